@@ -1,0 +1,48 @@
+cmake_minimum_required(VERSION 3.21)
+
+file(STRINGS include/attnkit/status.h version_lines REGEX "#define ATTNKIT_VERSION_")
+string(REGEX MATCHALL "[0-9]+" version_parts "${version_lines}")
+list(JOIN version_parts . version)
+project(attnkit VERSION ${version} DESCRIPTION "Attention kernels for CPUs" LANGUAGES C)
+
+option(ATTNKIT_OPENMP "Run tasks on OpenMP threads" ON)
+option(ATTNKIT_WERROR "Treat warnings as errors" OFF)
+if(PROJECT_IS_TOP_LEVEL)
+  option(BUILD_TESTING "Build the tests (needs Criterion), examples and benchmark" ON)
+  if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+  endif()
+endif()
+
+include(cmake/Dependencies.cmake)
+include(cmake/Targets.cmake)
+
+# Drivers and dispatch take baseline flags only, so that they run on any CPU.
+file(GLOB_RECURSE baseline_sources CONFIGURE_DEPENDS src/core/*.c src/ops/*.c)
+attnkit_add_objects(attnkit_baseline ${baseline_sources})
+
+file(GLOB dispatch_sources CONFIGURE_DEPENDS dispatch/*.c)
+attnkit_add_objects(attnkit_dispatch ${dispatch_sources})
+target_link_libraries(attnkit_dispatch PRIVATE ${attnkit_dispatch_dependencies})
+
+set(attnkit_objects $<TARGET_OBJECTS:attnkit_baseline> $<TARGET_OBJECTS:attnkit_dispatch>)
+foreach(isa IN LISTS attnkit_isas)
+  file(GLOB isa_sources CONFIGURE_DEPENDS src/${isa}/*.c)
+  attnkit_add_objects(attnkit_${isa} ${isa_sources})
+  attnkit_compile_for_isa(attnkit_${isa} ${isa})
+  string(TOUPPER ${isa} upper_isa)
+  target_compile_definitions(attnkit_dispatch PRIVATE AK_HAVE_${upper_isa})
+  list(APPEND attnkit_objects $<TARGET_OBJECTS:attnkit_${isa}>)
+endforeach()
+
+add_library(attnkit ${attnkit_objects})
+add_library(attnkit::attnkit ALIAS attnkit)
+target_include_directories(attnkit PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_link_libraries(attnkit PRIVATE ${attnkit_dependencies})
+
+if(PROJECT_IS_TOP_LEVEL AND BUILD_TESTING)
+  enable_testing()
+  add_subdirectory(tests)
+  add_subdirectory(bench)
+  add_subdirectory(examples)
+endif()

@@ -1,0 +1,16 @@
+# Finds SLEEF, cpu_features, pthreads and OpenMP.
+#
+# Sets attnkit_dispatch_dependencies (what dispatch/ compiles against) and attnkit_dependencies
+# (all that the library links).
+
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(Sleef REQUIRED IMPORTED_TARGET sleef)
+find_package(CpuFeatures REQUIRED)
+find_package(Threads REQUIRED)
+
+set(attnkit_dispatch_dependencies CpuFeatures::cpu_features Threads::Threads)
+if(ATTNKIT_OPENMP)
+  find_package(OpenMP REQUIRED COMPONENTS C)
+  list(APPEND attnkit_dispatch_dependencies OpenMP::OpenMP_C)
+endif()
+set(attnkit_dependencies PkgConfig::Sleef ${attnkit_dispatch_dependencies} m)

@@ -1,0 +1,83 @@
+#include "dispatch/call.h"
+
+#include "core/error.h"
+#include "dispatch/float_mode.h"
+#include "dispatch/platform.h"
+
+#ifdef _OPENMP
+#include <omp.h>
+#endif
+
+attnkit_status ak_call_describe(const attnkit_context *context, ak_call *call)
+{
+    call->context = NULL;
+    return ak_context_settings(context, &call->kernels, &call->executor);
+}
+
+attnkit_status ak_call_run(attnkit_context *context, ak_driver_fn driver, const void *args)
+{
+    ak_call call;
+    AK_TRY(ak_call_describe(context, &call));
+    AK_TRY(ak_context_acquire(context));
+    call.context = context;
+    const ak_float_mode callers_mode = ak_get_float_mode();
+    ak_set_float_mode(AK_KERNEL_FLOAT_MODE);
+    const attnkit_status status = driver(&call, args);
+    ak_set_float_mode(callers_mode);
+    ak_context_release(context);
+    return status;
+}
+
+static bool has_threads(const ak_executor *executor)
+{
+#ifdef _OPENMP
+    return executor->parallel_for || ak_openmp_is_usable();
+#else
+    return executor->parallel_for;
+#endif
+}
+
+int32_t ak_workers_for(const ak_call *call, int64_t work)
+{
+    const ak_executor *executor = &call->executor;
+    if (!has_threads(executor))
+        return 1;
+    return (int32_t)ak_clamp(work / executor->min_work_per_thread, 1, executor->threads);
+}
+
+typedef struct {
+    attnkit_task_fn run;
+    void *job;
+} phase;
+
+/* Workers are the host's threads too, so each task leaves their mode as it found it. */
+static void run_on_worker(void *opaque, int64_t task, int32_t worker)
+{
+    const phase *p = opaque;
+    const ak_float_mode workers_mode = ak_get_float_mode();
+    ak_set_float_mode(AK_KERNEL_FLOAT_MODE);
+    p->run(p->job, task, worker);
+    ak_set_float_mode(workers_mode);
+}
+
+void ak_parallel_for(const ak_call *call, int32_t workers, attnkit_task_fn run, void *job,
+                     int64_t task_count)
+{
+    phase p = {run, job};
+    if (workers <= 1 || task_count <= 1) {
+        for (int64_t task = 0; task < task_count; task++)
+            run(job, task, 0);
+    } else if (call->executor.parallel_for) {
+        call->executor.parallel_for(call->executor.user_data, run_on_worker, &p, task_count);
+    } else {
+#ifdef _OPENMP
+        /* The team always has the context's size, since libgomp ends and restarts threads, and
+         * allocates, when the size changes. A counter replaces `omp for` for the same reason. */
+        _Atomic int64_t next = 0;
+#pragma omp parallel num_threads(call->executor.threads)
+        if (omp_get_thread_num() < workers)
+            for (int64_t task = next++; task < task_count; task = next++)
+                run_on_worker(&p, task, omp_get_thread_num());
+#endif
+    }
+}

@@ -1,0 +1,126 @@
+#include "dispatch/defaults.h"
+
+#include <ctype.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/error.h"
+#include "dispatch/isa.h"
+#include "dispatch/platform.h"
+
+/* A variable's value in lower case, without the white space around it. Empty if it is unset. */
+typedef struct {
+    char text[48];
+} setting;
+
+static setting isa_setting, threads_setting;
+static const ak_kernels *loaded_kernels; /* null if isa_setting cannot be honoured */
+static int32_t loaded_threads;           /* 0 if threads_setting cannot be honoured */
+static _Atomic int32_t chosen_threads;   /* by attnkit_set_num_threads */
+
+static setting read_setting(const char *variable)
+{
+    setting value = {""};
+    const char *text = getenv(variable);
+    if (!text)
+        return value;
+    while (isspace((unsigned char)*text))
+        text++;
+    size_t length = strlen(text);
+    while (length > 0 && isspace((unsigned char)text[length - 1]))
+        length--;
+    for (size_t i = 0; i < length && i < sizeof value.text - 1; i++)
+        value.text[i] = (char)tolower((unsigned char)text[i]);
+    return value;
+}
+
+/* ATTNKIT_ISA_DEFAULT if the setting names no ISA. */
+static attnkit_isa parse_isa(const setting *value)
+{
+    for (attnkit_isa isa = ATTNKIT_ISA_SCALAR; isa <= ATTNKIT_ISA_NEON; isa++)
+        if (strcmp(value->text, attnkit_isa_name(isa)) == 0)
+            return isa;
+    return ATTNKIT_ISA_DEFAULT;
+}
+
+/* The count before the end of the setting or before `separator`; 0 if there is none in range. */
+static int32_t parse_threads(const setting *value, char separator)
+{
+    char *end;
+    const long count = strtol(value->text, &end, 10);
+    const bool whole = *end == '\0' || *end == separator;
+    return whole && count >= 1 && count <= ATTNKIT_MAX_THREADS ? (int32_t)count : 0;
+}
+
+static int32_t choose_threads(void)
+{
+    if (threads_setting.text[0])
+        return parse_threads(&threads_setting, '\0');
+    /* A list gives a count per nesting level. A bad value is OpenMP's to report, not ours. */
+    const setting openmp_setting = read_setting("OMP_NUM_THREADS");
+    const int32_t threads = parse_threads(&openmp_setting, ',');
+    return threads ? threads : (int32_t)ak_clamp(ak_usable_cpus(), 1, ATTNKIT_MAX_THREADS);
+}
+
+static void load(void)
+{
+    isa_setting = read_setting("ATTNKIT_ISA");
+    threads_setting = read_setting("ATTNKIT_NUM_THREADS");
+    loaded_kernels =
+        isa_setting.text[0] ? ak_kernels_for(parse_isa(&isa_setting)) : ak_best_kernels();
+    loaded_threads = choose_threads();
+    ak_watch_forks();
+}
+
+/* Callers run it too, since another library's constructor may call in before this one has run. */
+__attribute__((constructor)) static void load_once(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, load);
+}
+
+attnkit_status ak_default_kernels(const ak_kernels **kernels)
+{
+    load_once();
+    *kernels = loaded_kernels;
+    if (loaded_kernels)
+        return ATTNKIT_OK;
+    if (parse_isa(&isa_setting) == ATTNKIT_ISA_DEFAULT)
+        return AK_FAIL(ATTNKIT_ERROR_ARGUMENT,
+                       "ATTNKIT_ISA: \"%s\" is not one of scalar, avx2, avx512, neon",
+                       isa_setting.text);
+    return AK_FAIL(ATTNKIT_ERROR_UNSUPPORTED,
+                   "ATTNKIT_ISA: %s cannot run on this CPU, whose best is %s", isa_setting.text,
+                   attnkit_isa_name(ak_best_kernels()->isa));
+}
+
+attnkit_status ak_default_threads(int32_t *threads)
+{
+    load_once();
+    const int32_t chosen = atomic_load_explicit(&chosen_threads, memory_order_relaxed);
+    *threads = chosen ? chosen : loaded_threads;
+    if (*threads == 0)
+        return AK_FAIL(ATTNKIT_ERROR_ARGUMENT,
+                       "ATTNKIT_NUM_THREADS: \"%s\" is not a number from 1 to %d",
+                       threads_setting.text, ATTNKIT_MAX_THREADS);
+    return ATTNKIT_OK;
+}
+
+attnkit_status ak_check_threads(int32_t threads)
+{
+    if (threads < 0 || threads > ATTNKIT_MAX_THREADS)
+        return AK_FAIL(ATTNKIT_ERROR_ARGUMENT,
+                       "threads: %" PRId32 " is out of the range 0 (the default) to %d", threads,
+                       ATTNKIT_MAX_THREADS);
+    return ATTNKIT_OK;
+}
+
+attnkit_status attnkit_set_num_threads(int32_t threads)
+{
+    AK_TRY(ak_check_threads(threads));
+    atomic_store_explicit(&chosen_threads, threads, memory_order_relaxed);
+    return ATTNKIT_OK;
+}

@@ -1,0 +1,74 @@
+#include "dispatch/isa.h"
+
+#include <pthread.h>
+
+#include "dispatch/cpu.h"
+
+#define DECLARE_FAMILY(family, isa) extern const struct ak_##family##_kernels ak_##family##_##isa;
+#define LINK_FAMILY(family, isa) .family = &ak_##family##_##isa,
+#define DEFINE_TABLE(name, code)                                                                   \
+    AK_KERNEL_FAMILIES(DECLARE_FAMILY, name)                                                       \
+    static const ak_kernels name##_kernels = {.isa = (code), AK_KERNEL_FAMILIES(LINK_FAMILY, name)}
+
+DEFINE_TABLE(scalar, ATTNKIT_ISA_SCALAR);
+#ifdef AK_HAVE_AVX2
+DEFINE_TABLE(avx2, ATTNKIT_ISA_AVX2);
+#endif
+#ifdef AK_HAVE_AVX512
+DEFINE_TABLE(avx512, ATTNKIT_ISA_AVX512);
+#endif
+#ifdef AK_HAVE_NEON
+DEFINE_TABLE(neon, ATTNKIT_ISA_NEON);
+#endif
+
+/* Widest first. */
+static const ak_kernels *const built[] = {
+#ifdef AK_HAVE_AVX512
+    &avx512_kernels,
+#endif
+#ifdef AK_HAVE_AVX2
+    &avx2_kernels,
+#endif
+#ifdef AK_HAVE_NEON
+    &neon_kernels,
+#endif
+    &scalar_kernels,
+};
+
+/* cpu_features caches nothing, and CPUID traps in a virtual machine. */
+static uint32_t runnable_isas;
+static void detect(void) { runnable_isas = ak_cpu_isas(); }
+
+static bool runs_here(const ak_kernels *kernels)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, detect);
+    return runnable_isas >> kernels->isa & 1;
+}
+
+const ak_kernels *ak_kernels_for(attnkit_isa isa)
+{
+    for (int64_t i = 0; i < AK_COUNT_OF(built); i++)
+        if (built[i]->isa == isa && runs_here(built[i]))
+            return built[i];
+    return NULL;
+}
+
+const ak_kernels *ak_best_kernels(void)
+{
+    for (int64_t i = 0; i < AK_COUNT_OF(built); i++)
+        if (runs_here(built[i]))
+            return built[i];
+    return &scalar_kernels;
+}
+
+bool attnkit_isa_supported(attnkit_isa isa)
+{
+    return isa == ATTNKIT_ISA_DEFAULT || ak_kernels_for(isa);
+}
+
+const char *attnkit_isa_name(attnkit_isa isa)
+{
+    static const char *const names[] = {"default", "scalar", "avx2", "avx512", "neon"};
+    return (uint32_t)isa < AK_COUNT_OF(names) ? names[isa] : "unknown";
+}

@@ -1,0 +1,10 @@
+/* The whole public interface of attnkit. */
+#ifndef ATTNKIT_ATTNKIT_H
+#define ATTNKIT_ATTNKIT_H
+
+#include "attnkit/attention.h"
+#include "attnkit/context.h"
+#include "attnkit/status.h"
+#include "attnkit/tensor.h"
+
+#endif

@@ -1,0 +1,55 @@
+/* Compiler hints and integer helpers that every layer uses. */
+#ifndef AK_CORE_BASE_H
+#define AK_CORE_BASE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* For bodies that are specialised by constant arguments. */
+#define AK_INLINE static inline __attribute__((always_inline))
+
+/* A loop over a constant count, unrolled fully so that the arrays it indexes become registers. */
+#ifdef __clang__
+#define AK_UNROLL_FULLY _Pragma("clang loop unroll(full)")
+#else
+#define AK_UNROLL_FULLY _Pragma("GCC unroll 32")
+#endif
+// NOLINTNEXTLINE(bugprone-macro-parentheses): `i` is a declarator.
+#define AK_UNROLLED_FOR(i, count) AK_UNROLL_FULLY for (int64_t i = 0; i < (count); i++)
+
+#define AK_COUNT_OF(array) ((int64_t)(sizeof(array) / sizeof((array)[0])))
+
+#define AK_CACHE_LINE INT64_C(64)
+
+static inline int64_t ak_min(int64_t a, int64_t b) { return a < b ? a : b; }
+static inline int64_t ak_max(int64_t a, int64_t b) { return a > b ? a : b; }
+static inline int64_t ak_clamp(int64_t x, int64_t low, int64_t high)
+{
+    return ak_min(ak_max(x, low), high);
+}
+
+/* For n >= 0 and step > 0. */
+static inline int64_t ak_ceil_div(int64_t n, int64_t step) { return (n + step - 1) / step; }
+static inline int64_t ak_round_up(int64_t n, int64_t step) { return ak_ceil_div(n, step) * step; }
+
+/* Sizes that are not negative, saturating at INT64_MAX so that one check at the end is enough. */
+static inline int64_t ak_size_add(int64_t a, int64_t b)
+{
+    int64_t sum;
+    return __builtin_add_overflow(a, b, &sum) ? INT64_MAX : sum;
+}
+
+static inline int64_t ak_size_mul(int64_t a, int64_t b)
+{
+    int64_t product;
+    return __builtin_mul_overflow(a, b, &product) ? INT64_MAX : product;
+}
+
+/* The first cache line boundary at or after `pointer`. */
+static inline char *ak_align_to_line(void *pointer)
+{
+    return (char *)pointer + (-(uintptr_t)pointer & (AK_CACHE_LINE - 1));
+}
+
+#endif

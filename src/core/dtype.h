@@ -1,0 +1,134 @@
+/* Storage formats: their sizes, and conversion of single values. */
+#ifndef AK_CORE_DTYPE_H
+#define AK_CORE_DTYPE_H
+
+#include <string.h>
+
+#include "attnkit/tensor.h"
+#include "core/base.h"
+
+/* Sets of dtypes, one bit each. */
+enum {
+    AK_F32_ONLY = 1 << ATTNKIT_F32,
+    AK_FLOATS = AK_F32_ONLY | 1 << ATTNKIT_F16 | 1 << ATTNKIT_BF16,
+    AK_BOOLS = 1 << ATTNKIT_BOOL,
+    AK_INDICES = 1 << ATTNKIT_I32 | 1 << ATTNKIT_I64,
+    AK_QUANTISED = 1 << ATTNKIT_Q8_0 | 1 << ATTNKIT_Q4_0,
+    AK_ANY_DTYPE = AK_FLOATS | AK_BOOLS | AK_INDICES | AK_QUANTISED,
+};
+
+enum { AK_QUANT_SCALE_BYTES = 2 }; /* the f16 that begins a quantised block */
+
+AK_INLINE bool ak_dtype_in(int32_t dtype, uint32_t set)
+{
+    return dtype >= 0 && dtype < 32 && (set >> dtype & 1);
+}
+
+AK_INLINE bool ak_is_quantised(int32_t dtype) { return ak_dtype_in(dtype, AK_QUANTISED); }
+
+/* Bytes in an element, which for a quantised dtype is a block. 0 for an unknown dtype. */
+AK_INLINE int64_t ak_element_bytes(int32_t dtype)
+{
+    switch (dtype) {
+    case ATTNKIT_BOOL: return 1;
+    case ATTNKIT_F16:
+    case ATTNKIT_BF16: return 2;
+    case ATTNKIT_F32:
+    case ATTNKIT_I32: return 4;
+    case ATTNKIT_I64: return 8;
+    case ATTNKIT_Q8_0: return AK_QUANT_SCALE_BYTES + ATTNKIT_QUANT_BLOCK;
+    case ATTNKIT_Q4_0: return AK_QUANT_SCALE_BYTES + ATTNKIT_QUANT_BLOCK / 2;
+    default: return 0;
+    }
+}
+
+/* Elements that hold `values` values along a last axis. */
+AK_INLINE int64_t ak_elements(int32_t dtype, int64_t values)
+{
+    return ak_is_quantised(dtype) ? values / ATTNKIT_QUANT_BLOCK : values;
+}
+
+AK_INLINE uint32_t ak_float_bits(float x)
+{
+    uint32_t bits;
+    memcpy(&bits, &x, sizeof bits);
+    return bits;
+}
+
+AK_INLINE float ak_bits_float(uint32_t bits)
+{
+    float x;
+    memcpy(&x, &bits, sizeof x);
+    return x;
+}
+
+/* The 16-bit conversions give the bits of the x86 and AArch64 instructions, whatever the
+ * floating-point mode: nearest even, subnormals kept, a NaN quietened with its payload's top. */
+
+AK_INLINE float ak_f16_to_float(uint16_t half)
+{
+    const uint32_t sign = (uint32_t)(half & 0x8000) << 16;
+    const uint32_t magnitude = half & 0x7FFFU;
+    if (magnitude < 0x0400)
+        return ak_bits_float(sign | ak_float_bits((float)magnitude * 0x1p-24F));
+    if (magnitude < 0x7C00)
+        return ak_bits_float(sign | ((magnitude << 13) + ((127U - 15U) << 23)));
+    return ak_bits_float(sign | (magnitude > 0x7C00 ? 0x7FC00000U : 0x7F800000U) | magnitude << 13);
+}
+
+/* bits / 2^shift, rounded to nearest even. */
+AK_INLINE uint32_t ak_shift_to_even(uint32_t bits, uint32_t shift)
+{
+    return (bits + (1U << (shift - 1)) - 1 + (bits >> shift & 1)) >> shift;
+}
+
+AK_INLINE uint16_t ak_float_to_f16(float x)
+{
+    const uint32_t sign = ak_float_bits(x) >> 16 & 0x8000;
+    const uint32_t magnitude = ak_float_bits(x) & 0x7FFFFFFF;
+    const uint32_t exponent = magnitude >> 23;
+    uint32_t half = 0;
+    if (magnitude > 0x7F800000)
+        half = 0x7E00 | (magnitude >> 13 & 0x01FF);
+    else if (exponent >= 127 + 16)
+        half = 0x7C00;
+    else if (exponent >= 127 - 14)
+        half = ak_shift_to_even(magnitude - ((127U - 15U) << 23), 13);
+    else if (exponent >= 127 - 25)
+        half = ak_shift_to_even(0x00800000 | (magnitude & 0x007FFFFF), 126 - exponent);
+    return (uint16_t)(sign | half);
+}
+
+AK_INLINE float ak_bf16_to_float(uint16_t half) { return ak_bits_float((uint32_t)half << 16); }
+
+AK_INLINE uint16_t ak_float_to_bf16(float x)
+{
+    const uint32_t bits = ak_float_bits(x);
+    const bool is_nan = (bits & 0x7FFFFFFF) > 0x7F800000;
+    return (uint16_t)(is_nan ? bits >> 16 | 0x0040 : ak_shift_to_even(bits, 16));
+}
+
+/* One element of a dtype in AK_FLOATS. */
+AK_INLINE float ak_load_float(int32_t dtype, const void *element)
+{
+    if (dtype == ATTNKIT_F32)
+        return *(const float *)element;
+    const uint16_t half = *(const uint16_t *)element;
+    return dtype == ATTNKIT_F16 ? ak_f16_to_float(half) : ak_bf16_to_float(half);
+}
+
+AK_INLINE void ak_store_float(int32_t dtype, void *element, float x)
+{
+    if (dtype == ATTNKIT_F32)
+        *(float *)element = x;
+    else
+        *(uint16_t *)element = dtype == ATTNKIT_F16 ? ak_float_to_f16(x) : ak_float_to_bf16(x);
+}
+
+/* One element of a dtype in AK_INDICES. */
+AK_INLINE int64_t ak_load_index(int32_t dtype, const void *element)
+{
+    return dtype == ATTNKIT_I32 ? *(const int32_t *)element : *(const int64_t *)element;
+}
+
+#endif

@@ -1,0 +1,22 @@
+/* An ISA's kernel table: one small table per family, each defined in src/<isa>/<family>.c. */
+#ifndef AK_CORE_KERNELS_H
+#define AK_CORE_KERNELS_H
+
+#include "attnkit/context.h"
+#include "core/base.h"
+
+/* X(family, isa) for each family. core/<family>_kernels.h defines struct ak_<family>_kernels. */
+// clang-format off
+#define AK_KERNEL_FAMILIES(X, isa) \
+    X(row, isa) \
+    /* end */
+// clang-format on
+
+#define AK_FAMILY_FIELD(family, isa) const struct ak_##family##_kernels *family;
+
+typedef struct {
+    attnkit_isa isa;
+    AK_KERNEL_FAMILIES(AK_FAMILY_FIELD, )
+} ak_kernels;
+
+#endif

@@ -1,0 +1,19 @@
+/* The memory checks that a call makes on all its views together. */
+#ifndef AK_CORE_OPERANDS_H
+#define AK_CORE_OPERANDS_H
+
+#include "core/tensor.h"
+
+typedef struct {
+    const char *name;
+    attnkit_tensor *view; /* the driver's own copy: absent, or of checked form */
+    bool is_output;
+    /* For an input: an output that it may be the very same view as (a documented in-place form). */
+    const attnkit_tensor *in_place_with;
+} ak_operand;
+
+/* Runs ak_check_memory on each present view, then refuses an output that provably shares bytes
+ * with itself or with another operand. */
+attnkit_status ak_check_operands(const ak_operand *operands, int64_t count);
+
+#endif

@@ -1,0 +1,16 @@
+/* Whether views share bytes. All views here have passed ak_check_memory.
+ *
+ * The general question is NP-hard, so the search is bounded and "true" means proven. It is exact
+ * for views made by slicing and permuting one array. */
+#ifndef AK_CORE_OVERLAP_H
+#define AK_CORE_OVERLAP_H
+
+#include "core/tensor.h"
+
+bool ak_views_overlap(const attnkit_tensor *a, const attnkit_tensor *b);
+bool ak_overlaps_itself(const attnkit_tensor *t);
+
+/* The same elements at the same indices. Leading axes of size 1 do not count. */
+bool ak_same_view(const attnkit_tensor *a, const attnkit_tensor *b);
+
+#endif

@@ -1,0 +1,150 @@
+#include "core/tensor.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "core/error.h"
+
+ak_shape_text ak_format_shape(int32_t rank, const int64_t *shape)
+{
+    ak_shape_text shown = {"["};
+    size_t length = 1;
+    for (int32_t axis = 0; axis < rank; axis++)
+        length += (size_t)snprintf(shown.text + length, sizeof shown.text - length, "%s%" PRId64,
+                                   axis ? "," : "", shape[axis]);
+    shown.text[length] = ']';
+    return shown;
+}
+
+static attnkit_status refuse_dtype(const char *name, int32_t dtype, uint32_t dtypes)
+{
+    char allowed[64] = "";
+    size_t length = 0;
+    for (int32_t other = 0; dtypes >> other; other++)
+        if (ak_dtype_in(other, dtypes))
+            length += (size_t)snprintf(allowed + length, sizeof allowed - length, "%s%s",
+                                       length ? ", " : "", attnkit_dtype_name(other));
+    if (!ak_dtype_in(dtype, AK_ANY_DTYPE))
+        return AK_FAIL(ATTNKIT_ERROR_DTYPE, "%s: unknown dtype %" PRId32 "; expected %s", name,
+                       dtype, allowed);
+    return AK_FAIL(ATTNKIT_ERROR_DTYPE, "%s: dtype is %s; expected %s", name,
+                   attnkit_dtype_name(dtype), allowed);
+}
+
+attnkit_status ak_check_form(const char *name, const attnkit_tensor *t, uint32_t dtypes,
+                             int32_t rank)
+{
+    if (!ak_present(t))
+        return AK_FAIL(ATTNKIT_ERROR_ARGUMENT, "%s: is required, but absent (dtype 0)", name);
+    if (t->rank == ATTNKIT_INVALID_RANK)
+        return AK_FAIL(ATTNKIT_ERROR_SHAPE,
+                       "%s: invalid view (rank -1): a view helper got a bad axis or range", name);
+    if (!ak_dtype_in(t->dtype, dtypes))
+        return refuse_dtype(name, t->dtype, dtypes);
+    if (rank != AK_ANY_RANK && t->rank != rank)
+        return AK_FAIL(ATTNKIT_ERROR_SHAPE, "%s: rank is %" PRId32 "; expected %" PRId32, name,
+                       t->rank, rank);
+    if (t->rank < 0 || t->rank > ATTNKIT_MAX_RANK)
+        return AK_FAIL(ATTNKIT_ERROR_SHAPE, "%s: rank is %" PRId32 "; expected 0 to %d", name,
+                       t->rank, ATTNKIT_MAX_RANK);
+
+    /* Empty axes count as 1, so that no product of sizes can overflow later. */
+    int64_t elements = 1;
+    for (int32_t axis = 0; axis < t->rank; axis++) {
+        if (t->shape[axis] < 0)
+            return AK_FAIL(ATTNKIT_ERROR_SHAPE, "%s: shape %s has a negative size", name,
+                           ak_format_shape(t->rank, t->shape).text);
+        elements = ak_size_mul(elements, ak_max(t->shape[axis], 1));
+    }
+    if (elements > AK_MAX_EXTENT)
+        return AK_FAIL(ATTNKIT_ERROR_LIMIT,
+                       "%s: shape %s overflows the limit of %" PRId64 " elements", name,
+                       ak_format_shape(t->rank, t->shape).text, AK_MAX_EXTENT);
+    if (ak_is_quantised(t->dtype) && (t->rank == 0 || t->shape[t->rank - 1] % ATTNKIT_QUANT_BLOCK))
+        return AK_FAIL(ATTNKIT_ERROR_SHAPE,
+                       "%s: the last axis of %s is no multiple of the %s block of %d values", name,
+                       ak_format_shape(t->rank, t->shape).text, attnkit_dtype_name(t->dtype),
+                       ATTNKIT_QUANT_BLOCK);
+    return ATTNKIT_OK;
+}
+
+attnkit_status ak_check_shape(const char *name, const attnkit_tensor *t, int32_t rank,
+                              const int64_t *shape)
+{
+    bool same = t->rank == rank;
+    for (int32_t axis = 0; same && axis < rank; axis++)
+        same = t->shape[axis] == shape[axis];
+    if (!same)
+        return AK_FAIL(ATTNKIT_ERROR_SHAPE, "%s: shape is %s; expected %s", name,
+                       ak_format_shape(t->rank, t->shape).text, ak_format_shape(rank, shape).text);
+    return ATTNKIT_OK;
+}
+
+attnkit_status ak_check_memory(const char *name, attnkit_tensor *t)
+{
+    if (ak_is_empty(t)) {
+        static const int64_t nowhere;
+        t->data = (void *)&nowhere;
+        memset(t->strides, 0, sizeof t->strides);
+        return ATTNKIT_OK;
+    }
+    if (!t->data)
+        return AK_FAIL(ATTNKIT_ERROR_ARGUMENT, "%s: data is null, but shape %s is not empty", name,
+                       ak_format_shape(t->rank, t->shape).text);
+
+    const int64_t alignment =
+        ak_is_quantised(t->dtype) ? AK_QUANT_SCALE_BYTES : ak_element_bytes(t->dtype);
+    uint64_t address_bits = (uintptr_t)t->data;
+    int64_t span = ak_element_bytes(t->dtype);
+    for (int32_t axis = 0; axis < t->rank; axis++) {
+        const int64_t steps = ak_axis_elements(t, axis) - 1;
+        if (steps == 0)
+            t->strides[axis] = 0;
+        address_bits |= (uint64_t)t->strides[axis];
+        span = ak_size_add(span, ak_size_mul(steps, llabs(ak_max(t->strides[axis], -INT64_MAX))));
+    }
+    if (span > AK_MAX_EXTENT)
+        return AK_FAIL(ATTNKIT_ERROR_LIMIT,
+                       "%s: strides %s overflow the limit of %" PRId64 " bytes in a view", name,
+                       ak_format_shape(t->rank, t->strides).text, AK_MAX_EXTENT);
+    if (address_bits & (uint64_t)(alignment - 1))
+        return AK_FAIL(ATTNKIT_ERROR_ARGUMENT,
+                       "%s: data %p and byte strides %s must be multiples of %" PRId64 " for %s",
+                       name, t->data, ak_format_shape(t->rank, t->strides).text, alignment,
+                       attnkit_dtype_name(t->dtype));
+    return ATTNKIT_OK;
+}
+
+attnkit_status ak_check_indices(const char *name, const attnkit_tensor *indices, int64_t low,
+                                int64_t high)
+{
+    for (int64_t i = 0; i < indices->shape[0]; i++) {
+        const int64_t value = ak_index_at(indices, i);
+        if (value < low || value > high)
+            return AK_FAIL(ATTNKIT_ERROR_ARGUMENT,
+                           "%s: entry %" PRId64 " is %" PRId64 ", out of the range %" PRId64
+                           " to %" PRId64,
+                           name, i, value, low, high);
+    }
+    return ATTNKIT_OK;
+}
+
+attnkit_status ak_check_starts(const char *name, const attnkit_tensor *starts, int64_t rows,
+                               bool covers_all)
+{
+    const int64_t count = starts->shape[0];
+    if (count == 0)
+        return AK_FAIL(ATTNKIT_ERROR_SHAPE, "%s: is empty; N sequences need N + 1 entries", name);
+    AK_TRY(ak_check_indices(name, starts, 0, rows));
+    for (int64_t i = 1; i < count; i++)
+        if (ak_index_at(starts, i) < ak_index_at(starts, i - 1))
+            return AK_FAIL(ATTNKIT_ERROR_ARGUMENT,
+                           "%s: out of order: entry %" PRId64 " is %" PRId64 ", after %" PRId64,
+                           name, i, ak_index_at(starts, i), ak_index_at(starts, i - 1));
+    if (covers_all && (ak_index_at(starts, 0) != 0 || ak_index_at(starts, count - 1) != rows))
+        return AK_FAIL(ATTNKIT_ERROR_ARGUMENT,
+                       "%s: runs from %" PRId64 " to %" PRId64 "; expected 0 to all %" PRId64
+                       " rows",
+                       name, ak_index_at(starts, 0), ak_index_at(starts, count - 1), rows);
+    return ATTNKIT_OK;
+}

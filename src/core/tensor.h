@@ -1,0 +1,86 @@
+/* Checking and addressing the views that callers pass. `name` is the argument's, for messages. */
+#ifndef AK_CORE_TENSOR_H
+#define AK_CORE_TENSOR_H
+
+#include "attnkit/tensor.h"
+#include "core/dtype.h"
+
+/* The most elements in a view and the most bytes that it spans: 2^60, or 2^31 - 1 on 32-bit hosts.
+ * Sums of a few such sizes cannot overflow an int64_t. */
+#define AK_MAX_EXTENT (sizeof(void *) == 4 ? (int64_t)INT32_MAX : INT64_C(1) << 60)
+
+enum { AK_ANY_RANK = -1 };
+
+static inline bool ak_present(const attnkit_tensor *t) { return t->dtype != ATTNKIT_NONE; }
+
+/* The view is present, with a dtype in the set `dtypes`, the given rank and sizes within limits.
+ * Reads neither data nor strides, so workspace queries use it too. */
+attnkit_status ak_check_form(const char *name, const attnkit_tensor *t, uint32_t dtypes,
+                             int32_t rank);
+
+/* A view of checked form has exactly this shape. */
+attnkit_status ak_check_shape(const char *name, const attnkit_tensor *t, int32_t rank,
+                              const int64_t *shape);
+
+/* A view of checked form can be addressed: data is set, aligned, and spans no more than the limit.
+ *
+ * Also tidies the view, which is the driver's own copy, so that drivers need no special cases:
+ * an axis of size 1 gets stride 0, and an empty view gets zero strides and data that is not null.
+ */
+attnkit_status ak_check_memory(const char *name, attnkit_tensor *t);
+
+/* An index tensor [N+1] of checked memory never decreases and stays within [0, rows]. With
+ * `covers_all` it also runs from exactly 0 to exactly `rows`, so that every row has an owner. */
+attnkit_status ak_check_starts(const char *name, const attnkit_tensor *starts, int64_t rows,
+                               bool covers_all);
+
+/* Every entry of a rank-1 index tensor of checked memory is within [low, high]. */
+attnkit_status ak_check_indices(const char *name, const attnkit_tensor *indices, int64_t low,
+                                int64_t high);
+
+static inline bool ak_is_empty(const attnkit_tensor *t)
+{
+    for (int32_t axis = 0; axis < t->rank; axis++)
+        if (t->shape[axis] == 0)
+            return true;
+    return false;
+}
+
+/* Elements along an axis: blocks for a quantised last axis. */
+static inline int64_t ak_axis_elements(const attnkit_tensor *t, int32_t axis)
+{
+    return axis == t->rank - 1 ? ak_elements(t->dtype, t->shape[axis]) : t->shape[axis];
+}
+
+/* Whether the elements along the last axis are next to each other, in order. */
+static inline bool ak_rows_are_dense(const attnkit_tensor *t)
+{
+    return ak_axis_elements(t, t->rank - 1) <= 1 ||
+           t->strides[t->rank - 1] == ak_element_bytes(t->dtype);
+}
+
+/* The address of t[i0, i1, i2, 0, ...]. Pass 0 for axes that the view lacks. */
+static inline char *ak_address(const attnkit_tensor *t, int64_t i0, int64_t i1, int64_t i2)
+{
+    return (char *)t->data + (i0 * t->strides[0] + i1 * t->strides[1] + i2 * t->strides[2]);
+}
+
+/* Entry i of a rank-1 view. */
+static inline int64_t ak_index_at(const attnkit_tensor *t, int64_t i)
+{
+    return ak_load_index(t->dtype, ak_address(t, i, 0, 0));
+}
+
+static inline float ak_float_at(const attnkit_tensor *t, int64_t i)
+{
+    return ak_load_float(t->dtype, ak_address(t, i, 0, 0));
+}
+
+/* A shape as "[2,3,4]", for messages. */
+typedef struct {
+    char text[ATTNKIT_MAX_RANK * 21 + 2];
+} ak_shape_text;
+
+ak_shape_text ak_format_shape(int32_t rank, const int64_t *shape);
+
+#endif

@@ -1,0 +1,5 @@
+#include "neon/vec.h"
+
+#include "generic/row.h"
+
+const ak_row_kernels ak_row_neon = ROW_KERNELS;

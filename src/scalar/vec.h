@@ -1,0 +1,125 @@
+/* The vector operations that shared kernel bodies use, here with one lane.
+ *
+ * This file is also the contract: every ISA's vec.h defines the same names with the same meaning.
+ * No load or store needs more than element alignment. */
+#ifndef AK_SCALAR_VEC_H
+#define AK_SCALAR_VEC_H
+
+#include <math.h>
+
+#include "core/dtype.h"
+
+#define VEC_LANES INT64_C(1)
+
+typedef float vec;
+typedef bool vec_mask;     /* a truth value per lane */
+typedef uint16_t vec_half; /* a 16-bit value per lane */
+
+/* Memory. The partial forms touch only the first `count` lanes, 1 to VEC_LANES, and load zeros
+ * into the rest. */
+
+AK_INLINE vec vec_zero(void) { return 0.0F; }
+AK_INLINE vec vec_set(float x) { return x; }
+AK_INLINE vec vec_load(const float *p) { return *p; }
+AK_INLINE void vec_store(float *p, vec x) { *p = x; }
+AK_INLINE vec_half vec_half_load(const uint16_t *p) { return *p; }
+AK_INLINE void vec_half_store(uint16_t *p, vec_half x) { *p = x; }
+
+AK_INLINE vec vec_load_partial(const float *p, int64_t count) { return count ? *p : 0.0F; }
+AK_INLINE vec_half vec_half_load_partial(const uint16_t *p, int64_t count)
+{
+    return count ? *p : 0;
+}
+
+AK_INLINE void vec_store_partial(float *p, vec x, int64_t count)
+{
+    if (count)
+        *p = x;
+}
+
+AK_INLINE void vec_half_store_partial(uint16_t *p, vec_half x, int64_t count)
+{
+    if (count)
+        *p = x;
+}
+
+/* Conversions, with the bits of those in core/dtype.h. */
+
+AK_INLINE vec vec_from_f16(vec_half x) { return ak_f16_to_float(x); }
+AK_INLINE vec vec_from_bf16(vec_half x) { return ak_bf16_to_float(x); }
+AK_INLINE vec_half vec_to_f16(vec x) { return ak_float_to_f16(x); }
+AK_INLINE vec_half vec_to_bf16(vec x) { return ak_float_to_bf16(x); }
+
+/* The f16 at `p`, in every lane. */
+AK_INLINE vec vec_set_f16(const uint16_t *p) { return ak_f16_to_float(*p); }
+
+/* A byte per lane: its signed value, or its high or low four bits. */
+AK_INLINE vec vec_load_i8(const int8_t *p) { return (float)*p; }
+AK_INLINE vec vec_load_nibbles(const uint8_t *p, bool high)
+{
+    return (float)(high ? *p >> 4 : *p & 15);
+}
+
+/* Arithmetic. Each rounds once, except the scalar multiply-adds: baseline x86 has no FMA. */
+
+AK_INLINE vec vec_add(vec a, vec b) { return a + b; }
+AK_INLINE vec vec_sub(vec a, vec b) { return a - b; }
+AK_INLINE vec vec_mul(vec a, vec b) { return a * b; }
+AK_INLINE vec vec_div(vec a, vec b) { return a / b; }
+AK_INLINE vec vec_fma(vec a, vec b, vec c) { return c + a * b; }
+AK_INLINE vec vec_fnma(vec a, vec b, vec c) { return c - a * b; }
+AK_INLINE vec vec_abs(vec x) { return fabsf(x); }
+
+/* A NaN in `b` always gives NaN. A NaN in `a` gives NaN or `b`, depending on the ISA. */
+AK_INLINE vec vec_max(vec a, vec b) { return a > b ? a : b; }
+AK_INLINE vec vec_min(vec a, vec b) { return a < b ? a : b; }
+
+/* Four adjacent floats, each to multiply a whole vector: c + a * quad[lane], for a constant lane.
+ * NEON holds them in one register; x86 broadcasts each from memory as it is used. */
+typedef const float *vec_quad;
+AK_INLINE vec_quad vec_quad_load(const float *p) { return p; }
+AK_INLINE vec vec_fma_lane(vec a, vec_quad quad, int64_t lane, vec c) { return c + a * quad[lane]; }
+
+/* Comparisons are false for NaN. */
+
+AK_INLINE vec_mask vec_lt(vec a, vec b) { return a < b; }
+AK_INLINE vec_mask vec_le(vec a, vec b) { return a <= b; }
+AK_INLINE vec_mask vec_eq(vec a, vec b) { return a == b; }
+AK_INLINE vec_mask vec_mask_and(vec_mask a, vec_mask b) { return a && b; }
+AK_INLINE bool vec_mask_all(vec_mask mask) { return mask; }
+AK_INLINE vec vec_select(vec_mask mask, vec if_true, vec if_false)
+{
+    return mask ? if_true : if_false;
+}
+
+/* Across lanes. */
+
+/* Lane i becomes lane i ^ distance, for a constant power of two below VEC_LANES. */
+AK_INLINE vec vec_swap_lanes(vec x, int64_t distance)
+{
+    (void)distance;
+    return x;
+}
+
+/* The sum of the lanes. */
+AK_INLINE float vec_sum(vec x) { return x; }
+
+/* sums[i] = the sum of x[i]'s lanes, added in the same order for each i. */
+AK_INLINE void vec_store_sums8(float *sums, const vec x[8])
+{
+    AK_UNROLLED_FOR (i, 8)
+        sums[i] = x[i];
+}
+
+/* Transposes a square of VEC_LANES vectors in place, keeping every bit. */
+AK_INLINE void vec_transpose(vec rows[VEC_LANES]) // NOLINT(readability-non-const-parameter)
+{
+    (void)rows;
+}
+
+/* From SLEEF (libm here), within 3.5 ulp. They are calls, which spill every vector register. */
+
+AK_INLINE vec vec_exp2(vec x) { return exp2f(x); }
+AK_INLINE vec vec_tanh(vec x) { return tanhf(x); }
+
+#endif
