@@ -1,0 +1,26 @@
+option(ATTNKIT_PLAIN_TESTS "Run the tests from a plain main, where Criterion cannot be used" OFF)
+
+# The float64 references, which the examples check themselves against too.
+file(GLOB reference_sources CONFIGURE_DEPENDS reference/*.c)
+add_library(attnkit_reference STATIC ${reference_sources})
+attnkit_set_flags(attnkit_reference)
+target_include_directories(attnkit_reference PUBLIC . ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(attnkit_reference PUBLIC m)
+
+file(GLOB test_sources CONFIGURE_DEPENDS *.c harness/*.c)
+if(NOT ATTNKIT_PLAIN_TESTS)
+  list(FILTER test_sources EXCLUDE REGEX plain_main)
+endif()
+
+# Linked from the objects, because some tests reach symbols that a shared library hides.
+add_executable(attnkit_tests ${test_sources} ${attnkit_objects})
+attnkit_set_flags(attnkit_tests)
+attnkit_use_internals(attnkit_tests)
+target_link_libraries(attnkit_tests PRIVATE attnkit_reference ${attnkit_dependencies})
+if(ATTNKIT_PLAIN_TESTS)
+  target_compile_definitions(attnkit_tests PRIVATE ATTNKIT_PLAIN_TESTS)
+else()
+  pkg_check_modules(Criterion REQUIRED IMPORTED_TARGET criterion)
+  target_link_libraries(attnkit_tests PRIVATE PkgConfig::Criterion)
+endif()
+add_test(NAME kernels COMMAND attnkit_tests)

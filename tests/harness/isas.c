@@ -1,0 +1,70 @@
+#include "harness/isas.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "dispatch/context.h"
+#include "harness/arena.h"
+
+enum { MAX_TEST_THREADS = 8 };
+
+bool test_covers_isa(attnkit_isa isa)
+{
+    const char *only = getenv("ATTNKIT_TEST_ISA");
+    if (!only || !*only)
+        return attnkit_isa_supported(isa);
+    const char *chosen = attnkit_isa_name(attnkit_context_isa(NULL));
+    CHECK(strcmp(chosen, only) == 0, "ATTNKIT_TEST_ISA is %s, but the library chose %s", only,
+          chosen);
+    return isa == attnkit_context_isa(NULL);
+}
+
+void test_on_each_isa(void (*body)(attnkit_isa isa))
+{
+    for (attnkit_isa isa = ATTNKIT_ISA_SCALAR; isa <= ATTNKIT_ISA_NEON; isa++)
+        if (test_covers_isa(isa)) {
+            test_isa_label = attnkit_isa_name(isa);
+            body(isa);
+            arena_reset();
+        }
+}
+
+attnkit_context *test_context(attnkit_isa isa, int32_t threads)
+{
+    static attnkit_context *contexts[ATTNKIT_ISA_NEON + 1][MAX_TEST_THREADS + 1];
+    CHECK(threads >= 1 && threads <= MAX_TEST_THREADS, "no context for %d threads", threads);
+    attnkit_context **context = &contexts[isa][threads];
+    if (!*context) {
+        const attnkit_context_options options = {
+            .struct_size = sizeof options, .isa = (int32_t)isa, .threads = threads};
+        CHECK_OK(attnkit_context_create(&options, context));
+        (*context)->executor.min_work_per_thread = 1;
+    }
+    return *context;
+}
+
+static void run_in_reverse(void *user_data, attnkit_task_fn run, void *job, int64_t task_count)
+{
+    const int32_t threads = attnkit_context_threads(user_data);
+    for (int64_t task = task_count - 1; task >= 0; task--)
+        run(job, task, threads - 1 - (int32_t)(task % threads));
+}
+
+attnkit_context *test_host_context(attnkit_isa isa, int32_t threads)
+{
+    const attnkit_context_options options = {.struct_size = sizeof options,
+                                             .isa = (int32_t)isa,
+                                             .threads = threads,
+                                             .parallel_for = run_in_reverse};
+    attnkit_context *context;
+    CHECK_OK(attnkit_context_init(arena_alloc(ATTNKIT_CONTEXT_BYTES), ATTNKIT_CONTEXT_BYTES,
+                                  &options, &context));
+    context->executor.user_data = context;
+    context->executor.min_work_per_thread = 1;
+    return context;
+}
+
+void test_give_workspace(attnkit_context *context, size_t size)
+{
+    CHECK_OK(attnkit_context_set_workspace(context, arena_alloc((int64_t)size), size));
+}
