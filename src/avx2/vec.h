@@ -133,6 +133,16 @@ AK_INLINE vec vec_abs(vec x) { return _mm256_andnot_ps(vec_set(-0.0F), x); }
 AK_INLINE vec vec_max(vec a, vec b) { return _mm256_max_ps(a, b); }
 AK_INLINE vec vec_min(vec a, vec b) { return _mm256_min_ps(a, b); }
 
+AK_INLINE vec vec_copysign(vec magnitude, vec sign)
+{
+    return _mm256_or_ps(vec_abs(magnitude), _mm256_and_ps(vec_set(-0.0F), sign));
+}
+
+AK_INLINE vec vec_shift_to_exponent(vec x)
+{
+    return _mm256_castsi256_ps(_mm256_slli_epi32(_mm256_castps_si256(x), 23));
+}
+
 typedef const float *vec_quad;
 AK_INLINE vec_quad vec_quad_load(const float *p) { return p; }
 AK_INLINE vec vec_fma_lane(vec a, vec_quad quad, int64_t lane, vec c)
@@ -199,5 +209,6 @@ AK_INLINE void vec_transpose(vec rows[VEC_LANES])
 
 AK_INLINE vec vec_exp2(vec x) { return Sleef_exp2f8_u35avx2(x); }
 AK_INLINE vec vec_tanh(vec x) { return Sleef_tanhf8_u35avx2(x); }
+AK_INLINE vec vec_pow(vec x, vec y) { return Sleef_powf8_u10avx2(x, y); }
 
 #endif

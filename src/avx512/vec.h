@@ -91,6 +91,16 @@ AK_INLINE vec vec_abs(vec x) { return _mm512_abs_ps(x); }
 AK_INLINE vec vec_max(vec a, vec b) { return _mm512_max_ps(a, b); }
 AK_INLINE vec vec_min(vec a, vec b) { return _mm512_min_ps(a, b); }
 
+AK_INLINE vec vec_copysign(vec magnitude, vec sign)
+{
+    return _mm512_or_ps(vec_abs(magnitude), _mm512_and_ps(vec_set(-0.0F), sign));
+}
+
+AK_INLINE vec vec_shift_to_exponent(vec x)
+{
+    return _mm512_castsi512_ps(_mm512_slli_epi32(_mm512_castps_si512(x), 23));
+}
+
 typedef const float *vec_quad;
 AK_INLINE vec_quad vec_quad_load(const float *p) { return p; }
 AK_INLINE vec vec_fma_lane(vec a, vec_quad quad, int64_t lane, vec c)
@@ -160,5 +170,6 @@ AK_INLINE void vec_transpose(vec rows[VEC_LANES])
 
 AK_INLINE vec vec_exp2(vec x) { return Sleef_exp2f16_u35avx512f(x); }
 AK_INLINE vec vec_tanh(vec x) { return Sleef_tanhf16_u35avx512f(x); }
+AK_INLINE vec vec_pow(vec x, vec y) { return Sleef_powf16_u10avx512f(x, y); }
 
 #endif

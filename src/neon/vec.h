@@ -108,6 +108,16 @@ AK_INLINE vec vec_abs(vec x) { return vabsq_f32(x); }
 AK_INLINE vec vec_max(vec a, vec b) { return vmaxq_f32(a, b); }
 AK_INLINE vec vec_min(vec a, vec b) { return vminq_f32(a, b); }
 
+AK_INLINE vec vec_copysign(vec magnitude, vec sign)
+{
+    return vbslq_f32(vdupq_n_u32(0x80000000), sign, magnitude);
+}
+
+AK_INLINE vec vec_shift_to_exponent(vec x)
+{
+    return vreinterpretq_f32_u32(vshlq_n_u32(vreinterpretq_u32_f32(x), 23));
+}
+
 AK_INLINE vec_mask vec_lt(vec a, vec b) { return vcltq_f32(a, b); }
 AK_INLINE vec_mask vec_le(vec a, vec b) { return vcleq_f32(a, b); }
 AK_INLINE vec_mask vec_eq(vec a, vec b) { return vceqq_f32(a, b); }
@@ -140,6 +150,7 @@ AK_INLINE vec vec_fma_lane(vec a, vec_quad quad, int64_t lane, vec c)
 
 AK_INLINE vec vec_exp2(vec x) { return Sleef_exp2f4_u35advsimd(x); }
 AK_INLINE vec vec_tanh(vec x) { return Sleef_tanhf4_u35advsimd(x); }
+AK_INLINE vec vec_pow(vec x, vec y) { return Sleef_powf4_u10advsimd(x, y); }
 
 #else
 
@@ -166,6 +177,7 @@ AK_INLINE vec vec_fma_lane(vec a, vec_quad quad, int64_t lane, vec c)
 
 AK_INLINE vec vec_exp2(vec x) { return Sleef_exp2f4_u35neonvfpv4(x); }
 AK_INLINE vec vec_tanh(vec x) { return Sleef_tanhf4_u35neonvfpv4(x); }
+AK_INLINE vec vec_pow(vec x, vec y) { return Sleef_powf4_u10neonvfpv4(x, y); }
 
 #endif
 

@@ -69,6 +69,10 @@ AK_INLINE vec vec_div(vec a, vec b) { return a / b; }
 AK_INLINE vec vec_fma(vec a, vec b, vec c) { return c + a * b; }
 AK_INLINE vec vec_fnma(vec a, vec b, vec c) { return c - a * b; }
 AK_INLINE vec vec_abs(vec x) { return fabsf(x); }
+AK_INLINE vec vec_copysign(vec magnitude, vec sign) { return copysignf(magnitude, sign); }
+
+/* Shifts each lane's bits left by 23, so that its lowest nine become the sign and the exponent. */
+AK_INLINE vec vec_shift_to_exponent(vec x) { return ak_bits_float(ak_float_bits(x) << 23); }
 
 /* A NaN in `b` always gives NaN. A NaN in `a` gives NaN or `b`, depending on the ISA. */
 AK_INLINE vec vec_max(vec a, vec b) { return a > b ? a : b; }
@@ -121,5 +125,6 @@ AK_INLINE void vec_transpose(vec rows[VEC_LANES]) // NOLINT(readability-non-cons
 
 AK_INLINE vec vec_exp2(vec x) { return exp2f(x); }
 AK_INLINE vec vec_tanh(vec x) { return tanhf(x); }
+AK_INLINE vec vec_pow(vec x, vec y) { return powf(x, y); }
 
 #endif
