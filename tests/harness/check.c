@@ -37,10 +37,9 @@ void test_fail(const char *file, int line, const char *format, ...)
 
 void test_skip(const char *reason)
 {
-#ifdef ATTNKIT_PLAIN_TESTS
+    /* Criterion mentions a skip only when verbose, and a logged warning would fail the run. */
     (void)fprintf(stderr, "skipped: %s\n", reason);
-#else
-    cr_log_warn("skipped: %s", reason);
+#ifndef ATTNKIT_PLAIN_TESTS
     cr_skip_test("%s", reason);
 #endif
     _Exit(TEST_SKIPPED_STATUS);

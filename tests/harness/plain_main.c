@@ -1,9 +1,10 @@
 /* Runs the tests without Criterion: on ARMv7, which lacks it, and under TSan.
  *
- * Usage: attnkit_tests [PATTERN...], with shell patterns over "suite/name". */
+ * Usage: attnkit_tests [--filter PATTERN], with an extended shell pattern over "suite/name". */
 #include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -21,14 +22,6 @@ void test_register(const char *name, void (*body)(void))
 {
     CHECK(test_count < COUNT_OF(tests), "too many tests");
     tests[test_count++] = (test_case){name, body};
-}
-
-static bool is_selected(const char *name, int argc, char **argv)
-{
-    for (int i = 1; i < argc; i++)
-        if (fnmatch(argv[i], name, 0) == 0)
-            return true;
-    return argc == 1;
 }
 
 typedef enum { PASSED, FAILED, SKIPPED } outcome;
@@ -52,9 +45,10 @@ static outcome run_in_child(const test_case *test)
 int main(int argc, char **argv)
 {
     static const char *const words[] = {"passed", "FAILED", "skipped"};
+    const char *pattern = argc == 3 && strcmp(argv[1], "--filter") == 0 ? argv[2] : "*";
     int totals[3] = {0};
     for (int64_t i = 0; i < test_count; i++)
-        if (is_selected(tests[i].name, argc, argv)) {
+        if (fnmatch(pattern, tests[i].name, FNM_EXTMATCH) == 0) {
             const outcome result = run_in_child(&tests[i]);
             totals[result]++;
             printf("%-7s %s\n", words[result], tests[i].name);

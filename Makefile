@@ -1,0 +1,137 @@
+# Shortcuts over CMake. Each target installs what it lacks. docs/testing.md describes them all.
+
+# Tests to run, as a pattern over suite/name: make test FILTER='gemm*/*'
+FILTER ?=
+# Percentage of the usual rounds under an emulator.
+EMULATED_EFFORT ?= 5
+WERROR ?= OFF
+# An existing Python environment to use, in place of those that are made under build/.
+VENV ?=
+# The folder that holds sysroot-arm64 and sysroot-armhf.
+SYSROOTS ?= build
+
+SHELL := bash
+.SHELLFLAGS := -euo pipefail -c
+.DELETE_ON_ERROR:
+.NOTPARALLEL:
+.PHONY: all demo bench test test-c test-arm64 test-armv7 test-avx512 lint lint-format lint-tidy \
+	lint-tidy-neon lint-python lint-shell format clean
+
+host := $(shell uname -m)
+packages := scripts/install-packages
+
+# $(call configure,NAME,OPTIONS) and $(call build,NAME,OPTIONS,TARGETS) work in build/NAME.
+configure = cmake -B build/$1 -G Ninja --log-level=WARNING -DATTNKIT_WERROR=$(WERROR) $2
+build = $(call configure,$1,$2) && ninja -C build/$1 $3
+
+# $(call suite,NAME,FILTER). Any selection includes the test that the intended ISA is in use.
+suite = build/$1/tests/attnkit_tests $(if $2,--filter '@(isa/default|$2)')
+# Tests start more threads than there are cores, so idle ones must not spin.
+test%: export OMP_WAIT_POLICY := passive
+emulated := ATTNKIT_TEST_EFFORT=$(EMULATED_EFFORT)
+
+arm64_options := --toolchain cmake/toolchains/aarch64.cmake \
+	-DATTNKIT_SYSROOT=$(SYSROOTS)/sysroot-arm64
+armv7_options := --toolchain cmake/toolchains/armv7.cmake \
+	-DATTNKIT_SYSROOT=$(SYSROOTS)/sysroot-armhf -DATTNKIT_PLAIN_TESTS=ON
+# $(call qemu,PROGRAM,DEBIAN_ARCH)
+qemu = $(emulated) ATTNKIT_QEMU=$1 $(if $2,QEMU_LD_PREFIX=$(abspath $(SYSROOTS))/sysroot-$2) $1
+
+all:
+	@$(packages) build
+	$(call build,release,-DBUILD_TESTING=OFF -DATTNKIT_EXAMPLES=ON,attnkit)
+
+demo: all
+	ninja -C build/release demo
+	build/release/examples/demo
+
+bench: all
+	ninja -C build/release attnkit_bench
+	build/release/bench/attnkit_bench $(if $(FILTER),'$(FILTER)')
+
+clean:
+	rm -rf build
+
+$(SYSROOTS)/sysroot-%:
+	scripts/make-sysroot $* $@
+
+# Tests
+
+test: test-c
+
+test-c:
+	@$(packages) build test
+	$(call build,native,,$(if $(FILTER),attnkit_tests))
+	$(call suite,native,$(FILTER))
+	$(if $(FILTER),,ctest --test-dir build/native --output-on-failure -E '^suite$$')
+
+ifeq ($(host),aarch64)
+test-arm64:
+	@$(packages) build test
+	$(call build,native,,attnkit_tests)
+	ATTNKIT_TEST_ISA=neon $(call suite,native,$(FILTER))
+else
+test-arm64: $(SYSROOTS)/sysroot-arm64
+	@$(packages) build arm64 qemu
+	$(call build,arm64,$(arm64_options),attnkit_tests)
+	ATTNKIT_TEST_ISA=neon $(call qemu,qemu-aarch64,arm64) $(call suite,arm64,$(FILTER))
+endif
+
+test-armv7: $(SYSROOTS)/sysroot-armhf
+	@$(packages) build armhf qemu
+	$(call build,armv7,$(armv7_options),attnkit_tests)
+	ATTNKIT_TEST_ISA=neon QEMU_CPU=cortex-a15 $(call qemu,qemu-arm,armhf) \
+		$(call suite,armv7,$(FILTER))
+	ATTNKIT_TEST_ISA=scalar QEMU_CPU=cortex-a15,neon=off $(call qemu,qemu-arm,armhf) \
+		$(call suite,armv7,$(FILTER))
+
+ifeq ($(host),x86_64)
+has_avx512 = $(shell grep -sw avx512bw /proc/cpuinfo | grep -w avx512dq | grep -wm1 avx512vl)
+test-avx512:
+	@$(packages) build test $(if $(has_avx512),,bochs)
+	$(call build,native,,attnkit_tests)
+	ATTNKIT_TEST_ISA=avx512 $(if $(has_avx512),,$(emulated) scripts/run-avx512) \
+		$(call suite,native,$(FILTER))
+else
+test-avx512:
+	@echo "skipped: $@ needs an x86-64 host"
+endif
+
+# Linters. FILES narrows the C ones: make lint-tidy FILES='src/ops/gemm/*.c'
+
+tracked = $(wildcard $(shell git ls-files --cached --others --exclude-standard -- $1))
+c_files = $(filter %.c %.h %.cpp,$(call tracked,$(FILES)))
+c_sources = $(filter %.c,$(c_files))
+# $(call tidy,NAME,SOURCES)
+tidy = $(if $2,printf '%s\n' $2 | xargs -P $$(nproc) -n 1 clang-tidy-14 --quiet -p build/$1 2>&1 | \
+	sed '/^[0-9]* warnings\? generated/d')
+tools := $(or $(VENV),build/venv-lint)
+
+build/venv-lint:
+	@$(packages) python
+	python3 -m venv $@
+	$@/bin/pip install --quiet ruff mypy numpy
+
+lint: lint-format lint-tidy lint-tidy-neon lint-shell
+
+lint-format:
+	@$(packages) lint
+	@clang-format-14 --dry-run --Werror $(c_files)
+
+lint-tidy:
+	@$(packages) build test lint
+	$(call configure,native)
+	@$(call tidy,native,$(filter-out src/neon/% $(if $(filter x86_64,$(host)),,src/avx%),$(c_sources)))
+
+lint-tidy-neon: $(SYSROOTS)/sysroot-arm64
+	@$(packages) build lint $(if $(filter aarch64,$(host)),,arm64)
+	$(call configure,arm64,$(arm64_options))
+	@$(call tidy,arm64,$(filter src/neon/% dispatch/cpu.c dispatch/call.c,$(c_sources)))
+
+lint-shell:
+	@$(packages) lint
+	shellcheck -x .ci/run $(shell grep -lE '^#.*bash' scripts/*)
+
+format:
+	@$(packages) lint
+	@clang-format-14 -i $(c_files)

@@ -1,0 +1,31 @@
+# shellcheck shell=bash
+
+# private_apt DIR ARCH
+#
+# Writes DIR/apt.conf, with which apt downloads ARCH's packages into DIR, with all that they depend
+# on. It needs no root and leaves the host's apt state alone.
+private_apt() {
+    local dir=$1 arch=$2
+    mkdir -p "$dir"/{lists/partial,archives/partial,sources}
+    touch "$dir/status"
+    cat >"$dir/apt.conf" <<CONF
+#clear APT::Architectures;
+#clear APT::Update;
+APT::Architecture "$arch";
+APT::Architectures { "$arch"; };
+APT::Sandbox::User "$(id -un)";
+Dir::Cache "$dir";
+Dir::State "$dir";
+Dir::State::status "$dir/status";
+Dir::Etc::SourceList "/dev/null";
+Dir::Etc::SourceParts "$dir/sources";
+CONF
+    find /etc/apt/sources.list* -type f \( -name '*.list' -o -name '*.sources' \) \
+        -exec cp -t "$dir/sources" {} +
+    # Ubuntu keeps its ARM packages in an archive of their own.
+    if [[ $arch == arm* ]]; then
+        sed -i -E 's#//[a-z0-9.-]*(archive|security)\.([a-z.]+)/ubuntu\b#//ports.\2/ubuntu-ports#' \
+            "$dir"/sources/*
+    fi
+    apt-get -c "$dir/apt.conf" -qq update >&2
+}

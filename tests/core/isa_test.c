@@ -1,0 +1,59 @@
+/* Which ISAs run here. One test each, so that a run says which ones it left untested. */
+#include "harness/harness.h"
+
+#include "dispatch/cpu.h"
+#include "dispatch/isa.h"
+
+static void check_isa(attnkit_isa isa, const char *absence)
+{
+    const attnkit_context_options options = {.struct_size = sizeof options, .isa = (int32_t)isa};
+    attnkit_context *context = NULL;
+    if (!attnkit_isa_supported(isa)) {
+        CHECK_REFUSED(attnkit_context_create(&options, &context), ATTNKIT_ERROR_UNSUPPORTED,
+                      attnkit_isa_name(isa));
+        test_skip(absence);
+    }
+    CHECK_OK(attnkit_context_create(&options, &context));
+    CHECK(attnkit_context_isa(context) == isa, "the context has another ISA");
+    CHECK(isa == ATTNKIT_ISA_SCALAR ||
+              ak_kernels_for(isa)->row != ak_kernels_for(ATTNKIT_ISA_SCALAR)->row,
+          "the kernels are the scalar ones");
+    attnkit_context_destroy(context);
+}
+
+TEST(isa, scalar) { check_isa(ATTNKIT_ISA_SCALAR, "scalar kernels cannot run"); }
+TEST(isa, avx2) { check_isa(ATTNKIT_ISA_AVX2, "this CPU has no AVX2"); }
+TEST(isa, avx512) { check_isa(ATTNKIT_ISA_AVX512, "this CPU has no AVX-512 (make test-avx512)"); }
+TEST(isa, neon) { check_isa(ATTNKIT_ISA_NEON, "this CPU has no NEON (make test-arm64)"); }
+
+/* Part of every emulated run: test_covers_isa fails unless ATTNKIT_TEST_ISA is the default. */
+TEST(isa, default)
+{
+    const attnkit_isa chosen = attnkit_context_isa(NULL);
+    CHECK(test_covers_isa(chosen), "the default ISA is not tested");
+    if (!getenv("ATTNKIT_ISA"))
+        for (attnkit_isa wider = chosen + 1; wider <= ATTNKIT_ISA_NEON; wider++)
+            CHECK(!attnkit_isa_supported(wider), "%s was passed over", attnkit_isa_name(wider));
+}
+
+#ifdef __x86_64__
+TEST(isa, needs_every_companion_feature)
+{
+    for (int bits = 0; bits < 256; bits++) {
+        X86Features features = {0};
+        /* Set bits are -1 in cpu_features' one-bit fields. */
+        features.avx = -(bits & 1);
+        features.avx2 = -(bits >> 1 & 1);
+        features.fma3 = -(bits >> 2 & 1);
+        features.f16c = -(bits >> 3 & 1);
+        features.avx512f = -(bits >> 4 & 1);
+        features.avx512bw = -(bits >> 5 & 1);
+        features.avx512dq = -(bits >> 6 & 1);
+        features.avx512vl = -(bits >> 7 & 1);
+        const uint32_t expected = 1U << ATTNKIT_ISA_SCALAR |
+                                  ((bits & 15) == 15 ? 1U << ATTNKIT_ISA_AVX2 : 0) |
+                                  (bits == 255 ? 1U << ATTNKIT_ISA_AVX512 : 0);
+        CHECK(ak_x86_isas(&features) == expected, "wrong ISAs for feature bits %#x", bits);
+    }
+}
+#endif
