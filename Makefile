@@ -21,7 +21,8 @@ host := $(shell uname -m)
 packages := scripts/install-packages
 
 # $(call configure,NAME,OPTIONS) and $(call build,NAME,OPTIONS,TARGETS) work in build/NAME.
-configure = cmake -B build/$1 -G Ninja --log-level=WARNING -DATTNKIT_WERROR=$(WERROR) $2
+configure = cmake -B build/$1 -G Ninja --log-level=WARNING --no-warn-unused-cli \
+	-DATTNKIT_WERROR=$(WERROR) $2 >/dev/null
 build = $(call configure,$1,$2) && ninja -C build/$1 $3
 
 # $(call suite,NAME,FILTER). Any selection includes the test that the intended ISA is in use.

@@ -16,7 +16,7 @@
     }                                                                                              \
     static void bench_##name(void)
 
-void bench_register(const char *family, void (*rows)(void), bool on_request);
+void bench_register(const char *name, void (*rows)(void), bool on_request);
 
 /* Starts a row with a printf-style name. False if the command line leaves it out. */
 __attribute__((format(printf, 1, 2))) bool bench_begin(const char *format, ...);

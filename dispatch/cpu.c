@@ -10,7 +10,7 @@ uint32_t ak_x86_isas(const X86Features *features)
     const bool avx2 = features->avx && features->avx2 && features->fma3 && features->f16c;
     const bool avx512 =
         avx2 && features->avx512f && features->avx512bw && features->avx512dq && features->avx512vl;
-    return SCALAR | (uint32_t)avx2 << ATTNKIT_ISA_AVX2 | (uint32_t)avx512 << ATTNKIT_ISA_AVX512;
+    return SCALAR | (avx2 ? 1U << ATTNKIT_ISA_AVX2 : 0) | (avx512 ? 1U << ATTNKIT_ISA_AVX512 : 0);
 }
 
 uint32_t ak_cpu_isas(void)
@@ -24,13 +24,14 @@ uint32_t ak_cpu_isas(void)
 /* NEON is part of the architecture, whatever cpu_features makes of the operating system. */
 uint32_t ak_cpu_isas(void) { return SCALAR | 1 << ATTNKIT_ISA_NEON; }
 
-#elif defined(__arm__)
-#include <cpuinfo_arm.h>
+#elif defined(__arm__) && defined(__linux__)
+#include <sys/auxv.h>
 
+/* Asks the kernel, because Debian's cpu_features prints to stdout on every ARMv7 CPU. */
 uint32_t ak_cpu_isas(void)
 {
-    const ArmFeatures features = GetArmInfo().features;
-    return SCALAR | (uint32_t)(features.neon && features.vfpv4) << ATTNKIT_ISA_NEON;
+    const unsigned long needed = HWCAP_ARM_NEON | HWCAP_ARM_VFPv4;
+    return SCALAR | ((getauxval(AT_HWCAP) & needed) == needed ? 1U << ATTNKIT_ISA_NEON : 0);
 }
 
 #else

@@ -12,7 +12,6 @@
 /* TEST(suite, name) { ... } runs in a process of its own, which takes a second under Bochs: loop
  * many cases inside few tests. */
 #ifdef ATTNKIT_PLAIN_TESTS
-void test_register(const char *name, void (*body)(void));
 #define TEST(suite, name)                                                                          \
     static void suite##_##name(void);                                                              \
     __attribute__((constructor)) static void register_##suite##_##name(void)                       \
@@ -50,6 +49,7 @@ __attribute__((format(printf, 3, 4))) _Noreturn void test_fail(const char *file,
 void test_refused(const char *file, int line, attnkit_status actual, attnkit_status expected,
                   const char *text);
 int64_t test_setting(const char *variable, int64_t fallback);
+void test_register(const char *name, void (*body)(void));
 extern const char *test_isa_label;
 
 /* The exit status by which a test tells the plain main that it was skipped. */

@@ -2,6 +2,8 @@
 #ifndef HARNESS_TENSORS_H
 #define HARNESS_TENSORS_H
 
+#include <stddef.h>
+
 #include "attnkit/tensor.h"
 #include "harness/check.h"
 #include "harness/random.h"
