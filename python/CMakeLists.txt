@@ -1,0 +1,28 @@
+# The extension module attnkit._core.
+
+enable_language(CXX)
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+find_package(nanobind CONFIG REQUIRED)
+
+file(GLOB binding_sources CONFIGURE_DEPENDS bindings/*.cpp)
+nanobind_add_module(attnkit_python NOMINSIZE NB_SUPPRESS_WARNINGS ${binding_sources})
+target_link_libraries(attnkit_python PRIVATE attnkit Python::NumPy)
+target_compile_options(attnkit_python PRIVATE
+  -Wall -Wextra -Wshadow $<$<BOOL:${ATTNKIT_WERROR}>:-Werror>)
+# Another module in the process may hold its own cpu_features.
+target_link_options(attnkit_python PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--exclude-libs,ALL>)
+
+# Links to the Python sources make this build folder an importable package root.
+set(package ${CMAKE_CURRENT_BINARY_DIR}/attnkit)
+set_target_properties(attnkit_python PROPERTIES
+  OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH_USE_LINK_PATH ON)
+file(MAKE_DIRECTORY ${package})
+file(GLOB python_sources CONFIGURE_DEPENDS attnkit/*.py)
+foreach(source IN LISTS python_sources)
+  cmake_path(GET source FILENAME name)
+  file(CREATE_LINK ${source} ${package}/${name} SYMBOLIC)
+endforeach()
+
+install(TARGETS attnkit_python LIBRARY DESTINATION attnkit COMPONENT python EXCLUDE_FROM_ALL)

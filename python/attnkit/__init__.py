@@ -1,0 +1,13 @@
+"""Attention kernels for CPUs.
+
+Operators take NumPy arrays or CPU torch tensors, with any strides and without a copy, and return
+the kind of their first argument. A refused call raises ValueError or TypeError and writes nothing.
+"""
+
+from attnkit import _core
+from attnkit._attention import attention as attention
+from attnkit._runtime import get_num_threads as get_num_threads
+from attnkit._runtime import isa as isa
+from attnkit._runtime import set_num_threads as set_num_threads
+
+__version__: str = _core.version()

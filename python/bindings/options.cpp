@@ -1,0 +1,94 @@
+#include "options.h"
+
+#include <cmath>
+#include <cstring>
+#include <string>
+
+namespace ak
+{
+
+bool to_bool(const char *name, nb::handle value)
+{
+    if (PyBool_Check(value.ptr()))
+        return value.is(Py_True);
+    // The truth of a string or a list says nothing of what was meant.
+    const int truth = PyNumber_Check(value.ptr()) && !PyUnicode_Check(value.ptr())
+                          ? PyObject_IsTrue(value.ptr())
+                          : -1;
+    if (truth < 0)
+        fail(PyExc_TypeError, "%s: expected a bool, got %s", name, type_of(value));
+    return truth != 0;
+}
+
+int64_t to_int(const char *name, nb::handle value)
+{
+    const nb::object integer = nb::steal(PyNumber_Index(value.ptr()));
+    if (!integer.is_valid() || PyBool_Check(value.ptr()))
+        fail(PyExc_TypeError, "%s: expected an integer, got %s", name, type_of(value));
+    int overflow = 0;
+    const long long result = PyLong_AsLongLongAndOverflow(integer.ptr(), &overflow);
+    if (overflow)
+        fail(PyExc_ValueError, "%s: does not fit in 64 bits", name);
+    return result;
+}
+
+float to_float(const char *name, nb::handle value)
+{
+    const double wide = PyFloat_AsDouble(value.ptr());
+    if (wide == -1.0 && PyErr_Occurred()) {
+        if (PyErr_ExceptionMatches(PyExc_OverflowError))
+            fail(PyExc_ValueError, "%s: is out of float32's range", name);
+        fail(PyExc_TypeError, "%s: expected a number, got %s", name, type_of(value));
+    }
+    const auto result = static_cast<float>(wide);
+    if (std::isinf(result) && !std::isinf(wide))
+        fail(PyExc_ValueError, "%s: %R is out of float32's range", name, value.ptr());
+    return result;
+}
+
+int32_t to_choice(const char *name, nb::handle value, std::initializer_list<Choice> choices)
+{
+    if (!PyUnicode_Check(value.ptr()))
+        fail(PyExc_TypeError, "%s: expected a string, got %s", name, type_of(value));
+    Py_ssize_t length = 0;
+    const char *text = PyUnicode_AsUTF8AndSize(value.ptr(), &length);
+    if (!text)
+        throw nb::python_error();
+    for (const Choice &choice : choices)
+        if (std::strlen(choice.text) == static_cast<size_t>(length) &&
+            PyOS_stricmp(text, choice.text) == 0)
+            return choice.value;
+
+    std::string known;
+    for (const Choice &choice : choices)
+        known.append(known.empty() ? "" : ", ").append(choice.text);
+    fail(PyExc_ValueError, "%s: %R is not one of %s", name, value.ptr(), known.c_str());
+}
+
+int32_t to_head_mapping(nb::handle head_mapping)
+{
+    return to_choice("head_mapping", head_mapping,
+                     {{"grouped", ATTNKIT_HEADS_GROUPED}, {"tiled", ATTNKIT_HEADS_TILED}});
+}
+
+static attnkit_dtype to_kv_format(nb::handle format)
+{
+    if (format.is_none())
+        return ATTNKIT_NONE;
+    return static_cast<attnkit_dtype>(
+        to_choice("kv_format", format, {{"q8_0", ATTNKIT_Q8_0}, {"q4_0", ATTNKIT_Q4_0}}));
+}
+
+KvFormats to_kv_formats(nb::handle kv_format)
+{
+    if (!PyTuple_Check(kv_format.ptr()) && !PyList_Check(kv_format.ptr())) {
+        const attnkit_dtype both = to_kv_format(kv_format);
+        return {both, both};
+    }
+    if (nb::len(kv_format) != 2)
+        fail(PyExc_ValueError, "kv_format: has %zu entries; expected one format or a pair",
+             nb::len(kv_format));
+    return {to_kv_format(kv_format[0]), to_kv_format(kv_format[1])};
+}
+
+} // namespace ak

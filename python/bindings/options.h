@@ -1,0 +1,39 @@
+/* Scalar and string options. Each reader raises TypeError or ValueError, naming the argument. */
+#ifndef AK_PYTHON_OPTIONS_H
+#define AK_PYTHON_OPTIONS_H
+
+#include <initializer_list>
+
+#include "attnkit/tensor.h"
+#include "errors.h"
+
+namespace ak
+{
+
+/* These take Python and NumPy scalars, and arrays of rank 0. */
+bool to_bool(const char *name, nb::handle value);
+int64_t to_int(const char *name, nb::handle value);
+float to_float(const char *name, nb::handle value);
+
+struct Choice {
+    const char *text; /* in lower case */
+    int32_t value;
+};
+
+/* The value of the choice that a string names, in any letter case. */
+int32_t to_choice(const char *name, nb::handle value, std::initializer_list<Choice> choices);
+
+/* An attnkit_head_mapping. */
+int32_t to_head_mapping(nb::handle head_mapping);
+
+/* ATTNKIT_Q8_0, ATTNKIT_Q4_0, or ATTNKIT_NONE for an array that has a dtype of its own. */
+struct KvFormats {
+    attnkit_dtype k, v;
+};
+
+/* Takes None, a format's name, or a pair of those. */
+KvFormats to_kv_formats(nb::handle kv_format);
+
+} // namespace ak
+
+#endif
