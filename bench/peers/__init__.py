@@ -1,0 +1,1 @@
+"""Times attnkit beside PyTorch, oneDNN, ONNX Runtime and ggml: see docs/performance.md."""

@@ -1,0 +1,1 @@
+"""What the attention and serving rows share: their inputs, and each library's ways to attend."""

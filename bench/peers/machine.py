@@ -1,0 +1,75 @@
+"""This machine's limits, as the C benchmark measures them, and its description."""
+
+import json
+import os
+import platform
+import re
+import subprocess
+from importlib.metadata import version
+from pathlib import Path
+
+import torch
+from bench.peers import ggml
+from bench.peers.measure import wait_until_idle
+from bench.peers.results import Machine, Timing
+from bench.peers.row import ATTNKIT, GGML, ONEDNN, ORT, TORCH, Case
+
+import attnkit
+
+# With this much arithmetic per byte, a row is bound by the FMA units on any machine.
+COMPUTE_BOUND_FLOPS_PER_BYTE = 32
+LARGER_THAN_CACHES = 1 << 29
+
+
+class Limits:
+    """Runs `attnkit_bench --limits`. The FMA peak is the best that any probe so far has seen."""
+
+    def __init__(self, program: Path, threads: int) -> None:
+        self._program = program
+        self._threads = threads
+        self._peak_flops = 0.0
+
+    def _read_rates(self, *sizes: int) -> list[float]:
+        wait_until_idle()
+        command = [str(self._program), "--limits", *map(str, sizes)]
+        environment = os.environ | {"ATTNKIT_NUM_THREADS": str(self._threads)}
+        limits = json.loads(subprocess.check_output(command, env=environment))
+        self._peak_flops = max(self._peak_flops, limits["peak_flops"])
+        return list(limits["read_rates"].values())
+
+    def least_time(self, case: Case, timings: list[Timing]) -> tuple[float, str]:
+        """The seconds that the case needs at the limit, and which limit that is."""
+        read_seconds = 0.0
+        if case.flops < COMPUTE_BOUND_FLOPS_PER_BYTE * case.traffic:
+            (rate,) = self._read_rates(case.traffic)
+            # A contender that beats the probe has shown that the bytes can move faster.
+            read_seconds = min([case.traffic / rate, *(t.seconds for t in timings if t.seconds)])
+        else:
+            self._read_rates()
+        return max((case.flops / self._peak_flops, "FMA"), (read_seconds, "read"))
+
+    def describe(self) -> Machine:
+        """The CPU, its limits and the contenders' versions."""
+        (memory_rate,) = self._read_rates(LARGER_THAN_CACHES)
+        isa = attnkit.isa()
+        return Machine(_cpu(), isa, self._threads, self._peak_flops, memory_rate, _versions())
+
+
+def _cpu() -> str:
+    lines = subprocess.check_output(["lscpu"], env=os.environ | {"LC_ALL": "C"}, text=True)
+    fields = dict(re.findall(r"^\s*(.+?):\s+(.*)$", lines, re.MULTILINE))
+    name = str(fields.get("Model name", platform.machine()))
+    if "CPU family" in fields:  # a virtual machine's model name often leaves out the generation
+        name += f" (family {fields['CPU family']}, model {fields['Model']})"
+    return name + (" with AMX" if "amx_bf16" in fields.get("Flags", "") else "")
+
+
+def _versions() -> dict[str, str]:
+    onednn = re.search(r"(?:MKL-DNN|oneDNN) v([\d.]+)", torch.__config__.show())
+    return {
+        ATTNKIT: attnkit.__version__,
+        TORCH: version("torch"),
+        ONEDNN: onednn[1] if onednn else "absent",
+        ORT: version("onnxruntime"),
+        GGML: f"{ggml.version()} (llama-cpp-python {version('llama-cpp-python')})",
+    }

@@ -1,0 +1,72 @@
+"""Puts a run into the docs: its JSON, its chart, and the text between markers.
+
+    <!-- bench: times prefill/* decode/* -->
+    <!-- /bench -->
+
+The first word is `machine`, `verdict`, or one of the tables `times`, `summary` and `forms`. Any
+further words are patterns that choose the rows.
+"""
+
+import argparse
+import dataclasses
+import re
+from collections.abc import Callable
+from fnmatch import fnmatch
+from pathlib import Path
+
+from bench.peers import chart, tables
+from bench.peers.results import Results
+
+PAGES = ("README.md", "docs/performance.md")
+MARKED = re.compile(
+    r"^(<!-- bench: ([^\n]+?) -->)\n.*?^(<!-- /bench -->)", re.MULTILINE | re.DOTALL
+)
+RENDERERS: dict[str, Callable[[Results], str]] = {
+    "machine": tables.machine,
+    "verdict": tables.verdict,
+    "times": lambda results: tables.times(results.rows),
+    "summary": lambda results: tables.summary(results.rows),
+    "forms": lambda results: tables.forms(results.rows),
+}
+
+
+def fill(page: str, results: Results) -> str:
+    """The page with new text between each pair of markers."""
+
+    def render(marked: re.Match[str]) -> str:
+        kind, *patterns = marked[2].split()
+        if kind not in RENDERERS:
+            raise ValueError(f"{marked[1]}: {kind} is none of {', '.join(RENDERERS)}")
+        rows = [r for r in results.rows if any(fnmatch(r.name, p) for p in patterns or ["*"])]
+        if not rows:
+            raise ValueError(f"{marked[1]}: the run has no such row")
+        text = RENDERERS[kind](dataclasses.replace(results, rows=rows))
+        return f"{marked[1]}\n\n{text}\n\n{marked[3]}"
+
+    return MARKED.sub(render, page)
+
+
+def main() -> None:
+    """Changes no file unless the run can fill every marked place."""
+    parser = argparse.ArgumentParser(
+        prog="python -m bench.peers.publish",
+        description=__doc__,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("results", nargs="?", type=Path, default=Path("build/peers/results.json"))
+    root = Path(__file__).parents[2]
+    try:
+        results = Results.load(parser.parse_args().results)
+        pages = {root / name: fill((root / name).read_text(), results) for name in PAGES}
+    except (OSError, ValueError) as error:
+        parser.error(str(error))
+    if results.quick:
+        parser.error("a --quick run is too rough to publish")
+    for path, text in pages.items():
+        path.write_text(text)
+    results.save(root / "docs/performance.json")
+    chart.draw(results, root / "docs/performance.png")
+
+
+if __name__ == "__main__":
+    main()

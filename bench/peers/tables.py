@@ -1,0 +1,125 @@
+"""Results as text: lines for the console, and Markdown for the docs."""
+
+from collections.abc import Iterable, Sequence
+
+from bench.peers.results import NEAR_LIMIT, Results, RowResult, Timing
+from bench.peers.row import ATTNKIT, BASELINE, PEERS
+
+_CONSOLE = "{:26} {:>9} {:>18} {:>7} {:>7} {:>4} {:>10} {:>8}"
+CONSOLE_HEADER = " " * 8 + _CONSOLE.format(
+    "row", "ms", "fastest other", "ratio", "target", "met", "of limit", "error"
+)
+
+
+def _milliseconds(timing: Timing | None) -> str:
+    if not timing or not timing.seconds:
+        return "n/a"
+    value = 1e3 * timing.seconds
+    return f"{value:.0f}" if value >= 99.95 else f"{value:#.3g}"
+
+
+def _error(timing: Timing | None) -> str:
+    return "n/a" if not timing or timing.error is None else f"{timing.error:.0e}"
+
+
+def _rival(row: RowResult) -> str:
+    return f"{row.rival.contender} {_milliseconds(row.rival)}" if row.rival else "n/a"
+
+
+def _ratio(row: RowResult) -> str:
+    return f"{row.ratio:.2f}x" if row.ratio else "n/a"
+
+
+def _standing(row: RowResult) -> list[str]:
+    """Ratio, target, met, share of the limit and error."""
+    share = f"{row.share:.0%} {row.limit}" if row.share else "n/a"
+    target = f"{round(row.target, 2):g}x"
+    return [_ratio(row), target, "yes" if row.met else "no", share, _error(row.ours)]
+
+
+def console_lines(row: RowResult, show_forms: bool) -> str:
+    """The row's line, and below it each form that was asked for or is wrong."""
+    lines = [_CONSOLE.format(row.name, _milliseconds(row.ours), _rival(row), *_standing(row))]
+    for timing in row.timings:
+        if show_forms or timing.is_wrong:
+            outcome = timing.note or f"{_milliseconds(timing):>8} ms, error {_error(timing)}"
+            lines.append(f"{'':10}{timing.contender:9}{timing.form:42}{outcome}")
+    return "\n".join(lines)
+
+
+def _markdown(header: Sequence[str], lines: Iterable[Sequence[str]]) -> str:
+    return "\n".join(
+        f"| {' | '.join(cells)} |" for cells in (header, ["---"] * len(header), *lines)
+    )
+
+
+def _cell(row: RowResult, contender: str) -> str:
+    timing = row.best(contender)
+    if not timing and any(t.is_wrong for t in row.timings if t.contender == contender):
+        return "wrong"
+    fastest = timing is row.rival if (row.ratio or 0) < 1 else timing is row.ours
+    return f"**{_milliseconds(timing)}**" if timing and fastest else _milliseconds(timing)
+
+
+def times(rows: Sequence[RowResult]) -> str:
+    """Every contender's time in ms, with the fastest in bold, and how attnkit stands."""
+    entered = {timing.contender for row in rows for timing in row.timings}
+    contenders = [name for name in (ATTNKIT, BASELINE, *PEERS) if name in entered]
+    header = ["Row", "Shape", *contenders, "Ratio", "Target", "Met", "Of limit", "Error"]
+    return _markdown(
+        header,
+        ([r.name, r.shape, *(_cell(r, name) for name in contenders), *_standing(r)] for r in rows),
+    )
+
+
+def summary(rows: Sequence[RowResult]) -> str:
+    """attnkit against the fastest other contender only."""
+    header = ["Row", "attnkit, ms", "Fastest peer, ms", "Ratio", "Error", "Peer's error"]
+    return _markdown(
+        header,
+        (
+            [r.name, _milliseconds(r.ours), _rival(r), _ratio(r), _error(r.ours), _error(r.rival)]
+            for r in rows
+        ),
+    )
+
+
+def forms(rows: Sequence[RowResult]) -> str:
+    """The form that gave each peer its time, with its error."""
+
+    def describe(timing: Timing | None) -> str:
+        return f"{timing.form} ({_error(timing)})" if timing else "n/a"
+
+    peers = [name for name in PEERS if any(row.best(name) for row in rows)]
+    lines = (
+        [r.name, *(describe(r.best(name)) for name in peers)] for r in rows if not r.has_baseline
+    )
+    return _markdown(["Row", *peers], lines)
+
+
+def machine(results: Results) -> str:
+    """The CPU, its limits and the versions, in two sentences."""
+    host = results.machine
+    versions = ", ".join(f"{name} {version}" for name, version in host.versions.items())
+    return (
+        f"{host.cpu}, {host.isa} kernels, {host.threads} threads: FMA peak "
+        f"{host.peak_flops / 1e9:.0f} GFLOP/s, memory {host.memory_rate / 1e9:.0f} GB/s.\n"
+        f"{versions}."
+    )
+
+
+def verdict(results: Results) -> str:
+    """How many rows attnkit wins, and by name those that it loses or that miss their target."""
+
+    def listed(rows: Iterable[RowResult]) -> str:
+        return ", ".join(f"{row.name} ({_ratio(row)})" for row in rows) or "none"
+
+    contested = [row for row in results.rows if row.rival and not row.has_baseline]
+    lost = [row for row in contested if (row.ratio or 0) < 1]
+    short = [row for row in results.rows if not row.met]
+    return (
+        f"attnkit is the fastest in {len(contested) - len(lost)} of {len(contested)} rows that "
+        f"have a peer. Rows that it loses: {listed(lost)}.\n"
+        f"{len(results.rows) - len(short)} of {len(results.rows)} rows reach their target or "
+        f"{NEAR_LIMIT:.0%} of the machine's limit. Rows that do not: {listed(short)}."
+    )
