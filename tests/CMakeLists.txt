@@ -20,3 +20,5 @@ else()
   target_link_libraries(attnkit_tests PRIVATE PkgConfig::Criterion)
 endif()
 add_test(NAME suite COMMAND attnkit_tests)
+
+add_subdirectory(process)
