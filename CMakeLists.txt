@@ -7,6 +7,7 @@ project(attnkit VERSION ${version} DESCRIPTION "Attention kernels for CPUs" LANG
 
 option(ATTNKIT_OPENMP "Run tasks on OpenMP threads" ON)
 option(ATTNKIT_PYTHON "Build the Python module (needs nanobind and NumPy)" OFF)
+option(ATTNKIT_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
 option(ATTNKIT_WERROR "Treat warnings as errors" OFF)
 if(PROJECT_IS_TOP_LEVEL)
   option(BUILD_TESTING "Build the tests (needs Criterion), examples and benchmark" ON)
@@ -42,6 +43,15 @@ add_library(attnkit ${attnkit_objects})
 add_library(attnkit::attnkit ALIAS attnkit)
 target_include_directories(attnkit PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(attnkit PRIVATE ${attnkit_dependencies})
+# The interface only grows, so the soname never changes with a minor version.
+set_target_properties(attnkit PROPERTIES
+  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+# Keeps cpu_features' unprefixed symbols out of the shared library's exports.
+target_link_options(attnkit PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--exclude-libs,ALL>)
+
+if(ATTNKIT_INSTALL)
+  include(cmake/Install.cmake)
+endif()
 
 if(PROJECT_IS_TOP_LEVEL AND (BUILD_TESTING OR ATTNKIT_EXAMPLES))
   add_subdirectory(tests/reference)

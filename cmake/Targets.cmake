@@ -19,9 +19,10 @@ endif()
 # Language level and warnings, for the library, the tests, the examples and the benchmark.
 function(attnkit_set_flags target)
   set_target_properties(${target} PROPERTIES C_STANDARD 11 C_EXTENSIONS ON)
-  # Only an explicit vec_fma may fuse: results are promised bit for bit.
-  target_compile_options(${target} PRIVATE
-    -ffp-contract=off -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
+  # Whatever a parent project's flags say, NaN and infinity are honoured and only an explicit
+  # vec_fma may fuse: results are promised bit for bit.
+  target_compile_options(${target} PRIVATE -ffp-contract=off -fno-fast-math
+    -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
     $<$<BOOL:${ATTNKIT_WERROR}>:-Werror>)
 endfunction()
 

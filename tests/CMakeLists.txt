@@ -22,3 +22,4 @@ endif()
 add_test(NAME suite COMMAND attnkit_tests)
 
 add_subdirectory(process)
+add_subdirectory(docs)
