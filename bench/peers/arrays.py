@@ -6,8 +6,9 @@ from collections.abc import Sequence
 import ml_dtypes
 import numpy as np
 import torch
-from bench.peers.row import Array
 from numpy.typing import DTypeLike
+
+from bench.peers.row import Array
 
 CACHE_LINE = 64
 FLOAT_TYPES: dict[str, DTypeLike] = {

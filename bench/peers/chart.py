@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from bench.peers.results import Results, RowResult
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
+
+from bench.peers.results import Results, RowResult
 
 FASTER, SLOWER, NEUTRAL, INK = "#2b6cb0", "#dd6b20", "#a0aec0", "#1a202c"
 BAR = 0.7

@@ -13,6 +13,7 @@ from ctypes import c_bool, c_char_p, c_float, c_int, c_int64, c_size_t, c_void_p
 from typing import Any
 
 import numpy as np
+
 from bench.peers.arrays import aligned, zeros
 from bench.peers.row import Array
 
@@ -42,7 +43,8 @@ def _library() -> ctypes.CDLL:
     return ctypes.CDLL(str(package.locate_file("llama_cpp/lib/libggml-cpu.so")))
 
 
-def _call(name: str, result: type[Any] | None, *args: object) -> Any:
+def call(name: str, result: type[Any] | None, *args: object) -> Any:
+    """Calls any function of ggml's, given its ctypes result type and arguments."""
     function = _library()[name]
     function.restype = result
     return function(*args)
@@ -50,7 +52,7 @@ def _call(name: str, result: type[Any] | None, *args: object) -> Any:
 
 def version() -> str:
     """ggml's version."""
-    return str(_call("ggml_version", c_char_p).decode())
+    return str(call("ggml_version", c_char_p).decode())
 
 
 def _pointer(array: Array) -> c_void_p:
@@ -63,7 +65,7 @@ def quantise(values: Array, kv_format: str) -> Array:
     row_bytes = values.shape[-1] // BLOCK * BLOCK_BYTES[kv_format]
     blocks = zeros((*values.shape[:-1], row_bytes), np.uint8)
     arguments = _pointer(source), _pointer(blocks), c_int64(source.size)
-    _call(f"quantize_row_{kv_format}_ref", None, *arguments)
+    call(f"quantize_row_{kv_format}_ref", None, *arguments)
     return blocks
 
 
@@ -72,13 +74,13 @@ def dequantise(blocks: Array, kv_format: str) -> Array:
     source = np.ascontiguousarray(blocks)
     values = zeros((*blocks.shape[:-1], blocks.shape[-1] // BLOCK_BYTES[kv_format] * BLOCK))
     arguments = _pointer(source), _pointer(values), c_int64(values.size)
-    _call(f"dequantize_row_{kv_format}", None, *arguments)
+    call(f"dequantize_row_{kv_format}", None, *arguments)
     return values
 
 
 def _release(handles: list[tuple[str, _Handle]]) -> None:
     for destructor, handle in reversed(handles):
-        _call(destructor, None, handle)
+        call(destructor, None, handle)
 
 
 class Graph:
@@ -96,10 +98,10 @@ class Graph:
         parameters = _InitParams(CONTEXT_BYTES, None, True)
         self._context = self._own("ggml_free", "ggml_init", parameters)
         self._backend = self._own("ggml_backend_free", "ggml_backend_cpu_init")
-        _call("ggml_backend_cpu_set_n_threads", None, self._backend, c_int(threads))
+        call("ggml_backend_cpu_set_n_threads", None, self._backend, c_int(threads))
 
     def _own(self, destructor: str, constructor: str, *args: object) -> _Handle:
-        handle: _Handle = _call(constructor, _Handle, *args)
+        handle: _Handle = call(constructor, _Handle, *args)
         self._handles.append((destructor, handle))
         return handle
 
@@ -117,7 +119,7 @@ class Graph:
         tensor = self.op("new_tensor_4d", TYPES[kv_format or array.dtype.name], *sizes)
         memory = _pointer(array), c_size_t(array.nbytes)
         buffer = self._own("ggml_backend_buffer_free", "ggml_backend_cpu_buffer_from_ptr", *memory)
-        _call("ggml_backend_tensor_alloc", c_int, buffer, tensor, _pointer(array))
+        call("ggml_backend_tensor_alloc", c_int, buffer, tensor, _pointer(array))
         return tensor
 
     def op(self, name: str, *args: Tensor | float | None) -> Tensor:
@@ -130,14 +132,14 @@ class Graph:
             else arg
             for arg in args
         )
-        tensor: Tensor = _call(f"ggml_{name}", Tensor, self._context, *converted)
+        tensor: Tensor = call(f"ggml_{name}", Tensor, self._context, *converted)
         return tensor
 
     def compile(self, *outputs: Tensor) -> Callable[[], object]:
         """Allocates every result, and returns the function that computes `outputs`."""
-        graph = _call("ggml_new_graph", _Handle, self._context)
+        graph = call("ggml_new_graph", _Handle, self._context)
         for output in outputs:
-            _call("ggml_build_forward_expand", None, graph, output)
+            call("ggml_build_forward_expand", None, graph, output)
         allocate = "ggml_backend_alloc_ctx_tensors"
         self._own("ggml_backend_buffer_free", allocate, self._context, self._backend)
         compute = _library().ggml_backend_graph_compute
@@ -145,7 +147,7 @@ class Graph:
 
     def read(self, tensor: Tensor, shape: Sequence[int]) -> Array:
         """A copy of a contiguous f32 result. A shape of (-1,) takes it flat."""
-        values = np.empty(_call("ggml_nelements", c_int64, tensor), np.float32)
+        values = np.empty(call("ggml_nelements", c_int64, tensor), np.float32)
         size = c_size_t(values.nbytes)
-        _call("ggml_backend_tensor_get", None, tensor, _pointer(values), c_size_t(0), size)
+        call("ggml_backend_tensor_get", None, tensor, _pointer(values), c_size_t(0), size)
         return values.reshape(shape)

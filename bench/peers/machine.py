@@ -9,12 +9,12 @@ from importlib.metadata import version
 from pathlib import Path
 
 import torch
+
+import attnkit
 from bench.peers import ggml
 from bench.peers.measure import wait_until_idle
 from bench.peers.results import Machine, Timing
 from bench.peers.row import ATTNKIT, GGML, ONEDNN, ORT, TORCH, Case
-
-import attnkit
 
 # With this much arithmetic per byte, a row is bound by the FMA units on any machine.
 COMPUTE_BOUND_FLOPS_PER_BYTE = 32

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+
 from bench.peers.results import WRONG_RESULT, Timing
 from bench.peers.row import PEERS, Array, Call, Case, Form, UnsupportedError
 

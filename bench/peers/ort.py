@@ -3,10 +3,11 @@
 from collections.abc import Callable, Mapping, Sequence
 
 import onnx
-import onnxruntime
-from bench.peers.row import Array, UnsupportedError
+import onnxruntime  # type: ignore[import-untyped]
 from onnx import helper, numpy_helper
-from onnxruntime.capi import onnxruntime_pybind11_state as errors
+from onnxruntime.capi import onnxruntime_pybind11_state as errors  # type: ignore[import-untyped]
+
+from bench.peers.row import Array, UnsupportedError
 
 MICROSOFT = "com.microsoft"
 OPSETS = (helper.make_opsetid("", 23), helper.make_opsetid(MICROSOFT, 1))

@@ -6,13 +6,13 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import torch
+
+import attnkit
 from bench.peers import tables
 from bench.peers.machine import Limits
 from bench.peers.measure import FULL, QUICK, measure
 from bench.peers.results import Results, RowResult
 from bench.peers.row import PEERS, Row
-
-import attnkit
 
 
 @dataclasses.dataclass(frozen=True)

@@ -4,12 +4,13 @@ from functools import partial
 
 import numpy as np
 import torch
+from onnx.helper import make_node
+from torch.nn.functional import scaled_dot_product_attention
+
 from bench.peers import ggml, ort
 from bench.peers.arrays import aligned, from_torch, to_torch, zeros
 from bench.peers.attention.problem import Problem
 from bench.peers.row import GGML, ORT, TORCH, Array, Call, Form, UnsupportedError
-from onnx.helper import make_node
-from torch.nn.functional import scaled_dot_product_attention
 
 
 def _queries(problem: Problem, *, folded: bool) -> Array:

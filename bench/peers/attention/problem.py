@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
+
+import attnkit
 from bench.peers import ggml
 from bench.peers.arrays import FLOAT_TYPES, aligned, normal, zeros
 from bench.peers.row import Array, Call
-
-import attnkit
 
 SAMPLES = 64
 

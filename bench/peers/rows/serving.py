@@ -5,11 +5,11 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+
+import attnkit
 from bench.peers.arrays import aligned, zeros
 from bench.peers.attention.problem import Problem, Shape
 from bench.peers.row import ATTNKIT, BASELINE, Array, Call, Case, Form, Row
-
-import attnkit
 
 PAGE_SIZE = 16
 DECODE = Shape(1, 32, 8, 1, 16384, 128, "f16")

@@ -1,0 +1,89 @@
+"""The benchmark must refuse wrong results, judge rows fairly and publish what it measured."""
+
+import numpy as np
+import pytest
+
+from bench.peers import chart, ggml, publish
+from bench.peers.measure import Schedule, measure
+from bench.peers.results import Machine, Results, RowResult, Timing
+from bench.peers.row import ATTNKIT, BASELINE, GGML, ORT, TORCH, Call, Case, Form, UnsupportedError
+
+MACHINE = Machine("Some CPU", "avx2", 2, 2e11, 2e10, {ATTNKIT: "1.0"})
+
+
+def measured(contender, prepare):
+    case = Case([Form(contender, "form", prepare)], [np.ones(3)], flops=1, traffic=1)
+    (timing,) = measure(case, Schedule(5, 1e-4, np.inf), lambda _: None)
+    return timing
+
+
+def row(name="decode/a", ours=0.002, limit=0.001, rival=GGML):
+    timings = [
+        Timing(ATTNKIT, "attention", ours, 1e-7),
+        Timing(rival, "slow", 0.009, 1e-3),
+        Timing(rival, "fast", 0.003, 1e-2),
+        Timing(ORT, "Attention", note="cannot run: no kernel"),
+    ]
+    return RowResult(name, "1 x 2", 2, timings, limit, "read")
+
+
+@pytest.mark.parametrize(
+    ("contender", "value", "passes"),
+    [
+        (ATTNKIT, 1 + 1e-5, True),
+        (ATTNKIT, 1 + 1e-4, False),
+        (BASELINE, 1 + 1e-4, False),
+        (TORCH, 1.01, True),
+        (TORCH, 0.0, False),
+        (TORCH, np.nan, False),
+    ],
+)
+def test_only_a_right_result_is_timed(contender, value, passes):
+    timing = measured(contender, lambda: Call(lambda: np.array([1, value, 1]), lambda out: [out]))
+    assert (timing.is_wrong, timing.rounds) == (not passes, 5 if passes else 0)
+    assert (timing.seconds is not None) == passes
+
+
+def test_a_peer_that_cannot_run_says_why():
+    def refuse():
+        raise UnsupportedError("no bf16")
+
+    assert measured(ORT, refuse) == Timing(ORT, "form", note="cannot run: no bf16")
+
+
+def test_a_row_is_judged_by_the_fastest_form_or_by_the_limit():
+    assert (row().ratio, row().share, row().met) == (1.5, 0.5, False)
+    assert row(ours=0.0014).met
+    assert row(limit=0.0019).met
+    assert not row(limit=0.0019, rival=BASELINE).met
+    assert not row(ours=None).met
+
+
+def test_results_survive_json_and_draw(tmp_path):
+    results = Results(MACHINE, False, [row(), row("prefill/b", ours=0.004)])
+    results.save(tmp_path / "results.json")
+    assert Results.load(tmp_path / "results.json") == results
+    chart.draw(results, tmp_path / "chart.png")
+    assert (tmp_path / "chart.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_publishing_replaces_only_the_marked_text():
+    results = Results(MACHINE, False, [row(), row("prefill/b", ours=0.004)])
+    page = "<!-- bench: times decode/* -->\nold\n<!-- /bench -->\nkept\n"
+    filled = publish.fill(page + "<!-- bench: verdict -->\n<!-- /bench -->\n", results)
+    assert "| decode/a | 1 x 2 | **2.00** | n/a | 3.00 | 1.50x | 2x | no | 50% read |" in filled
+    assert "loses: prefill/b (0.75x)" in filled
+    assert ("old" in filled, "| prefill/b" in filled, "\nkept\n" in filled) == (False, False, True)
+    assert publish.fill(filled, results) == filled
+    with pytest.raises(ValueError, match="no such row"):
+        publish.fill(page.replace("decode", "gemm"), results)
+
+
+def test_a_ggml_graph_reads_quantised_blocks():
+    values = np.arange(-16, 48, dtype=np.float32).reshape(2, 32)
+    blocks = ggml.quantise(values, "q8_0")
+    np.testing.assert_allclose(ggml.dequantise(blocks, "q8_0"), values, atol=47 / 127)
+    graph = ggml.Graph(threads=1)
+    widened = graph.op("cast", graph.tensor(blocks, "q8_0"), ggml.TYPES["float32"])
+    graph.compile(widened)()
+    np.testing.assert_array_equal(graph.read(widened, (2, 32)), ggml.dequantise(blocks, "q8_0"))
