@@ -12,8 +12,7 @@ from bench.peers.row import PEERS, Array, Call, Case, Form, UnsupportedError
 
 # Peers round to 8 or 16 bits along the way, and are timed all the same. This catches a wrong call.
 PEER_TOLERANCE = 0.1
-# A form that takes this many times its own library's best form gets no more turns.
-OUTCLASSED = 1.5
+OUTCLASSED = 1.5  # times the fastest peer: more than noise can make up
 PAUSE_SECONDS = 0.012  # longer than a scheduler tick, at which other threads' CPU time is booked
 LONGEST_PAUSE_SECONDS = 3.0
 
@@ -92,11 +91,12 @@ def _take_turn(entrant: _Entrant, schedule: Schedule) -> None:
     entrant.timing.rounds += 1
 
 
-def _still_contending(entrants: list[_Entrant]) -> list[_Entrant]:
-    def best_of(contender: str) -> float:
-        return min(e.seconds for e in entrants if e.timing.contender == contender)
-
-    return [e for e in entrants if e.seconds <= OUTCLASSED * best_of(e.timing.contender)]
+def _still_contends(entrant: _Entrant, entrants: list[_Entrant]) -> bool:
+    """Whether it is its library's best form, or could yet decide the row's ratio."""
+    contender = entrant.timing.contender
+    library = [e.seconds for e in entrants if e.timing.contender == contender]
+    side = [e.seconds for e in entrants if (e.timing.contender in PEERS) == (contender in PEERS)]
+    return entrant.seconds <= max(min(library), OUTCLASSED * min(side))
 
 
 def measure(case: Case, schedule: Schedule, report: Callable[[str], None]) -> list[Timing]:
@@ -112,5 +112,5 @@ def measure(case: Case, schedule: Schedule, report: Callable[[str], None]) -> li
         for entrant in entrants:
             _take_turn(entrant, schedule)
             entrant.timing.seconds = entrant.seconds
-        entrants = _still_contending(entrants)
+        entrants = [entrant for entrant in entrants if _still_contends(entrant, entrants)]
     return timings

@@ -1,6 +1,8 @@
 """Each peer's ways to attend. Laying inputs out is free; converting K or V is timed."""
 
+import math
 from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -42,9 +44,14 @@ def _torch_call(problem: Problem, run: "partial[torch.Tensor]") -> Call:
     return Call(run, lambda out: problem.sample(from_torch(out).reshape(problem.q.shape)))
 
 
-def _torch_sdpa(problem: Problem, *, widened: bool = False) -> Call:
+def _torch_sdpa(problem: Problem, *, widened: bool = False, parts: int = 1) -> Call:
+    """`parts` cuts each folded group into that many heads, since threads share out whole heads."""
     q, k, v = map(to_torch, _float_inputs(problem))
-    options = {"is_causal": problem.shape.causal, "enable_gqa": q.shape[1] != k.shape[1]}
+    q = q.reshape(q.shape[0], q.shape[1] * parts, -1, q.shape[3])
+    options: dict[str, Any] = {
+        "is_causal": problem.shape.causal,
+        "enable_gqa": q.shape[1] != k.shape[1],
+    }
     if not widened:
         return _torch_call(problem, partial(scaled_dot_product_attention, q, k, v, **options))
 
@@ -75,7 +82,7 @@ def _ort_multi_head(problem: Problem, threads: int) -> Call:
     q, k, v = _float_inputs(problem)
     inputs = {"q": _token_major(q), "k": k, "v": v}
     out = zeros(inputs["q"].shape, q.dtype)
-    options = {"num_heads": q.shape[1], "unidirectional": int(problem.shape.causal)}
+    options: dict[str, Any] = {"num_heads": q.shape[1], "unidirectional": int(problem.shape.causal)}
     node = make_node("MultiHeadAttention", [*inputs], ["out"], domain=ort.MICROSOFT, **options)
     head_major = out.reshape(q.shape[0], q.shape[2], q.shape[1], -1).swapaxes(1, 2)
     run = ort.bind([node], inputs, {"out": out}, threads)
@@ -97,7 +104,7 @@ def _ort_group_query(problem: Problem, threads: int) -> Call:
     }
     out = zeros(inputs["q"].shape, q.dtype)
     outputs = {"out": out, "k": inputs["past_k"], "v": inputs["past_v"]}
-    options = {"num_heads": shape.heads, "kv_num_heads": shape.kv_heads}
+    options: dict[str, Any] = {"num_heads": shape.heads, "kv_num_heads": shape.kv_heads}
     if not shape.causal and shape.queries > 1:
         options["causal"] = 0
     node = make_node("GroupQueryAttention", [*inputs], [*outputs], domain=ort.MICROSOFT, **options)
@@ -145,9 +152,11 @@ def peer_forms(problem: Problem, threads: int) -> list[Form]:
     flash, mul_mat = (partial(form, problem, threads) for form in (_ggml_flash, _ggml_mul_mat))
     # Where arithmetic dominates, a timed conversion to f32 can cost less than a 16-bit kernel does.
     widen = not decode and shape.dtype != "f32"
+    parts = math.gcd(shape.group, threads) if decode and shape.kv_heads % threads else 1
     candidates = [
         (True, TORCH, "sdpa", partial(_torch_sdpa, problem)),
         (widen, TORCH, "to f32, sdpa", partial(_torch_sdpa, problem, widened=True)),
+        (parts > 1, TORCH, "sdpa, group split", partial(_torch_sdpa, problem, parts=parts)),
         (not shape.causal, TORCH, "matmul, softmax", partial(_torch_matmul, problem)),
         (True, ORT, "Attention", partial(_ort_attention, problem, threads)),
         (True, ORT, "GroupQueryAttention", partial(_ort_group_query, problem, threads)),
