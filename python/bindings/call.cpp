@@ -77,8 +77,10 @@ const Framework &Call::framework_of(const char *name, nb::handle array)
     if (!framework)
         fail(PyExc_TypeError, "%s: expected a NumPy array or a torch tensor, got %s", name,
              type_of(array));
-    if (!result_framework)
+    if (!result_framework) {
+        framework->begin_call(name);
         result_framework = framework;
+    }
     return *framework;
 }
 

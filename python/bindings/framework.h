@@ -21,6 +21,9 @@ struct Description {
 class Framework
 {
   public:
+    /* Runs once in a call whose first array, `name`, is of this kind. Raises to refuse the call. */
+    virtual void begin_call(const char * /*name*/) const {}
+
     /* Raises for an array that not even a copy would make usable. */
     virtual Description describe(const char *name, nb::handle array) const = 0;
 
@@ -32,7 +35,7 @@ class Framework
                                 attnkit_tensor &view) const = 0;
 
     /* Tells the framework that the array's values changed behind its back. */
-    virtual void mark_written(nb::handle array) const = 0;
+    virtual void mark_written(nb::handle /*array*/) const {}
 
   protected:
     ~Framework() = default;

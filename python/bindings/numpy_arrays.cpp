@@ -98,8 +98,6 @@ class Numpy final : public Framework
         view = view_of(as_array(array), dtype);
         return array;
     }
-
-    void mark_written(nb::handle /*array*/) const override {}
 };
 
 const Numpy numpy;

@@ -1,4 +1,5 @@
-/* torch tensors, through torch's Python interface, so that one build serves every version. */
+/* torch tensors. Nothing links against torch, so one build serves every version of it. */
+#include "dlpack_exchange.h"
 #include "framework.h"
 
 namespace ak
@@ -20,11 +21,23 @@ nb::object invoke(nb::handle object, nb::handle method)
     return own(PyObject_CallMethodNoArgs(object.ptr(), method.ptr()));
 }
 
+using Code = nb::dlpack::dtype_code;
+
 struct TorchDtype {
     int32_t dtype;
+    Code code;
     int64_t bytes;
     nb::handle object;
 };
+
+void set_axis(attnkit_tensor &view, int32_t axis, int64_t size, int64_t stride,
+              const TorchDtype &dtype)
+{
+    view.shape[axis] = size;
+    // Only a stride that is never taken can overflow.
+    if (__builtin_mul_overflow(stride, dtype.bytes, &view.strides[axis]))
+        view.strides[axis] = 0;
+}
 
 class Torch final : public Framework
 {
@@ -33,21 +46,31 @@ class Torch final : public Framework
         : tensor_type(keep(torch.attr("Tensor"))), strided(keep(torch.attr("strided"))),
           empty(keep(torch.attr("empty"))), is_grad_enabled(keep(torch.attr("is_grad_enabled"))),
           increment_version(keep(torch.attr("autograd").attr("graph").attr("increment_version"))),
+          is_tracing(keep(torch.attr("_C").attr("_is_tracing"))),
           cpu(keep(torch.attr("device")("cpu"))),
           empty_keywords(keep(nb::make_tuple(intern("dtype"), intern("device")))),
-          dtypes{{ATTNKIT_F32, 4, keep(torch.attr("float32"))},
-                 {ATTNKIT_F16, 2, keep(torch.attr("float16"))},
-                 {ATTNKIT_BF16, 2, keep(torch.attr("bfloat16"))},
-                 {ATTNKIT_BOOL, 1, keep(torch.attr("bool"))},
-                 {ATTNKIT_I32, 4, keep(torch.attr("int32"))},
-                 {ATTNKIT_I64, 8, keep(torch.attr("int64"))},
-                 {DTYPE_BYTES, 1, keep(torch.attr("uint8"))}}
+          read_dlpack(find_dlpack_reader(tensor_type)),
+          dtypes{{ATTNKIT_F32, Code::Float, 4, keep(torch.attr("float32"))},
+                 {ATTNKIT_F16, Code::Float, 2, keep(torch.attr("float16"))},
+                 {ATTNKIT_BF16, Code::Bfloat, 2, keep(torch.attr("bfloat16"))},
+                 {ATTNKIT_BOOL, Code::Bool, 1, keep(torch.attr("bool"))},
+                 {ATTNKIT_I32, Code::Int, 4, keep(torch.attr("int32"))},
+                 {ATTNKIT_I64, Code::Int, 8, keep(torch.attr("int64"))},
+                 {DTYPE_BYTES, Code::UInt, 1, keep(torch.attr("uint8"))}}
     {
     }
 
     bool owns(nb::handle value) const
     {
         return PyObject_TypeCheck(value.ptr(), reinterpret_cast<PyTypeObject *>(tensor_type.ptr()));
+    }
+
+    void begin_call(const char *name) const override
+    {
+        // A trace would record the result's allocation, but not the call that fills it.
+        if (is_tracing().is(Py_True))
+            fail(PyExc_TypeError, "%s: is being traced, but torch.jit.trace cannot record attnkit",
+                 name);
     }
 
     Description describe(const char *name, nb::handle tensor) const override
@@ -57,7 +80,9 @@ class Torch final : public Framework
                  "%s: requires grad, but attnkit computes no gradients; call it under "
                  "torch.no_grad() or torch.inference_mode(), or detach the tensor",
                  name);
-        const attnkit_tensor view = view_of(name, tensor);
+        attnkit_tensor view{};
+        if (!view_quickly(tensor, view))
+            view = view_of(name, tensor);
         const char *obstacle = nullptr;
         if (invoke(tensor, names.is_neg).is(Py_True))
             obstacle = "is a lazily negated view";
@@ -74,13 +99,19 @@ class Torch final : public Framework
     nb::object allocate(int32_t dtype, int32_t rank, const int64_t *shape,
                         attnkit_tensor &view) const override
     {
-        const nb::object sizes = own(PyTuple_New(rank));
+        // torch parses sizes faster one by one than as a tuple, which only rank 0 needs.
+        nb::object sizes[ATTNKIT_MAX_RANK] = {nb::tuple()};
         for (int32_t axis = 0; axis < rank; axis++)
-            PyTuple_SET_ITEM(sizes.ptr(), axis, nb::int_(shape[axis]).release().ptr());
-        // The device is named because the caller may have changed torch's default.
-        PyObject *const arguments[] = {sizes.ptr(), find(dtype).object.ptr(), cpu.ptr()};
+            sizes[axis] = nb::int_(shape[axis]);
+        PyObject *arguments[ATTNKIT_MAX_RANK + 2];
+        size_t count = 0;
+        for (const nb::object &size : sizes)
+            if (size.is_valid())
+                arguments[count++] = size.ptr();
+        arguments[count] = find(dtype).object.ptr();
+        arguments[count + 1] = cpu.ptr(); // the caller may have changed torch's default device
         nb::object tensor =
-            own(PyObject_Vectorcall(empty.ptr(), arguments, 1, empty_keywords.ptr()));
+            own(PyObject_Vectorcall(empty.ptr(), arguments, count, empty_keywords.ptr()));
         view = attnkit_tensor_view(PyLong_AsVoidPtr(invoke(tensor, names.data_ptr).ptr()),
                                    static_cast<attnkit_dtype>(dtype), rank, shape, nullptr);
         return tensor;
@@ -106,6 +137,36 @@ class Torch final : public Framework
         return unknown;
     }
 
+    const TorchDtype &find(nb::dlpack::dtype type) const
+    {
+        for (const TorchDtype &known : dtypes)
+            if (static_cast<uint8_t>(known.code) == type.code && known.bytes * 8 == type.bits)
+                return known;
+        return unknown;
+    }
+
+    /* Views a plain, dense CPU tensor. False for the rest: view_of takes or explains those. */
+    bool view_quickly(nb::handle tensor, attnkit_tensor &view) const
+    {
+        if (!read_dlpack || !tensor.type().is(tensor_type))
+            return false;
+        nb::dlpack::dltensor found;
+        if (read_dlpack(tensor.ptr(), &found) != 0) {
+            PyErr_Clear();
+            return false;
+        }
+        if (found.device.device_type != nb::device::cpu::value || !found.data ||
+            found.ndim > ATTNKIT_MAX_RANK)
+            return false;
+        const TorchDtype &dtype = find(found.dtype);
+        view.data = static_cast<char *>(found.data) + found.byte_offset;
+        view.dtype = dtype.dtype;
+        view.rank = found.ndim;
+        for (int32_t axis = 0; axis < view.rank; axis++)
+            set_axis(view, axis, found.shape[axis], found.strides[axis], dtype);
+        return true;
+    }
+
     attnkit_tensor view_of(const char *name, nb::handle tensor) const
     {
         if (!get(tensor, names.is_cpu).is(Py_True))
@@ -118,7 +179,7 @@ class Torch final : public Framework
         } catch (nb::python_error &error) {
             if (!error.matches(PyExc_RuntimeError))
                 throw;
-            // Nested tensors, and the wrappers of vmap and of tracing.
+            // Nested tensors, and the wrappers of torch.func.
             nb::raise_from(error, PyExc_TypeError, "%s: has no plain strided memory", name);
         }
     }
@@ -133,12 +194,9 @@ class Torch final : public Framework
         view.data = PyLong_AsVoidPtr(invoke(tensor, names.data_ptr).ptr());
         view.dtype = dtype.dtype;
         view.rank = static_cast<int32_t>(shape.size());
-        for (int32_t axis = 0; axis < view.rank; axis++) {
-            view.shape[axis] = nb::cast<int64_t>(shape[axis]);
-            // An axis of size 1 may have any stride, even one that would overflow.
-            if (view.shape[axis] > 1)
-                view.strides[axis] = nb::cast<int64_t>(strides[axis]) * dtype.bytes;
-        }
+        for (int32_t axis = 0; axis < view.rank; axis++)
+            set_axis(view, axis, nb::cast<int64_t>(shape[axis]), nb::cast<int64_t>(strides[axis]),
+                     dtype);
         return view;
     }
 
@@ -148,10 +206,11 @@ class Torch final : public Framework
                    requires_grad = intern("requires_grad"), shape = intern("shape"),
                    stride = intern("stride");
     } names{};
-    const nb::handle tensor_type, strided, empty, is_grad_enabled, increment_version, cpu,
-        empty_keywords;
+    const nb::handle tensor_type, strided, empty, is_grad_enabled, increment_version, is_tracing,
+        cpu, empty_keywords;
+    const DlpackReader read_dlpack;
     const TorchDtype dtypes[7];
-    const TorchDtype unknown{ATTNKIT_NONE, 1, {}};
+    const TorchDtype unknown{ATTNKIT_NONE, Code::UInt, 1, {}};
 };
 
 } // namespace

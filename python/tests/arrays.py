@@ -1,8 +1,12 @@
-"""Arrays of each kind and dtype, and the comparison that the tests share."""
+"""Arrays of each kind and dtype, and the comparison that the tests share.
+
+The tests also run where torch is absent. Asking `make` for a tensor then skips the test; any other
+use of torch goes through `pytest.importorskip`.
+"""
 
 import ml_dtypes
 import numpy as np
-import torch
+import pytest
 
 KINDS = ["numpy", "torch"]
 FLOATS = ["float32", "float16", "bfloat16"]
@@ -16,6 +20,7 @@ def make(values, kind="numpy", dtype="float32"):
     array = np.array(values).astype(ml_dtypes.bfloat16 if dtype == "bfloat16" else dtype)
     if kind == "numpy":
         return array
+    torch = pytest.importorskip("torch")
     if dtype == "bfloat16":
         return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
     return torch.from_numpy(array)
@@ -27,13 +32,13 @@ def normal(rng, shape, kind="numpy", dtype="float32"):
 
 def wide(array):
     """The stored values, as a NumPy array of float64."""
-    if isinstance(array, torch.Tensor):
+    if kind_of(array) == "torch":
         return array.detach().double().numpy()
     return np.asarray(array).astype(np.float64)
 
 
 def kind_of(array):
-    return {np.ndarray: "numpy", torch.Tensor: "torch"}[type(array)]
+    return type(array).__module__.partition(".")[0]
 
 
 def dtype_of(array):
