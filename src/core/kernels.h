@@ -8,6 +8,7 @@
 /* X(family, isa) for each family. core/<family>_kernels.h defines struct ak_<family>_kernels. */
 // clang-format off
 #define AK_KERNEL_FAMILIES(X, isa) \
+    X(linear, isa) \
     X(row, isa) \
     /* end */
 // clang-format on

@@ -1,0 +1,211 @@
+/* The matrix form. With S the state before a chunk, and a row for each token:
+ *
+ *   U   = beta (V - K_start S - strictly_lower(key scores) U)   or V without the delta rule
+ *   out = scale (Q_start S + lower(query scores) U)
+ *   S   = diag(chunk decay) S + K_end^T U
+ *
+ * That is 2 multiply-adds per token and state element, or 3 with the delta rule, where the
+ * sequential form takes 3 or 5 and a store. All three lines run on one strip of columns while it
+ * is in L1. The triangles are never filled with zeros, so a NaN cannot reach an earlier token. */
+#ifndef AK_GENERIC_LINEAR_CHUNK_H
+#define AK_GENERIC_LINEAR_CHUNK_H
+
+#include "generic/linear/decay.h"
+
+typedef vec tile[LINEAR_TILE_ROWS][LINEAR_TILE_VECS];
+
+AK_INLINE void prefetch_some(ak_lines_ahead *ahead)
+{
+    if (ahead->next >= ahead->end)
+        return;
+    AK_UNROLLED_FOR (i, LINEAR_PREFETCH_LINES)
+        // NOLINTNEXTLINE(performance-no-int-to-ptr): a line may begin before the caller's buffer.
+        __builtin_prefetch((const void *)ahead->next[i], 0, 2);
+    ahead->next += LINEAR_PREFETCH_LINES;
+}
+
+AK_INLINE void load_vecs(vec *to, const float *from, int64_t vecs)
+{
+    AK_UNROLLED_FOR (j, vecs)
+        to[j] = vec_load(from + j * VEC_LANES);
+}
+
+AK_INLINE void add_multiple(vec *sums, float factor, const vec *row, int64_t vecs)
+{
+    AK_UNROLLED_FOR (j, vecs)
+        sums[j] = vec_fma(row[j], vec_set(factor), sums[j]);
+}
+
+/* sums += left [LINEAR_TILE_ROWS][4] times right [4][vecs]. */
+AK_INLINE void multiply_four(tile sums, const float *left, int64_t left_pitch, const float *right,
+                             int64_t right_pitch, int64_t vecs)
+{
+    vec_quad quads[LINEAR_TILE_ROWS];
+    AK_UNROLLED_FOR (i, LINEAR_TILE_ROWS)
+        quads[i] = vec_quad_load(left + i * left_pitch);
+    AK_UNROLLED_FOR (lane, 4) {
+        vec row[LINEAR_TILE_VECS];
+        load_vecs(row, right + lane * right_pitch, vecs);
+        AK_UNROLLED_FOR (i, LINEAR_TILE_ROWS)
+            AK_UNROLLED_FOR (j, vecs)
+                sums[i][j] = vec_fma_lane(row[j], quads[i], lane, sums[i][j]);
+    }
+}
+
+/* What the tokens from `first` on read from the state and from the tiles of tokens before them. */
+AK_INLINE void read_past(tile sums, const ak_linear_tokens *t, const float *readers,
+                         const float *scores, const float *state, const float *u, int64_t first,
+                         int64_t vecs, ak_lines_ahead *ahead)
+{
+    const int64_t key_pitch = t->key_pitch;
+    const int64_t pitch = t->value_pitch;
+    AK_UNROLLED_FOR (i, LINEAR_TILE_ROWS)
+        AK_UNROLLED_FOR (j, vecs)
+            sums[i][j] = vec_zero();
+    const float *left = readers + first * key_pitch;
+    for (int64_t fours = t->key_dim / 4; fours > 0; fours--, left += 4, state += 4 * pitch) {
+        prefetch_some(ahead);
+        multiply_four(sums, left, key_pitch, state, pitch, vecs);
+    }
+    for (int64_t d = 0; d < t->key_dim % 4; d++) {
+        vec row[LINEAR_TILE_VECS];
+        load_vecs(row, state + d * pitch, vecs);
+        AK_UNROLLED_FOR (i, LINEAR_TILE_ROWS)
+            add_multiple(sums[i], left[i * key_pitch + d], row, vecs);
+    }
+    if (first > 0)
+        multiply_four(sums, scores + first * AK_CHUNK, AK_CHUNK, u, pitch, vecs);
+}
+
+/* Turns v into u for a tile of tokens, by forward substitution. */
+AK_INLINE void correct_values(const ak_linear_tokens *t, const float *state, int64_t column,
+                              int64_t first, int64_t vecs, ak_lines_ahead *ahead)
+{
+    const float *scores = t->scores + t->queries * AK_CHUNK * AK_CHUNK;
+    tile sums;
+    read_past(sums, t, t->keys_from_start, scores, state + column, t->v + column, first, vecs,
+              ahead);
+    scores += first * AK_CHUNK + first;
+    AK_UNROLLED_FOR (s, LINEAR_TILE_ROWS) {
+        float *v = t->v + (first + s) * t->value_pitch + column;
+        const vec beta = vec_set(t->beta[first + s]);
+        AK_UNROLLED_FOR (j, vecs) {
+            sums[s][j] = vec_mul(beta, vec_sub(vec_load(v + j * VEC_LANES), sums[s][j]));
+            vec_store(v + j * VEC_LANES, sums[s][j]);
+        }
+        AK_UNROLLED_FOR (i, LINEAR_TILE_ROWS)
+            if (i > s)
+                add_multiple(sums[i], scores[i * AK_CHUNK + s], sums[s], vecs);
+    }
+}
+
+AK_INLINE void write_outputs(const ak_linear_tokens *t, const float *state, int64_t column,
+                             int64_t query, int64_t first, int64_t vecs, ak_lines_ahead *ahead)
+{
+    const int64_t pitch = t->value_pitch;
+    const float *scores = t->scores + query * AK_CHUNK * AK_CHUNK;
+    const float *u = t->v + column;
+    float *out = t->out + (query * AK_CHUNK + first) * pitch + column;
+    tile sums;
+    read_past(sums, t, t->q + query * AK_CHUNK * t->key_pitch, scores, state + column, u, first,
+              vecs, ahead);
+    scores += first * AK_CHUNK + first;
+    AK_UNROLLED_FOR (s, LINEAR_TILE_ROWS) {
+        vec row[LINEAR_TILE_VECS];
+        load_vecs(row, u + (first + s) * pitch, vecs);
+        AK_UNROLLED_FOR (i, LINEAR_TILE_ROWS)
+            if (i >= s)
+                add_multiple(sums[i], scores[i * AK_CHUNK + s], row, vecs);
+        AK_UNROLLED_FOR (j, vecs)
+            vec_store(out + s * pitch + j * VEC_LANES, vec_mul(sums[s][j], vec_set(t->scale)));
+    }
+}
+
+/* Updates `rows` key channels, a whole tile or one, at the given offsets of all the arrays. */
+AK_INLINE void update_tile(float *state, const float *u, int64_t pitch, const float *decay,
+                           const float *keys, int64_t key_pitch, int64_t rows, int64_t vecs)
+{
+    tile sums;
+    AK_UNROLLED_FOR (i, rows)
+        AK_UNROLLED_FOR (j, vecs)
+            sums[i][j] = vec_mul(vec_load(state + i * pitch + j * VEC_LANES), vec_set(decay[i]));
+    for (int64_t s = 0; s < AK_CHUNK; s++, u += pitch, keys += key_pitch) {
+        vec row[LINEAR_TILE_VECS];
+        load_vecs(row, u, vecs);
+        if (rows == 1)
+            add_multiple(sums[0], keys[0], row, vecs);
+        AK_UNROLLED_FOR (i, rows / 4 * 4)
+            AK_UNROLLED_FOR (j, vecs)
+                sums[i][j] =
+                    vec_fma_lane(row[j], vec_quad_load(keys + i / 4 * 4), i % 4, sums[i][j]);
+    }
+    AK_UNROLLED_FOR (i, rows)
+        AK_UNROLLED_FOR (j, vecs)
+            vec_store(state + i * pitch + j * VEC_LANES, sums[i][j]);
+}
+
+AK_INLINE void update_state(const ak_linear_tokens *t, float *state, int64_t column, int64_t vecs,
+                            ak_lines_ahead *ahead)
+{
+    const int64_t key_dim = t->key_dim;
+    const int64_t key_pitch = t->key_pitch;
+    const int64_t pitch = t->value_pitch;
+    const float *const decay = t->chunk_decay;
+    const float *const keys = t->keys_to_end;
+    const float *const u = t->v + column;
+    int64_t d = 0;
+    for (; d + LINEAR_TILE_ROWS <= key_dim; d += LINEAR_TILE_ROWS) {
+        prefetch_some(ahead);
+        prefetch_some(ahead);
+        update_tile(state + d * pitch + column, u, pitch, decay + d, keys + d, key_pitch,
+                    LINEAR_TILE_ROWS, vecs);
+    }
+    for (; d < key_dim; d++)
+        update_tile(state + d * pitch + column, u, pitch, decay + d, keys + d, key_pitch, 1, vecs);
+}
+
+AK_INLINE void run_strip(const ak_linear_tokens *t, float *state, int64_t column, int64_t vecs,
+                         ak_lines_ahead *ahead)
+{
+    for (int64_t first = 0; t->is_delta && first < AK_CHUNK; first += LINEAR_TILE_ROWS)
+        correct_values(t, state, column, first, vecs, ahead);
+    for (int64_t query = 0; query < t->queries; query++)
+        for (int64_t first = 0; first < AK_CHUNK; first += LINEAR_TILE_ROWS)
+            write_outputs(t, state, column, query, first, vecs, ahead);
+    update_state(t, state, column, vecs, ahead);
+}
+
+/* A strip of one vector has too few sums to hide the FMA's latency, so the last two share. */
+AK_INLINE int64_t strip_vecs(int64_t vecs_left)
+{
+    return vecs_left == LINEAR_TILE_VECS + 1 ? (vecs_left + 1) / 2
+                                             : ak_min(vecs_left, LINEAR_TILE_VECS);
+}
+
+static bool run_chunk(const ak_linear_tokens *t, float *state, ak_lines_ahead ahead)
+{
+    if (!gates_never_grow(t))
+        return false;
+    decay_keys(t);
+    for (int64_t query = 0; query < t->queries; query++) {
+        float *q = t->q + query * AK_CHUNK * t->key_pitch;
+        reach_back(t, q, q, t->scores + query * AK_CHUNK * AK_CHUNK);
+    }
+    if (t->is_delta)
+        reach_back(t, t->k, t->keys_from_start, t->scores + t->queries * AK_CHUNK * AK_CHUNK);
+
+    for (int64_t column = 0, vecs; column < t->columns; column += vecs * VEC_LANES) {
+        vecs = strip_vecs(ak_ceil_div(t->columns - column, VEC_LANES));
+        if (vecs == LINEAR_TILE_VECS)
+            run_strip(t, state, column, LINEAR_TILE_VECS, &ahead);
+        else if (LINEAR_TILE_VECS > 3 && vecs == 3)
+            run_strip(t, state, column, 3, &ahead);
+        else if (LINEAR_TILE_VECS > 2 && vecs == 2)
+            run_strip(t, state, column, 2, &ahead);
+        else
+            run_strip(t, state, column, 1, &ahead);
+    }
+    return true;
+}
+
+#endif

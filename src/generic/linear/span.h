@@ -1,0 +1,27 @@
+/* Loads and stores of 1 to VEC_LANES floats. A constant full count leaves the plain instruction. */
+#ifndef AK_GENERIC_LINEAR_SPAN_H
+#define AK_GENERIC_LINEAR_SPAN_H
+
+#include "core/base.h"
+
+AK_INLINE vec load_span(const float *p, int64_t count)
+{
+    return count == VEC_LANES ? vec_load(p) : vec_load_partial(p, count);
+}
+
+AK_INLINE void store_span(float *p, vec x, int64_t count)
+{
+    if (count == VEC_LANES)
+        vec_store(p, x);
+    else
+        vec_store_partial(p, x, count);
+}
+
+/* Zeroes the lanes from `count` on. */
+AK_INLINE vec keep_span(vec x, int64_t count)
+{
+    static const float lane_numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    return vec_select(vec_lt(vec_load(lane_numbers), vec_set((float)count)), x, vec_zero());
+}
+
+#endif

@@ -1,0 +1,109 @@
+/* The entry points of linear attention, and how a call is cut into tasks. */
+#include "core/error.h"
+#include "dispatch/call.h"
+#include "ops/linear/job.h"
+
+#define MIN_UNIT_COLUMNS INT64_C(32) /* each part of a head repeats the work on its keys */
+#define TASK_WORK INT64_C(1000000)   /* enough to hide the cost of starting on a cold state */
+#define TASKS_PER_WORKER INT64_C(8)  /* enough to even out the workers' shares */
+
+static int64_t scratch_bytes(const ak_linear_job *job, int64_t worker_bytes, int64_t workers)
+{
+    return ak_max(ak_size_mul(worker_bytes, workers), ak_sequence_scratch_bytes(&job->sequences));
+}
+
+static int64_t longest_sequence(const ak_sequences *sequences)
+{
+    if (!ak_present(sequences->starts))
+        return sequences->tokens;
+    int64_t longest = 0;
+    for (int64_t n = 0; n < sequences->count; n++)
+        longest = ak_max(longest, ak_sequence_at(sequences, n).length);
+    return longest;
+}
+
+/* Into how many ranges of columns to cut each head, so that `heads` of them fill the workers. */
+static int64_t parts_per_head(int64_t heads, int64_t workers, int64_t value_dim)
+{
+    const int64_t fewest = ak_ceil_div(value_dim, AK_MAX_TASK_COLUMNS);
+    int64_t best = fewest;
+    double best_time = 0;
+    for (int64_t parts = fewest; parts <= ak_min(value_dim / MIN_UNIT_COLUMNS, fewest * workers);
+         parts++) {
+        const int64_t rounds = ak_ceil_div(ak_min(heads, INT32_MAX) * parts, workers);
+        const int64_t repeated_work = MIN_UNIT_COLUMNS / 2;
+        const double time =
+            (double)rounds * (double)(ak_ceil_div(value_dim, parts) + repeated_work);
+        if (parts == fewest || time < best_time) {
+            best = parts;
+            best_time = time;
+        }
+    }
+    return best;
+}
+
+/* Returns the number of workers. */
+static int32_t plan_tasks(const ak_call *call, ak_linear_job *job)
+{
+    const ak_sequences *sequences = &job->sequences;
+    const int64_t tokens = sequences->batch * sequences->tokens;
+    /* For each state element: multiply-adds per token, and its bytes in and out per sequence. */
+    const int64_t element_work =
+        ak_size_add(ak_size_mul(tokens, job->queries + 1 + ak_present(&job->args.beta)),
+                    sequences->count * 2 * (int64_t)sizeof(float) * AK_WORK_PER_BYTE);
+    const int64_t work =
+        ak_size_mul(element_work, job->heads * (job->key_dim + 8) * (job->value_dim + 8));
+    const int32_t workers = ak_workers_for(call, work);
+
+    /* Short sequences beside a long one count only for their share of its length. */
+    const int64_t longest = longest_sequence(sequences);
+    const int64_t busy_heads = job->heads * (longest ? tokens / longest : sequences->count);
+    const int64_t parts = parts_per_head(busy_heads, workers, job->value_dim);
+    job->unit_columns = ak_min(ak_round_up(ak_ceil_div(job->value_dim, parts), 16), job->value_dim);
+    job->parts = ak_ceil_div(job->value_dim, job->unit_columns);
+    job->units = sequences->count * job->heads * job->parts;
+
+    const int64_t busy_units = busy_heads * job->parts;
+    const int64_t tasks = ak_clamp(work / TASK_WORK, workers * TASKS_PER_WORKER, busy_units);
+    job->task_units = workers == 1 ? job->units : busy_units / tasks;
+    return workers;
+}
+
+static attnkit_status run_linear_attention(const ak_call *call, const void *args)
+{
+    ak_linear_job job;
+    AK_TRY(ak_linear_check_shapes(&job, args));
+    AK_TRY(ak_linear_check_memory(&job));
+    job.kernels = call->kernels;
+    job.worker_bytes = ak_linear_worker_bytes(
+        job.key_dim, ak_min(job.value_dim, AK_MAX_TASK_COLUMNS), job.queries);
+    AK_TRY(ak_call_scratch(call, scratch_bytes(&job, job.worker_bytes, call->executor.threads),
+                           &job.scratch));
+    AK_TRY(ak_check_sequence_indices(&job.sequences, job.scratch));
+    if (!ak_sequences_write_anything(&job.sequences, &job.args.out))
+        return ATTNKIT_OK;
+    const int32_t workers = plan_tasks(call, &job);
+    ak_parallel_for(call, workers, ak_linear_run_task, &job,
+                    ak_ceil_div(job.units, job.task_units));
+    return ATTNKIT_OK;
+}
+
+attnkit_status attnkit_linear_attention(attnkit_context *context,
+                                        const attnkit_linear_attention_args *args)
+{
+    return ak_call_run(context, run_linear_attention, args);
+}
+
+attnkit_status attnkit_linear_attention_workspace_size(const attnkit_context *context,
+                                                       const attnkit_linear_attention_args *args,
+                                                       size_t *size)
+{
+    ak_call call;
+    ak_linear_job job;
+    AK_TRY(ak_call_describe(context, &call));
+    AK_TRY(ak_linear_check_shapes(&job, args));
+    /* A smaller call may have all its query heads read one state. */
+    const int64_t worker_bytes = ak_linear_worker_bytes(
+        job.key_dim, ak_min(job.value_dim, AK_MAX_TASK_COLUMNS), ak_max(job.args.q.shape[1], 1));
+    return ak_workspace_size(scratch_bytes(&job, worker_bytes, call.executor.threads), size);
+}

@@ -1,0 +1,99 @@
+#include "ops/linear/sequences.h"
+
+#include "attnkit/attention.h"
+#include "core/error.h"
+
+attnkit_status ak_check_leading_axes(const char *name, const attnkit_tensor *t, int32_t axes)
+{
+    for (int32_t axis = 0; axis < axes; axis++)
+        if (t->shape[axis] > ATTNKIT_MAX_LENGTH)
+            return AK_FAIL(ATTNKIT_ERROR_LIMIT, "%s: shape %s has a size past the limit of %d",
+                           name, ak_format_shape(t->rank, t->shape).text, ATTNKIT_MAX_LENGTH);
+    return ATTNKIT_OK;
+}
+
+attnkit_status ak_check_reserved_bytes(const uint8_t *reserved, size_t size)
+{
+    for (size_t i = 0; i < size; i++)
+        if (reserved[i])
+            return AK_FAIL(ATTNKIT_ERROR_UNSUPPORTED, "reserved: byte %d is %d; it must be 0",
+                           (int)i, reserved[i]);
+    return ATTNKIT_OK;
+}
+
+static attnkit_status count_sequences(ak_sequences *s)
+{
+    s->count = s->batch;
+    if (!ak_present(s->starts))
+        return ATTNKIT_OK;
+    AK_TRY(ak_check_form("q_starts", s->starts, AK_INDICES, 1));
+    AK_TRY(ak_check_leading_axes("q_starts", s->starts, 1));
+    if (s->starts->shape[0] == 0)
+        return AK_FAIL(ATTNKIT_ERROR_SHAPE, "q_starts: is empty; N sequences need N + 1 entries");
+    if (s->batch != 1)
+        return AK_FAIL(ATTNKIT_ERROR_SHAPE, "q_starts: needs a batch of 1, not %" PRId64, s->batch);
+    s->count = s->starts->shape[0] - 1;
+    return ATTNKIT_OK;
+}
+
+attnkit_status ak_check_sequence_shapes(ak_sequences *sequences, int32_t rank,
+                                        const int64_t *state_shape)
+{
+    AK_TRY(count_sequences(sequences));
+    const attnkit_tensor *in = sequences->state_in;
+    const attnkit_tensor *out = sequences->state_out;
+    if (ak_present(in))
+        AK_TRY(ak_check_form("state_in", in, AK_F32_ONLY, rank));
+    if (ak_present(out))
+        AK_TRY(ak_check_form("state_out", out, AK_F32_ONLY, rank));
+
+    int64_t shape[ATTNKIT_MAX_RANK];
+    memcpy(shape, state_shape, (size_t)rank * sizeof *shape);
+    shape[0] = sequences->count;
+    if (ak_present(sequences->slots)) {
+        AK_TRY(ak_check_form("state_slots", sequences->slots, AK_INDICES, 1));
+        AK_TRY(ak_check_shape("state_slots", sequences->slots, 1, &sequences->count));
+        if (!ak_present(out))
+            return AK_FAIL(ATTNKIT_ERROR_ARGUMENT, "state_out: is required with state_slots");
+        AK_TRY(ak_check_leading_axes("state_out", out, 1));
+        shape[0] = out->shape[0];
+    }
+    if (ak_present(in))
+        AK_TRY(ak_check_shape("state_in", in, rank, shape));
+    return ak_present(out) ? ak_check_shape("state_out", out, rank, shape) : ATTNKIT_OK;
+}
+
+int64_t ak_sequence_scratch_bytes(const ak_sequences *sequences)
+{
+    const attnkit_tensor *pool = sequences->state_out;
+    return ak_ceil_div(ak_present(pool) ? pool->shape[0] : sequences->count, 8);
+}
+
+/* `seen` has a bit for each entry of the pool. Only the bytes in use are cleared, so the time does
+ * not depend on the pool's size. */
+static attnkit_status check_distinct(const attnkit_tensor *slots, uint8_t *seen)
+{
+    for (int64_t n = 0; n < slots->shape[0]; n++)
+        seen[ak_index_at(slots, n) / 8] = 0;
+    for (int64_t n = 0; n < slots->shape[0]; n++) {
+        const int64_t slot = ak_index_at(slots, n);
+        if (seen[slot / 8] >> slot % 8 & 1)
+            return AK_FAIL(ATTNKIT_ERROR_ARGUMENT,
+                           "state_slots: entry %" PRId64 " repeats slot %" PRId64
+                           "; slots must be distinct",
+                           n, slot);
+        seen[slot / 8] |= (uint8_t)(1 << slot % 8);
+    }
+    return ATTNKIT_OK;
+}
+
+attnkit_status ak_check_sequence_indices(const ak_sequences *sequences, char *scratch)
+{
+    if (ak_present(sequences->starts))
+        AK_TRY(ak_check_starts("q_starts", sequences->starts, sequences->tokens, true));
+    if (!ak_present(sequences->slots))
+        return ATTNKIT_OK;
+    AK_TRY(
+        ak_check_indices("state_slots", sequences->slots, 0, sequences->state_out->shape[0] - 1));
+    return check_distinct(sequences->slots, (uint8_t *)scratch);
+}

@@ -1,0 +1,9 @@
+#include "scalar/vec.h"
+
+#define LINEAR_TILE_ROWS INT64_C(4)
+#define LINEAR_TILE_VECS INT64_C(2)
+#define LINEAR_PREFETCH_LINES INT64_C(1)
+
+#include "generic/linear.h"
+
+const ak_linear_kernels ak_linear_scalar = LINEAR_KERNELS;
