@@ -1,6 +1,6 @@
 option(ATTNKIT_PLAIN_TESTS "Run the tests from a plain main, where Criterion cannot be used" OFF)
 
-file(GLOB test_sources CONFIGURE_DEPENDS *.c core/*.c host/*.c linear/*.c harness/*.c)
+file(GLOB test_sources CONFIGURE_DEPENDS *.c core/*.c gemm/*.c host/*.c linear/*.c harness/*.c)
 if(ATTNKIT_PLAIN_TESTS)
   list(FILTER test_sources EXCLUDE REGEX qemu_reexec)
 else()

@@ -35,6 +35,15 @@ attnkit_status ak_read_args(const char *name, void *copy, size_t size, const voi
     return ak_read_struct(name, copy, size, given, *(const uint64_t *)given);
 }
 
+attnkit_status ak_check_reserved(const uint8_t *reserved, size_t size)
+{
+    for (size_t i = 0; i < size; i++)
+        if (reserved[i] != 0)
+            return AK_FAIL(ATTNKIT_ERROR_UNSUPPORTED, "reserved: byte %u is %u; expected 0",
+                           (unsigned)i, reserved[i]);
+    return ATTNKIT_OK;
+}
+
 attnkit_status ak_check_head_mapping(int32_t head_mapping)
 {
     if (head_mapping != ATTNKIT_HEADS_GROUPED && head_mapping != ATTNKIT_HEADS_TILED)

@@ -13,6 +13,9 @@ attnkit_status ak_read_struct(const char *name, void *copy, size_t size, const v
 /* The same for a struct that begins with its own `struct_size`. Refuses null. */
 attnkit_status ak_read_args(const char *name, void *copy, size_t size, const void *given);
 
+/* Refuses reserved bytes that are not all zero: a later version may give them a meaning. */
+attnkit_status ak_check_reserved(const uint8_t *reserved, size_t size);
+
 /* Refuses a value that is no attnkit_head_mapping. */
 attnkit_status ak_check_head_mapping(int32_t head_mapping);
 

@@ -9,6 +9,7 @@
 // clang-format off
 #define AK_KERNEL_FAMILIES(X, isa) \
     X(linear, isa) \
+    X(gemm, isa) \
     X(row, isa) \
     /* end */
 // clang-format on

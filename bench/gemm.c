@@ -1,0 +1,123 @@
+/* GEMM rows: M x N x K with a bias. */
+#include "bench/bench.h"
+#include "core/base.h"
+
+typedef enum { PACKED, ROW_MAJOR, TRANSPOSED } weight_form;
+
+typedef struct {
+    int64_t m, n, k;
+    int64_t batch; /* of both a and b; 0 for none */
+    attnkit_dtype weights, values;
+    weight_form form;
+    bool transpose_a;
+    attnkit_step_op step;
+} gemm_row;
+
+static const char *const form_names[] = {"packed", "kn", "nk"};
+
+static attnkit_status run_gemm(const void *args) { return attnkit_gemm(NULL, args); }
+
+static attnkit_tensor matrices(attnkit_dtype dtype, int64_t batch, int64_t rows, int64_t columns)
+{
+    return bench_tensor(dtype ? dtype : ATTNKIT_F32, DIMS(ak_max(batch, 1), rows, columns));
+}
+
+static void pack_b(attnkit_gemm_args *args)
+{
+    const attnkit_pack_weights_args pack = {.struct_size = sizeof pack, .b = args->b};
+    size_t size = 0;
+    if (attnkit_pack_weights_size(NULL, &pack, &size) ||
+        attnkit_pack_weights(NULL, &pack, bench_alloc((int64_t)size), size, &args->packed_b))
+        bench_fail(attnkit_last_error());
+    args->b = (attnkit_tensor){0};
+}
+
+static void time_row(gemm_row row)
+{
+    attnkit_epilogue_step step = {.op = row.step};
+    attnkit_gemm_args args = {
+        .struct_size = sizeof args,
+        .a = row.transpose_a ? matrices(row.values, row.batch, row.k, row.m)
+                             : matrices(row.values, row.batch, row.m, row.k),
+        .b = row.form == TRANSPOSED ? matrices(row.weights, row.batch, row.n, row.k)
+                                    : matrices(row.weights, row.batch, row.k, row.n),
+        .out = matrices(row.values, row.batch, row.m, row.n),
+        .bias = bench_tensor(ATTNKIT_F32, DIMS(row.n)),
+        .transpose_a = row.transpose_a,
+        .transpose_b = row.form == TRANSPOSED,
+        .epilogue = &step,
+        .epilogue_count = row.step != 0,
+        .epilogue_step_size = sizeof step,
+    };
+    if (row.step == ATTNKIT_STEP_ADD || row.step == ATTNKIT_STEP_STORE)
+        step.tensor = matrices(row.values, row.batch, row.m, row.n);
+    const double bytes = bench_bytes(&args.a) + bench_bytes(&args.b) + bench_bytes(&args.out);
+    if (row.form == PACKED)
+        pack_b(&args);
+    bench_finish(run_gemm, &args, 2.0 * (double)(args.out.shape[0] * row.m * row.n * row.k), bytes);
+}
+
+BENCH_FAMILY(gemm)
+{
+    static const struct {
+        const char *name;
+        gemm_row row;
+    } rows[] = {
+        {"qkv", {.m = 512, .n = 2304, .k = 768}},
+        {"mlp-gelu", {.m = 512, .n = 3072, .k = 768, .step = ATTNKIT_STEP_GELU}},
+        {"large", {.m = 1024, .n = 4096, .k = 4096}},
+        {"batch-8", {.m = 8, .n = 4096, .k = 4096}},
+        {"one-row", {.m = 1, .n = 14336, .k = 4096}},
+        {"one-row-f16", {.m = 1, .n = 14336, .k = 4096, .weights = ATTNKIT_F16}},
+        {"tiny", {.m = 1, .n = 4, .k = 4}},
+    };
+    for (int64_t i = 0; i < AK_COUNT_OF(rows); i++)
+        if (bench_begin("%s", rows[i].name))
+            time_row(rows[i].row);
+}
+
+static void sweep_rows(void)
+{
+    static const int64_t counts[] = {1,  2,  3,  4,  6,  7,  8,  12,  16, 17,
+                                     24, 32, 33, 48, 49, 64, 65, 128, 512};
+    for (attnkit_dtype dtype = ATTNKIT_F32; dtype <= ATTNKIT_BF16; dtype++)
+        for (weight_form form = PACKED; form <= TRANSPOSED; form++)
+            for (int64_t i = 0; i < AK_COUNT_OF(counts); i++)
+                if (bench_begin("rows/%s/%s/%d", attnkit_dtype_name(dtype), form_names[form],
+                                (int)counts[i]))
+                    time_row((gemm_row){counts[i], 2048, 2048, .weights = dtype, .form = form});
+}
+
+static void sweep_shapes(void)
+{
+    static const int64_t shapes[][4] = {
+        {1, 511, 769, 1023}, {1, 128, 384, 384}, {1, 1024, 1024, 64}, {1, 4096, 64, 1024},
+        {1, 4096, 17, 1024}, {1, 4096, 8, 1024}, {1, 4096, 1, 1024},  {1, 1, 576, 576},
+        {1, 64, 64, 64},     {48, 128, 128, 64}, {384, 64, 32, 64},   {1024, 16, 16, 16},
+        {4096, 4, 4, 4}};
+    for (int64_t i = 0; i < AK_COUNT_OF(shapes); i++)
+        for (weight_form form = PACKED; form <= TRANSPOSED; form++) {
+            const int64_t *s = shapes[i];
+            if (bench_begin("shapes/%dx%dx%dx%d/%s", (int)s[0], (int)s[1], (int)s[2], (int)s[3],
+                            form_names[form]))
+                time_row((gemm_row){s[1], s[2], s[3], s[0], .form = form});
+        }
+}
+
+static void sweep_options(void)
+{
+    for (attnkit_step_op op = ATTNKIT_STEP_ADD; op <= ATTNKIT_STEP_STORE; op++)
+        if (bench_begin("steps/%s", attnkit_step_name(op)))
+            time_row((gemm_row){512, 1536, 384, .step = op});
+    for (attnkit_dtype dtype = ATTNKIT_F32; dtype <= ATTNKIT_BF16; dtype++)
+        for (int transposed = 0; transposed < 2; transposed++)
+            if (bench_begin("a/%s/%s", attnkit_dtype_name(dtype), transposed ? "km" : "mk"))
+                time_row((gemm_row){512, 1536, 384, 0, dtype, dtype, .transpose_a = transposed});
+}
+
+BENCH_SWEEP(gemm_sweep)
+{
+    sweep_rows();
+    sweep_shapes();
+    sweep_options();
+}

@@ -1,0 +1,120 @@
+/* Matrix products with a fused epilogue, and weights packed for them.
+ *
+ *   out = epilogue(alpha * a @ b + beta * bias)
+ *
+ * docs/gemm.md has the full rules. */
+#ifndef ATTNKIT_GEMM_H
+#define ATTNKIT_GEMM_H
+
+#include "attnkit/context.h"
+#include "attnkit/tensor.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define ATTNKIT_MAX_EPILOGUE_STEPS 32
+
+/* What a step does to the current value x. */
+typedef enum attnkit_step_op {
+    /* With y, the step's tensor if it has one, and else its scalar. */
+    ATTNKIT_STEP_ADD = 1,
+    ATTNKIT_STEP_SUB = 2, /* x - y */
+    ATTNKIT_STEP_MUL = 3,
+    ATTNKIT_STEP_DIV = 4, /* x / y */
+    ATTNKIT_STEP_MAX = 5, /* NaN if either is */
+    ATTNKIT_STEP_MIN = 6, /* NaN if either is */
+    ATTNKIT_STEP_POW = 7, /* x to the power y */
+
+    /* Of x alone. */
+    ATTNKIT_STEP_RELU = 8,
+    ATTNKIT_STEP_GELU = 9, /* the erf form */
+    ATTNKIT_STEP_GELU_TANH = 10,
+    ATTNKIT_STEP_SILU = 11,
+    ATTNKIT_STEP_SIGMOID = 12,
+    ATTNKIT_STEP_SOFTPLUS = 13,
+    ATTNKIT_STEP_TANH = 14,
+    ATTNKIT_STEP_EXP = 15,
+    ATTNKIT_STEP_ERF = 16,
+    ATTNKIT_STEP_FLOOR = 17,
+
+    ATTNKIT_STEP_STORE = 18, /* writes x to the step's tensor, and goes on with x unrounded */
+} attnkit_step_op;
+
+/* "add", "gelu_tanh" and so on; "unknown" for the rest. */
+ATTNKIT_API const char *attnkit_step_name(attnkit_step_op op);
+
+typedef struct attnkit_epilogue_step {
+    int32_t op; /* an attnkit_step_op */
+    float scalar;
+    /* Float. As y, it broadcasts against `out`, or is `out` and gives its values from before the
+     * call. For a store, it has the shape of `out`. */
+    attnkit_tensor tensor;
+} attnkit_epilogue_step;
+
+/* A right-hand matrix laid out for one ISA. It is read-only, so threads may share it. */
+typedef struct attnkit_packed_weights attnkit_packed_weights;
+
+/* "Float" is f32, f16 or bf16, chosen per tensor. The leading axes of a and b are the batch, and
+ * broadcast as in NumPy. All but a, out, and one of b and packed_b may be left zero. */
+typedef struct attnkit_gemm_args {
+    uint64_t struct_size;
+
+    attnkit_tensor a;    /* [...,M,K] float */
+    attnkit_tensor b;    /* [...,K,N] float */
+    attnkit_tensor out;  /* [...,M,N] float */
+    attnkit_tensor bias; /* float: broadcasts against `out`, or is `out`; not read if beta is 0 */
+
+    union {
+        const attnkit_packed_weights *packed_b; /* stands in for b */
+        uint64_t packed_b_storage;              /* unused: gives 32-bit hosts the same layout */
+    };
+    union {
+        const attnkit_epilogue_step *epilogue; /* run in order, in f32 */
+        uint64_t epilogue_storage;             /* unused */
+    };
+    int32_t epilogue_count;
+    uint32_t epilogue_step_size; /* sizeof(attnkit_epilogue_step) */
+
+    float alpha;      /* the default is 1; set has_alpha to mean 0 */
+    float beta;       /* the default is 1; set has_beta to mean 0 */
+    bool transpose_a; /* a is [...,K,M] */
+    bool transpose_b; /* b is [...,N,K]; with packed_b, it may only restate how that was packed */
+    bool has_alpha;   /* use alpha even if it is 0 */
+    bool has_beta;    /* use beta even if it is 0 */
+    uint8_t reserved[4]; /* must be zero */
+} attnkit_gemm_args;
+
+/* `out` and stored tensors must overlap no other argument, except where an input is `out` itself.
+ * On one ISA, the bits do not depend on the threads. */
+ATTNKIT_API attnkit_status attnkit_gemm(attnkit_context *context, const attnkit_gemm_args *args);
+
+/* Workspace bytes that serve this call on this context, and every call whose sizes are no larger,
+ * whatever its options, dtypes and strides. Reads the shapes of a and out only. */
+ATTNKIT_API attnkit_status attnkit_gemm_workspace_size(const attnkit_context *context,
+                                                       const attnkit_gemm_args *args, size_t *size);
+
+typedef struct attnkit_pack_weights_args {
+    uint64_t struct_size;
+    attnkit_tensor b;    /* [...,K,N] float; the packed weights keep its dtype */
+    bool transpose_b;    /* b is [...,N,K] */
+    uint8_t reserved[7]; /* must be zero */
+} attnkit_pack_weights_args;
+
+/* Bytes that attnkit_pack_weights needs on this context's ISA. Reads b's shape and dtype only. */
+ATTNKIT_API attnkit_status attnkit_pack_weights_size(const attnkit_context *context,
+                                                     const attnkit_pack_weights_args *args,
+                                                     size_t *size);
+
+/* Packs b into `size` bytes of the caller's memory, at any alignment, and points *packed into it.
+ * The result lasts as long as that memory, needs no destructor, and serves any context of the same
+ * ISA. It is not a file format: do not copy, move or save it. Needs no workspace. */
+ATTNKIT_API attnkit_status attnkit_pack_weights(attnkit_context *context,
+                                                const attnkit_pack_weights_args *args, void *memory,
+                                                size_t size, const attnkit_packed_weights **packed);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

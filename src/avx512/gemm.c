@@ -1,0 +1,8 @@
+#include "avx512/vec.h"
+
+/* 24 sums in both tiles. A tall, narrow one halves the traffic on b, which comes from furthest. */
+enum { STRIP_ROWS = 12, PANEL_VECS = 2, DOT_ROWS = 6 };
+
+#include "generic/gemm.h"
+
+const ak_gemm_kernels ak_gemm_avx512 = GEMM_KERNELS;

@@ -1,0 +1,21 @@
+/* The bodies of core/gemm_kernels.h. Before including this, an ISA defines its register tiles:
+ *
+ *   STRIP_ROWS, PANEL_VECS   rows and vectors of the outer-product tile
+ *   DOT_ROWS                 rows of the dot-product tile, which has four columns */
+#ifndef AK_GENERIC_GEMM_H
+#define AK_GENERIC_GEMM_H
+
+#include "generic/gemm_dot.h"
+#include "generic/gemm_pack.h"
+#include "generic/gemm_step.h"
+#include "generic/gemm_tile.h"
+
+_Static_assert(AK_GEMM_MAX_PANEL % PANEL_WIDTH == 0, "panels must tile a group");
+
+#define GEMM_KERNELS                                                                               \
+    {                                                                                              \
+        .panel_width = PANEL_WIDTH, .strip_rows = STRIP_ROWS, .multiply = gemm_multiply,           \
+        .stream = gemm_stream, .dot = gemm_dot, .pack = gemm_pack, .step = gemm_step               \
+    }
+
+#endif

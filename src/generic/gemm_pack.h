@@ -1,0 +1,115 @@
+/* Turning a part of `b`, in any dtype and layout, into f32 panels. */
+#ifndef AK_GENERIC_GEMM_PACK_H
+#define AK_GENERIC_GEMM_PACK_H
+
+#include <stdlib.h>
+
+#include "generic/gemm_tile.h"
+
+/* How far ahead a sweep down the rows prefetches: enough lines in flight to cover memory. */
+enum { PACK_ROWS_AHEAD = 8 };
+
+/* `count` may be anything: no value is read if it is 0 or less. */
+AK_INLINE vec load_up_to(int32_t dtype, const char *row, int64_t column, int64_t count)
+{
+    if (count >= VEC_LANES)
+        return vec_load_as(dtype, row, column);
+    return count > 0 ? vec_load_partial_as(dtype, row, column, count) : vec_zero();
+}
+
+AK_INLINE void pack_dense_rows(int32_t dtype, float *panels, ak_gemm_source b)
+{
+    const int64_t size = ak_element_bytes(dtype);
+    for (int64_t k = 0; k < b.depth; k++) {
+        const char *row = b.data + k * b.k_stride;
+        const uintptr_t ahead = (uintptr_t)row + PACK_ROWS_AHEAD * (uintptr_t)b.k_stride;
+        int64_t column = 0;
+        for (; column + PANEL_WIDTH <= b.width; column += PANEL_WIDTH) {
+            float *to = panels + column * b.depth + k * PANEL_WIDTH;
+            AK_UNROLLED_FOR (v, PANEL_VECS) {
+                if (v * VEC_LANES * size % AK_CACHE_LINE == 0)
+                    prefetch_address(ahead + (uintptr_t)((column + v * VEC_LANES) * size));
+                vec_store(to + v * VEC_LANES, vec_load_as(dtype, row, column + v * VEC_LANES));
+            }
+        }
+        for (int64_t j = 0; column < b.width && j < PANEL_WIDTH; j += VEC_LANES)
+            vec_store(panels + column * b.depth + k * PANEL_WIDTH + j,
+                      load_up_to(dtype, row, column + j, b.width - column - j));
+    }
+}
+
+/* One vector's worth of columns that are each dense along K. */
+AK_INLINE void pack_dense_columns(int32_t dtype, float *to, ak_gemm_source b, int64_t column)
+{
+    const int64_t size = ak_element_bytes(dtype);
+    const int64_t columns = ak_min(VEC_LANES, b.width - column);
+    const char *first = b.data + ak_min(column, b.width - 1) * b.n_stride;
+    int64_t k = 0;
+    for (; columns == VEC_LANES && k + VEC_LANES <= b.depth; k += VEC_LANES) {
+        vec square[VEC_LANES];
+        AK_UNROLLED_FOR (j, VEC_LANES) {
+            const char *values = first + j * b.n_stride + k * size;
+            prefetch_address((uintptr_t)values + VEC_LANES * (uintptr_t)b.n_stride);
+            square[j] = vec_load_as(dtype, values, 0);
+        }
+        vec_transpose(square);
+        AK_UNROLLED_FOR (i, VEC_LANES)
+            vec_store(to + (k + i) * PANEL_WIDTH, square[i]);
+    }
+    for (; k < b.depth; k += VEC_LANES) {
+        vec edge[VEC_LANES];
+        for (int64_t j = 0; j < VEC_LANES; j++)
+            edge[j] = j < columns ? load_up_to(dtype, first + j * b.n_stride, k, b.depth - k)
+                                  : vec_zero();
+        vec_transpose(edge);
+        for (int64_t i = 0; i < ak_min(VEC_LANES, b.depth - k); i++)
+            vec_store(to + (k + i) * PANEL_WIDTH, edge[i]);
+    }
+}
+
+/* One panel of a view that is dense along neither axis, read along its shorter stride. */
+AK_INLINE void pack_scattered(int32_t dtype, float *panel, ak_gemm_source b, int64_t column)
+{
+    const int64_t columns = ak_min(PANEL_WIDTH, b.width - column);
+    const char *first = b.data + column * b.n_stride;
+    if (columns < PANEL_WIDTH)
+        memset(panel, 0, (size_t)(b.depth * PANEL_WIDTH) * sizeof *panel);
+    if (llabs(b.n_stride) <= llabs(b.k_stride)) {
+        for (int64_t k = 0; k < b.depth; k++)
+            for (int64_t j = 0; j < columns; j++)
+                panel[k * PANEL_WIDTH + j] =
+                    ak_load_float(dtype, first + k * b.k_stride + j * b.n_stride);
+    } else {
+        for (int64_t j = 0; j < columns; j++)
+            for (int64_t k = 0; k < b.depth; k++)
+                panel[k * PANEL_WIDTH + j] =
+                    ak_load_float(dtype, first + k * b.k_stride + j * b.n_stride);
+    }
+}
+
+AK_INLINE void pack_panels(int32_t dtype, float *panels, ak_gemm_source b)
+{
+    if (b.n_stride == ak_element_bytes(dtype)) {
+        pack_dense_rows(dtype, panels, b);
+        return;
+    }
+    for (int64_t column = 0; column < b.width; column += PANEL_WIDTH) {
+        float *panel = panels + column * b.depth;
+        if (b.k_stride != ak_element_bytes(dtype))
+            pack_scattered(dtype, panel, b, column);
+        else
+            for (int64_t j = 0; j < PANEL_WIDTH; j += VEC_LANES)
+                pack_dense_columns(dtype, panel + j, b, column + j);
+    }
+}
+
+static void gemm_pack(float *panels, const ak_gemm_source *b)
+{
+    switch (b->dtype) {
+    case ATTNKIT_F32: pack_panels(ATTNKIT_F32, panels, *b); break;
+    case ATTNKIT_F16: pack_panels(ATTNKIT_F16, panels, *b); break;
+    default: pack_panels(ATTNKIT_BF16, panels, *b); break;
+    }
+}
+
+#endif

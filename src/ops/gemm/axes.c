@@ -1,0 +1,147 @@
+/* Sorting a GEMM's axes into batch and rows, and finding addresses along them. */
+#include "ops/gemm/problem.h"
+
+enum { ROW_AXIS = ATTNKIT_MAX_RANK - 2 };
+
+/* Up to this many columns, a tall product runs as its transpose, which is a thin one. */
+enum { NARROW_COLUMNS = 12 };
+
+typedef struct {
+    int32_t count;
+    attnkit_tensor *views[4 + ATTNKIT_MAX_EPILOGUE_STEPS];
+} view_list;
+
+void ak_gemm_transpose(attnkit_tensor *t)
+{
+    int64_t *shape = t->shape + t->rank - 2;
+    int64_t *strides = t->strides + t->rank - 2;
+    const int64_t size = shape[0];
+    const int64_t stride = strides[0];
+    shape[0] = shape[1];
+    strides[0] = strides[1];
+    shape[1] = size;
+    strides[1] = stride;
+}
+
+/* Adds leading axes of size 1 up to the full rank, so that all views line up. */
+static void add_view(view_list *list, attnkit_tensor *t)
+{
+    if (!ak_present(t))
+        return;
+    const int32_t added = ATTNKIT_MAX_RANK - t->rank;
+    for (int32_t axis = ATTNKIT_MAX_RANK - 1; axis >= 0; axis--) {
+        t->shape[axis] = axis < added ? 1 : t->shape[axis - added];
+        t->strides[axis] = axis < added ? 0 : t->strides[axis - added];
+    }
+    t->rank = ATTNKIT_MAX_RANK;
+    list->views[list->count++] = t;
+}
+
+/* out' = b' @ a' */
+static void transpose_problem(ak_gemm_problem *p, const view_list *list)
+{
+    for (int32_t i = 0; i < list->count; i++)
+        ak_gemm_transpose(list->views[i]);
+    const attnkit_tensor a = p->a;
+    p->a = p->b;
+    p->b = a;
+}
+
+static bool steps_evenly(const view_list *list, int32_t outer, int32_t inner, int64_t inner_size)
+{
+    for (int32_t i = 0; i < list->count; i++) {
+        const int64_t *strides = list->views[i]->strides;
+        if (strides[outer] != strides[inner] * inner_size)
+            return false;
+    }
+    return true;
+}
+
+/* Appends the batch axes or the row axes, merging those that every view walks as one. `sources`
+ * gets the axis whose stride each has. Returns the product of their sizes. */
+static int64_t gather_axes(ak_gemm_problem *p, const view_list *list, bool batch, int32_t *sources)
+{
+    ak_gemm_axes *axes = &p->axes;
+    const int32_t first = axes->rank;
+    int64_t product = 1;
+    for (int32_t axis = 0; axis <= ROW_AXIS; axis++) {
+        const int64_t size = p->out.shape[axis];
+        if (size == 1 || (p->b.strides[axis] != 0) != batch)
+            continue;
+        if (axes->rank == first || !steps_evenly(list, sources[axes->rank - 1], axis, size))
+            axes->shape[axes->rank++] = 1;
+        axes->shape[axes->rank - 1] *= size;
+        sources[axes->rank - 1] = axis;
+        product *= size;
+    }
+    return product;
+}
+
+void ak_gemm_arrange(ak_gemm_problem *p)
+{
+    view_list list;
+    list.count = 0;
+    add_view(&list, &p->a);
+    add_view(&list, &p->b);
+    add_view(&list, &p->out);
+    add_view(&list, &p->bias);
+    for (int32_t i = 0; i < p->step_count; i++)
+        add_view(&list, &p->steps[i].tensor);
+
+    const int64_t columns = p->out.shape[AK_GEMM_LAST];
+    if (!p->b_is_packed && columns <= NARROW_COLUMNS && p->out.shape[ROW_AXIS] > 4 * columns)
+        transpose_problem(p, &list);
+    p->columns = p->out.shape[AK_GEMM_LAST];
+    p->depth = p->a.shape[AK_GEMM_LAST];
+    p->b_k_stride = p->b.strides[ROW_AXIS];
+    p->b.strides[ROW_AXIS] = 0;
+
+    int32_t sources[ATTNKIT_MAX_RANK - 1] = {0};
+    p->axes.rank = 0;
+    p->batches = gather_axes(p, &list, true, sources);
+    p->axes.batch_rank = p->axes.rank;
+    p->rows = gather_axes(p, &list, false, sources);
+    if (p->axes.rank == p->axes.batch_rank) {
+        sources[p->axes.rank] = ROW_AXIS;
+        p->axes.shape[p->axes.rank++] = 1;
+    }
+    for (int32_t i = 0; i < list.count; i++) {
+        int64_t *strides = list.views[i]->strides;
+        int64_t given[ATTNKIT_MAX_RANK];
+        memcpy(given, strides, sizeof given);
+        for (int32_t axis = 0; axis < p->axes.rank; axis++)
+            strides[axis] = given[sources[axis]];
+    }
+}
+
+/* The offset of position `index`, in row-major order, along the axes from `first` up to `end`. */
+static int64_t offset_along(const ak_gemm_axes *axes, const attnkit_tensor *t, int32_t first,
+                            int32_t end, int64_t index)
+{
+    int64_t offset = 0;
+    for (int32_t axis = end - 1; axis > first; axis--) {
+        offset += index % axes->shape[axis] * t->strides[axis];
+        index /= axes->shape[axis];
+    }
+    return offset + index * t->strides[first];
+}
+
+char *ak_gemm_matrix_at(const ak_gemm_axes *axes, const attnkit_tensor *t, int64_t batch)
+{
+    return (char *)t->data + offset_along(axes, t, 0, axes->batch_rank, batch);
+}
+
+void ak_gemm_list_rows(char **rows, const ak_gemm_axes *axes, const attnkit_tensor *t,
+                       int64_t batch, int64_t first, int64_t count, int64_t last)
+{
+    char *matrix = ak_gemm_matrix_at(axes, t, batch) + last * t->strides[AK_GEMM_LAST];
+    const int64_t run = axes->shape[axes->rank - 1];
+    const int64_t stride = t->strides[axes->rank - 1];
+    for (int64_t i = 0; i < count;) {
+        const int64_t row = first + i;
+        const int64_t end = ak_min(count, i + run - (row < run ? row : row % run));
+        int64_t offset = offset_along(axes, t, axes->batch_rank, axes->rank, row);
+        for (; i < end; i++, offset += stride)
+            rows[i] = matrix + offset;
+    }
+}

@@ -1,0 +1,82 @@
+/* GEMM's entry points and its tasks. */
+#include "core/error.h"
+#include "ops/gemm/plan.h"
+
+static int64_t block_count(const ak_gemm_plan *plan)
+{
+    return plan->problem->batches * plan->row_blocks * plan->column_blocks;
+}
+
+static int64_t scratch_bytes(const ak_gemm_scratch *sizes, int32_t workers)
+{
+    return ak_gemm_scratch_floats(sizes) * (int64_t)sizeof(float) * workers;
+}
+
+/* Neighbouring blocks share their columns, so workers meet the same part of `b` in the cache. */
+static void run_task(void *opaque, int64_t task, int32_t worker)
+{
+    const ak_gemm_plan *plan = opaque;
+    const ak_gemm_problem *p = plan->problem;
+    ak_gemm_block block = {.plan = plan};
+    block.a = plan->scratch + worker * ak_gemm_scratch_floats(&plan->sizes);
+    block.panels = block.a + plan->sizes.a;
+    block.start = block.panels + plan->sizes.panels;
+    block.operand = block.start + plan->sizes.start;
+    block.sums = block.operand + plan->sizes.operand;
+
+    const int64_t first = task * plan->blocks_per_task;
+    const int64_t end = ak_min(first + plan->blocks_per_task, block_count(plan));
+    for (int64_t index = first; index < end; index++) {
+        const int64_t strip = index / plan->row_blocks;
+        block.batch = strip / plan->column_blocks;
+        block.first_row = index % plan->row_blocks * plan->block_rows;
+        block.rows = ak_min(plan->block_rows, p->rows - block.first_row);
+        block.first_column = strip % plan->column_blocks * plan->block_columns;
+        block.columns = ak_min(plan->block_columns, p->columns - block.first_column);
+        ak_gemm_run_block(&block);
+    }
+}
+
+static attnkit_status run_gemm(const ak_call *call, const void *given)
+{
+    attnkit_gemm_args args;
+    ak_gemm_problem problem;
+    AK_TRY(ak_gemm_read_args(&args, given));
+    AK_TRY(ak_gemm_check(&problem, &args, call->kernels->isa));
+    if (ak_is_empty(&problem.out))
+        return ATTNKIT_OK;
+    ak_gemm_arrange(&problem);
+
+    ak_gemm_plan plan;
+    ak_gemm_make_plan(&plan, &problem, call);
+    char *scratch;
+    const int32_t slots = plan.workers > 1 ? call->executor.threads : 1;
+    AK_TRY(ak_call_scratch(call, scratch_bytes(&plan.sizes, slots), &scratch));
+    plan.scratch = (float *)scratch;
+    ak_parallel_for(call, plan.workers, run_task, &plan,
+                    ak_ceil_div(block_count(&plan), plan.blocks_per_task));
+    return ATTNKIT_OK;
+}
+
+attnkit_status attnkit_gemm(attnkit_context *context, const attnkit_gemm_args *args)
+{
+    return ak_call_run(context, run_gemm, args);
+}
+
+attnkit_status attnkit_gemm_workspace_size(const attnkit_context *context,
+                                           const attnkit_gemm_args *args, size_t *size)
+{
+    ak_call call;
+    attnkit_gemm_args copy;
+    AK_TRY(ak_call_describe(context, &call));
+    AK_TRY(ak_gemm_read_args(&copy, args));
+
+    /* Transposes let any size play any part, and a shared `b` turns the batch into rows. */
+    int64_t extent = ak_max(copy.a.shape[copy.a.rank - 1], copy.a.shape[copy.a.rank - 2]);
+    extent = ak_max(extent, copy.out.shape[copy.out.rank - 1]);
+    extent = ak_max(extent, copy.out.shape[copy.out.rank - 2]);
+    for (int32_t axis = 0; axis < copy.out.rank - 2; axis++)
+        extent = ak_size_mul(extent, ak_max(copy.out.shape[axis], 1));
+    const ak_gemm_scratch sizes = ak_gemm_scratch_for(extent);
+    return ak_workspace_size(scratch_bytes(&sizes, call.executor.threads), size);
+}

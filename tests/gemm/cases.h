@@ -1,0 +1,16 @@
+/* Building GEMM calls for the tests. */
+#ifndef GEMM_CASES_H
+#define GEMM_CASES_H
+
+#include "harness/harness.h"
+#include "reference/gemm.h"
+
+/* Contiguous f32 [m,k] and [k,n] full of ones, and an output full of NaN. */
+attnkit_gemm_args gemm_of_ones(int64_t m, int64_t n, int64_t k);
+
+void gemm_set_epilogue(attnkit_gemm_args *args, const attnkit_epilogue_step *steps, int64_t count);
+
+/* The same call with b packed into read-only memory of exactly the size asked for. */
+attnkit_gemm_args gemm_with_packed_b(attnkit_context *context, attnkit_gemm_args args);
+
+#endif

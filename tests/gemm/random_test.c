@@ -1,0 +1,181 @@
+/* Random GEMM calls against the reference, and against themselves on other threads. */
+#include "gemm/cases.h"
+
+enum { MAX_STEPS = 6 };
+
+typedef struct {
+    int64_t m, n, k;
+    int32_t batch_rank;
+} sizes;
+
+typedef struct {
+    attnkit_gemm_args args;
+    attnkit_epilogue_step steps[MAX_STEPS];
+} gemm_case;
+
+/* Half are contiguous, since the fastest routes need a dense axis. */
+static attnkit_tensor random_tensor(rng *r, int32_t rank, const int64_t *shape)
+{
+    const attnkit_dtype dtype = rng_one_in(r, 2) ? ATTNKIT_F32 : rng_float_dtype(r);
+    return rng_one_in(r, 2) ? test_tensor(dtype, rank, shape)
+                            : test_tensor_any_layout(r, dtype, rank, shape);
+}
+
+static attnkit_tensor random_input(rng *r, int32_t rank, const int64_t *shape)
+{
+    const attnkit_tensor t = random_tensor(r, rank, shape);
+    test_fill_normal(r, &t);
+    return t;
+}
+
+/* Any shape that broadcasts against `out`. */
+static attnkit_tensor random_extra(rng *r, const attnkit_tensor *out)
+{
+    const int32_t rank = (int32_t)rng_int(r, 0, out->rank);
+    int64_t shape[ATTNKIT_MAX_RANK];
+    for (int32_t axis = 0; axis < rank; axis++)
+        shape[axis] = rng_one_in(r, 4) ? 1 : out->shape[out->rank - rank + axis];
+    return random_input(r, rank, shape);
+}
+
+static void random_matrices(attnkit_gemm_args *args, rng *r, sizes s)
+{
+    const int32_t rank = s.batch_rank + 2;
+    const int32_t dropped = (int32_t)rng_int(r, 0, s.batch_rank);
+    const int32_t a_skips = rng_one_in(r, 4) ? dropped : 0;
+    const int32_t b_skips = a_skips ? 0 : dropped;
+    int64_t a[ATTNKIT_MAX_RANK];
+    int64_t b[ATTNKIT_MAX_RANK];
+    int64_t out[ATTNKIT_MAX_RANK];
+    for (int32_t axis = 0; axis < s.batch_rank; axis++) {
+        const int64_t size = rng_one_in(r, 40) ? 0 : rng_int(r, 2, s.batch_rank > 2 ? 2 : 3);
+        a[axis] = axis < a_skips || rng_one_in(r, 4) ? 1 : size;
+        b[axis] = axis < b_skips || rng_one_in(r, 3) ? 1 : size;
+        out[axis] = a[axis] == 1 ? b[axis] : a[axis];
+    }
+    args->transpose_a = rng_one_in(r, 3);
+    args->transpose_b = rng_one_in(r, 2);
+    a[rank - 2 + args->transpose_a] = out[rank - 2] = s.m;
+    b[rank - 1 - args->transpose_b] = out[rank - 1] = s.n;
+    a[rank - 1 - args->transpose_a] = b[rank - 2 + args->transpose_b] = s.k;
+    args->a = random_input(r, rank - a_skips, a + a_skips);
+    args->b = random_input(r, rank - b_skips, b + b_skips);
+    args->out = random_tensor(r, rank, out);
+}
+
+/* Keeps each step well conditioned, so that the tolerance for unit-normal inputs applies: div gets
+ * a divisor near 2, and pow and exp a bounded argument. floor, which jumps, has its own test. */
+static int64_t add_random_step(attnkit_epilogue_step *steps, rng *r, const attnkit_tensor *out)
+{
+    attnkit_epilogue_step step = {.op = (int32_t)rng_int(r, ATTNKIT_STEP_ADD, ATTNKIT_STEP_STORE),
+                                  .scalar = (float)RNG_PICK(r, 3, 4, 5) / 2};
+    if (step.op >= ATTNKIT_STEP_FLOOR) {
+        step.op = ATTNKIT_STEP_STORE;
+        step.tensor = random_tensor(r, out->rank, out->shape);
+    } else if (step.op == ATTNKIT_STEP_DIV || step.op == ATTNKIT_STEP_POW) {
+        if (rng_one_in(r, 2)) {
+            step.tensor = random_extra(r, out);
+            test_fill_values(&step.tensor, VALUES(1.5, 2, 2.25, 1, 3, 1.75, 2.5));
+        }
+    } else if (step.op < ATTNKIT_STEP_POW && !rng_one_in(r, 4)) {
+        step.tensor = rng_one_in(r, 4) ? *out : random_extra(r, out);
+    }
+    const bool needs_bound = step.op == ATTNKIT_STEP_POW || step.op == ATTNKIT_STEP_EXP;
+    steps[0] = (attnkit_epilogue_step){.op = ATTNKIT_STEP_SIGMOID};
+    steps[needs_bound] = step;
+    return 1 + needs_bound;
+}
+
+static void random_case(gemm_case *c, rng *r, sizes s)
+{
+    attnkit_gemm_args *args = &c->args;
+    *args = (attnkit_gemm_args){.struct_size = sizeof *args};
+    random_matrices(args, r, s);
+    if (!rng_one_in(r, 4))
+        args->bias = rng_one_in(r, 6) ? args->out : random_extra(r, &args->out);
+    args->has_beta = rng_one_in(r, 3);
+    args->beta = args->has_beta ? (float)RNG_PICK(r, 0, -2, 1, 3) / 2 : 0;
+
+    int64_t count = 0;
+    for (int64_t left = RNG_PICK(r, 0, 0, 0, 1, 2, 3); left > 0; left--)
+        count += add_random_step(c->steps + count, r, &args->out);
+    gemm_set_epilogue(args, c->steps, count);
+    if (count > 0 || rng_one_in(r, 3))
+        args->alpha = (rng_one_in(r, 2) ? 1.0F : -1.0F) / sqrtf((float)s.k + 1);
+
+    bool reads_out = args->bias.data == args->out.data && (args->beta != 0 || !args->has_beta);
+    for (int64_t i = 0; i < count; i++)
+        reads_out |= c->steps[i].tensor.data == args->out.data;
+    if (reads_out)
+        test_fill_normal(r, &args->out);
+}
+
+static void check_against_reference(attnkit_context *context, const gemm_case *c,
+                                    const attnkit_gemm_args *args)
+{
+    double *expected = test_doubles_like(&args->out);
+    double *stored[MAX_STEPS] = {0};
+    for (int32_t i = 0; i < args->epilogue_count; i++)
+        if (c->steps[i].op == ATTNKIT_STEP_STORE)
+            stored[i] = test_doubles_like(&args->out);
+    ref_gemm(&c->args, expected, stored);
+    CHECK_OK(attnkit_gemm(context, args));
+    CHECK_CLOSE(&args->out, expected);
+    for (int32_t i = 0; i < args->epilogue_count; i++)
+        if (stored[i])
+            CHECK_CLOSE(&c->steps[i].tensor, stored[i]);
+}
+
+static void run_random_case(attnkit_isa isa, rng *r, sizes s)
+{
+    gemm_case c;
+    random_case(&c, r, s);
+    const bool packs = rng_one_in(r, 3);
+    test_describe("M %" PRId64 ", N %" PRId64 ", K %" PRId64 ", packed %d, %" PRId32 " steps", s.m,
+                  s.n, s.k, packs, c.args.epilogue_count);
+    const attnkit_gemm_args args =
+        packs ? gemm_with_packed_b(test_context(isa, 2), c.args) : c.args;
+    const attnkit_tensor before = test_clone(&args.out);
+    check_against_reference(test_context(isa, 1), &c, &args);
+    const attnkit_tensor serial = test_clone(&args.out);
+
+    const int32_t threads = (int32_t)RNG_PICK(r, 2, 3, 8);
+    attnkit_context *host = test_host_context(isa, threads);
+    size_t size = 0;
+    CHECK_OK(attnkit_gemm_workspace_size(host, &args, &size));
+    test_give_workspace(host, size);
+    attnkit_context *contexts[] = {host, test_context(isa, threads)};
+    for (int64_t i = 0; i < COUNT_OF(contexts); i++) {
+        test_copy_bits(&args.out, &before);
+        CHECK_OK(attnkit_gemm(contexts[i], &args));
+        CHECK_SAME_BITS(&args.out, &serial);
+    }
+    arena_reset();
+}
+
+KERNEL_TEST(gemm, random_small_calls)
+{
+    for (int64_t round = 0; round < test_rounds(900); round++) {
+        rng r = rng_for_round(round);
+        const int32_t batch_rank = (int32_t)RNG_PICK(&r, 0, 0, 0, 1, 1, 2, 4);
+        const int64_t most = batch_rank > 1 ? 18 : 70;
+        const int64_t m = rng_int(&r, 0, rng_one_in(&r, 2) ? 17 : most);
+        const int64_t n = rng_one_in(&r, 6) ? 32 : rng_int(&r, 0, most);
+        run_random_case(isa, &r, (sizes){m, n, rng_int(&r, 0, most), batch_rank});
+    }
+}
+
+/* Each is long enough in one or two sizes to cross the limits of chunks, spans and blocks. */
+KERNEL_TEST(gemm, random_calls_across_blocks)
+{
+    static const sizes shapes[] = {{1, 70, 1100, 0},   {2, 2100, 20, 0},  {7, 33, 1030, 0},
+                                   {300, 17, 20, 0},   {600, 2, 270, 0},  {70, 64, 260, 0},
+                                   {16, 20, 5000, 0},  {3, 130, 300, 1},  {40, 2100, 17, 0},
+                                   {150, 130, 530, 0}, {300, 1100, 3, 0}, {100, 64, 300, 1},
+                                   {1, 3, 80000, 0},   {31, 96, 2400, 0}};
+    const int64_t usable = test_is_reduced() ? 7 : COUNT_OF(shapes);
+    for (int64_t round = 0; round < test_rounds(98); round++) {
+        rng r = rng_for_round(round);
+        run_random_case(isa, &r, shapes[round % usable]);
+    }
+}
