@@ -40,12 +40,10 @@ typedef struct {
     int64_t next;                 /* bytes from `from` to the state that is needed next */
 } ak_linear_state;
 
-/* Cache lines that a kernel prefetches a few at a time, between its arithmetic. It may read up to
- * AK_LINES_SLACK entries past `end`. */
+/* Memory to prefetch. `first` is the start of a cache line. */
 typedef struct {
-    const uintptr_t *next, *end;
-} ak_lines_ahead;
-enum { AK_LINES_SLACK = 8 };
+    uintptr_t first, end;
+} ak_byte_range;
 
 /* `tokens` outputs of a convolution over `channels` dense channels. */
 typedef struct {
@@ -65,10 +63,12 @@ typedef struct ak_linear_kernels {
     /* The sequential form, for one token. Touches only the state's own elements. Overwrites v. */
     void (*step)(const ak_linear_tokens *tokens, int64_t token, const ak_linear_state *state);
 
-    /* The matrix form, for AK_CHUNK tokens and a state [key_dim][value_pitch]. Overwrites q and v.
+    /* The matrix form, for `count` tokens and a state [key_dim][value_pitch]. Overwrites q and v.
      * Does nothing and returns false unless all gates are within [-1, 1]: a product of larger
-     * ones can overflow, or revive what has underflowed, where the state itself would not. */
-    bool (*chunk)(const ak_linear_tokens *tokens, float *state, ak_lines_ahead ahead);
+     * ones can overflow, or revive what has underflowed, where the state itself would not.
+     * Prefetches a list of ranges a little at a time, between its arithmetic. */
+    bool (*chunk)(ak_linear_tokens *tokens, int64_t count, float *state,
+                  const ak_byte_range *ranges, const ak_byte_range *ranges_end);
 
     void (*convolve)(const ak_conv_block *block);
 } ak_linear_kernels;

@@ -10,18 +10,29 @@
 #ifndef AK_GENERIC_LINEAR_CHUNK_H
 #define AK_GENERIC_LINEAR_CHUNK_H
 
+#include <string.h>
+
 #include "generic/linear/decay.h"
 
 typedef vec tile[LINEAR_TILE_ROWS][LINEAR_TILE_VECS];
 
-AK_INLINE void prefetch_some(ak_lines_ahead *ahead)
+/* What is left to prefetch: from `line` to the end of `range`, and the ranges after it. */
+typedef struct {
+    uintptr_t line;
+    const ak_byte_range *range, *end;
+} lookahead;
+
+AK_INLINE void prefetch_some(lookahead *ahead)
 {
-    if (ahead->next >= ahead->end)
-        return;
-    AK_UNROLLED_FOR (i, LINEAR_PREFETCH_LINES)
+    AK_UNROLLED_FOR (i, LINEAR_PREFETCH_LINES) {
+        if (ahead->range == ahead->end)
+            return;
         // NOLINTNEXTLINE(performance-no-int-to-ptr): a line may begin before the caller's buffer.
-        __builtin_prefetch((const void *)ahead->next[i], 0, 2);
-    ahead->next += LINEAR_PREFETCH_LINES;
+        __builtin_prefetch((const void *)ahead->line, 0, 2);
+        ahead->line += AK_CACHE_LINE;
+        if (ahead->line >= ahead->range->end && ++ahead->range != ahead->end)
+            ahead->line = ahead->range->first;
+    }
 }
 
 AK_INLINE void load_vecs(vec *to, const float *from, int64_t vecs)
@@ -55,7 +66,7 @@ AK_INLINE void multiply_four(tile sums, const float *left, int64_t left_pitch, c
 /* What the tokens from `first` on read from the state and from the tiles of tokens before them. */
 AK_INLINE void read_past(tile sums, const ak_linear_tokens *t, const float *readers,
                          const float *scores, const float *state, const float *u, int64_t first,
-                         int64_t vecs, ak_lines_ahead *ahead)
+                         int64_t vecs, lookahead *ahead)
 {
     const int64_t key_pitch = t->key_pitch;
     const int64_t pitch = t->value_pitch;
@@ -79,7 +90,7 @@ AK_INLINE void read_past(tile sums, const ak_linear_tokens *t, const float *read
 
 /* Turns v into u for a tile of tokens, by forward substitution. */
 AK_INLINE void correct_values(const ak_linear_tokens *t, const float *state, int64_t column,
-                              int64_t first, int64_t vecs, ak_lines_ahead *ahead)
+                              int64_t first, int64_t vecs, lookahead *ahead)
 {
     const float *scores = t->scores + t->queries * AK_CHUNK * AK_CHUNK;
     tile sums;
@@ -100,7 +111,7 @@ AK_INLINE void correct_values(const ak_linear_tokens *t, const float *state, int
 }
 
 AK_INLINE void write_outputs(const ak_linear_tokens *t, const float *state, int64_t column,
-                             int64_t query, int64_t first, int64_t vecs, ak_lines_ahead *ahead)
+                             int64_t query, int64_t first, int64_t vecs, lookahead *ahead)
 {
     const int64_t pitch = t->value_pitch;
     const float *scores = t->scores + query * AK_CHUNK * AK_CHUNK;
@@ -145,7 +156,7 @@ AK_INLINE void update_tile(float *state, const float *u, int64_t pitch, const fl
 }
 
 AK_INLINE void update_state(const ak_linear_tokens *t, float *state, int64_t column, int64_t vecs,
-                            ak_lines_ahead *ahead)
+                            lookahead *ahead)
 {
     const int64_t key_dim = t->key_dim;
     const int64_t key_pitch = t->key_pitch;
@@ -165,7 +176,7 @@ AK_INLINE void update_state(const ak_linear_tokens *t, float *state, int64_t col
 }
 
 AK_INLINE void run_strip(const ak_linear_tokens *t, float *state, int64_t column, int64_t vecs,
-                         ak_lines_ahead *ahead)
+                         lookahead *ahead)
 {
     for (int64_t first = 0; t->is_delta && first < AK_CHUNK; first += LINEAR_TILE_ROWS)
         correct_values(t, state, column, first, vecs, ahead);
@@ -182,8 +193,26 @@ AK_INLINE int64_t strip_vecs(int64_t vecs_left)
                                              : ak_min(vecs_left, LINEAR_TILE_VECS);
 }
 
-static bool run_chunk(const ak_linear_tokens *t, float *state, ak_lines_ahead ahead)
+/* Fills a chunk with tokens that change nothing. */
+static void pad_chunk(ak_linear_tokens *t, int64_t count)
 {
+    for (int64_t s = count; s < AK_CHUNK; s++) {
+        t->beta[s] = 0;
+        for (int64_t d = 0; d < t->key_dim; d += VEC_LANES) {
+            vec_store(t->k + s * t->key_pitch + d, vec_zero());
+            vec_store(t->gates + s * t->key_pitch + d, vec_set(1.0F));
+        }
+        memset(t->v + s * t->value_pitch, 0, (size_t)t->value_pitch * sizeof(float));
+        for (int64_t query = 0; query < t->queries; query++)
+            memset(t->q + (query * AK_CHUNK + s) * t->key_pitch, 0,
+                   (size_t)t->key_pitch * sizeof(float));
+    }
+}
+
+static bool run_chunk(ak_linear_tokens *t, int64_t count, float *state, const ak_byte_range *ranges,
+                      const ak_byte_range *ranges_end)
+{
+    pad_chunk(t, count);
     if (!gates_never_grow(t))
         return false;
     decay_keys(t);
@@ -194,6 +223,7 @@ static bool run_chunk(const ak_linear_tokens *t, float *state, ak_lines_ahead ah
     if (t->is_delta)
         reach_back(t, t->k, t->keys_from_start, t->scores + t->queries * AK_CHUNK * AK_CHUNK);
 
+    lookahead ahead = {ranges == ranges_end ? 0 : ranges->first, ranges, ranges_end};
     for (int64_t column = 0, vecs; column < t->columns; column += vecs * VEC_LANES) {
         vecs = strip_vecs(ak_ceil_div(t->columns - column, VEC_LANES));
         if (vecs == LINEAR_TILE_VECS)

@@ -4,8 +4,7 @@
 #include "ops/linear/job.h"
 
 #define MIN_UNIT_COLUMNS INT64_C(32) /* each part of a head repeats the work on its keys */
-#define TASK_WORK INT64_C(1000000)   /* enough to hide the cost of starting on a cold state */
-#define TASKS_PER_WORKER INT64_C(8)  /* enough to even out the workers' shares */
+#define TASK_UNITS INT64_C(4)        /* enough neighbouring heads to share pages */
 
 static int64_t scratch_bytes(const ak_linear_job *job, int64_t worker_bytes, int64_t workers)
 {
@@ -63,9 +62,11 @@ static int32_t plan_tasks(const ak_call *call, ak_linear_job *job)
     job->parts = ak_ceil_div(job->value_dim, job->unit_columns);
     job->units = sequences->count * job->heads * job->parts;
 
+    /* Several tasks for each worker, so that a slow core does not hold up the rest. */
     const int64_t busy_units = busy_heads * job->parts;
-    const int64_t tasks = ak_clamp(work / TASK_WORK, workers * TASKS_PER_WORKER, busy_units);
-    job->task_units = workers == 1 ? job->units : busy_units / tasks;
+    const int64_t busy_tasks = workers * ak_clamp(busy_units / (workers * TASK_UNITS), 2, 8);
+    job->tasks =
+        workers == 1 ? 1 : ak_min(busy_tasks * ak_ceil_div(job->units, busy_units), job->units);
     return workers;
 }
 
@@ -83,8 +84,7 @@ static attnkit_status run_linear_attention(const ak_call *call, const void *args
     if (!ak_sequences_write_anything(&job.sequences, &job.args.out))
         return ATTNKIT_OK;
     const int32_t workers = plan_tasks(call, &job);
-    ak_parallel_for(call, workers, ak_linear_run_task, &job,
-                    ak_ceil_div(job.units, job.task_units));
+    ak_parallel_for(call, workers, ak_linear_run_task, &job, job.tasks);
     return ATTNKIT_OK;
 }
 

@@ -121,5 +121,8 @@ attnkit_status ak_linear_check_memory(ak_linear_job *job)
         {.name = "out", .view = &a->out, .is_output = true},
         {.name = "state_out", .view = &a->state_out, .is_output = true},
     };
-    return ak_check_operands(operands, AK_COUNT_OF(operands));
+    AK_TRY(ak_check_operands(operands, AK_COUNT_OF(operands)));
+    job->gate_per_head =
+        !ak_present(job->gates) || (job->gates->strides[3] == 0 && job->gates->shape[3] > 0);
+    return ATTNKIT_OK;
 }

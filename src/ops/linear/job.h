@@ -1,4 +1,4 @@
-/* One call of linear attention: check.c fills it in, attention.c plans it and head.c runs it. */
+/* One call of linear attention: check.c fills it in, attention.c plans it and task.c runs it. */
 #ifndef AK_OPS_LINEAR_JOB_H
 #define AK_OPS_LINEAR_JOB_H
 
@@ -13,12 +13,13 @@ typedef struct {
     attnkit_linear_attention_args args;
     ak_sequences sequences;
     const attnkit_tensor *gates; /* decay or log_decay; may be absent */
+    bool gate_per_head;          /* or none at all; known once the memory is checked */
     int64_t heads, key_dim, value_dim;
     int64_t queries; /* query heads for each state */
 
     /* A unit is a range of columns of one head of one sequence; a task is a run of units. */
     const ak_kernels *kernels;
-    int64_t unit_columns, parts, units, task_units;
+    int64_t unit_columns, parts, units, tasks;
     char *scratch;
     int64_t worker_bytes;
 } ak_linear_job;
@@ -34,6 +35,6 @@ attnkit_status ak_linear_check_memory(ak_linear_job *job);
 int64_t ak_linear_worker_bytes(int64_t key_dim, int64_t columns, int64_t queries);
 
 /* An attnkit_task_fn. */
-void ak_linear_run_task(void *job, int64_t task, int32_t worker);
+void ak_linear_run_task(void *job, int64_t task, int32_t slot);
 
 #endif
