@@ -6,6 +6,8 @@ the kind of their first argument. A refused call raises ValueError or TypeError 
 
 from attnkit import _core
 from attnkit._attention import attention as attention
+from attnkit._linear import causal_conv as causal_conv
+from attnkit._linear import linear_attention as linear_attention
 from attnkit._runtime import get_num_threads as get_num_threads
 from attnkit._runtime import isa as isa
 from attnkit._runtime import set_num_threads as set_num_threads

@@ -37,4 +37,5 @@ NB_MODULE(_core, module)
     module.def("isa", isa);
     module.def("get_num_threads", get_num_threads);
     ak::define(module, "set_num_threads", set_num_threads);
+    ak::bind_linear(module);
 }

@@ -40,7 +40,7 @@ static attnkit_status check_shapes(conv_job *job, const attnkit_causal_conv_args
 {
     const attnkit_causal_conv_args *a = &job->args;
     AK_TRY(ak_read_args("args", &job->args, sizeof job->args, args));
-    AK_TRY(ak_check_reserved_bytes(a->reserved, sizeof a->reserved));
+    AK_TRY(ak_check_reserved(a->reserved, sizeof a->reserved));
     if (a->activation != ATTNKIT_CONV_IDENTITY && a->activation != ATTNKIT_CONV_SILU)
         return AK_FAIL(ATTNKIT_ERROR_ARGUMENT,
                        "activation: is %" PRId32 "; expected 0 (identity) or 1 (silu)",

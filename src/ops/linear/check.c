@@ -81,7 +81,7 @@ attnkit_status ak_linear_check_shapes(ak_linear_job *job, const attnkit_linear_a
 {
     const attnkit_linear_attention_args *a = &job->args;
     AK_TRY(ak_read_args("args", &job->args, sizeof job->args, args));
-    AK_TRY(ak_check_reserved_bytes(a->reserved, sizeof a->reserved));
+    AK_TRY(ak_check_reserved(a->reserved, sizeof a->reserved));
     AK_TRY(ak_check_head_mapping(a->head_mapping));
     AK_TRY(check_inputs(a));
     AK_TRY(check_gates(a));

@@ -12,15 +12,6 @@ attnkit_status ak_check_leading_axes(const char *name, const attnkit_tensor *t, 
     return ATTNKIT_OK;
 }
 
-attnkit_status ak_check_reserved_bytes(const uint8_t *reserved, size_t size)
-{
-    for (size_t i = 0; i < size; i++)
-        if (reserved[i])
-            return AK_FAIL(ATTNKIT_ERROR_UNSUPPORTED, "reserved: byte %d is %d; it must be 0",
-                           (int)i, reserved[i]);
-    return ATTNKIT_OK;
-}
-
 static attnkit_status count_sequences(ak_sequences *s)
 {
     s->count = s->batch;

@@ -29,9 +29,6 @@ attnkit_status ak_check_sequence_indices(const ak_sequences *sequences, char *sc
 /* Refuses a size of the first `axes` axes that is past ATTNKIT_MAX_LENGTH. */
 attnkit_status ak_check_leading_axes(const char *name, const attnkit_tensor *t, int32_t axes);
 
-/* Refuses reserved bytes that are not zero. */
-attnkit_status ak_check_reserved_bytes(const uint8_t *reserved, size_t size);
-
 static inline ak_sequence ak_sequence_at(const ak_sequences *s, int64_t n)
 {
     const int64_t slot = ak_present(s->slots) ? ak_index_at(s->slots, n) : n;

@@ -1,0 +1,1 @@
+"""Linear attention for attnkit and its peers."""
