@@ -10,6 +10,7 @@
 #define AK_KERNEL_FAMILIES(X, isa) \
     X(linear, isa) \
     X(gemm, isa) \
+    X(attention, isa) \
     X(row, isa) \
     /* end */
 // clang-format on

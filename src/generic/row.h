@@ -31,9 +31,11 @@ AK_INLINE void load_dense_row(int32_t dtype, float *scratch, const char *row, in
 AK_INLINE void load_strided_row(int32_t dtype, float *scratch, const char *row,
                                 const ak_row_format *format)
 {
-    for (int64_t column = 0; column < ak_round_up(format->width, VEC_LANES); column++)
-        scratch[column] =
-            column < format->width ? ak_load_float(dtype, row + column * format->stride) : 0.0F;
+    vec_store(scratch + (format->width - 1) / VEC_LANES * VEC_LANES, vec_zero());
+    for (int64_t column = 0; column < format->width; column++) {
+        const char *element = row + column * format->stride;
+        scratch[column] = dtype == ATTNKIT_BOOL ? (float)*element : ak_load_float(dtype, element);
+    }
 }
 
 /* Loads a vector across `run` rows that lie side by side for each column, and transposes. */
@@ -104,6 +106,7 @@ static void load_rows(float *scratch, int64_t pitch, const char *const *rows, in
     case ATTNKIT_F32: load_float_rows(ATTNKIT_F32, scratch, pitch, rows, count, format); break;
     case ATTNKIT_F16: load_float_rows(ATTNKIT_F16, scratch, pitch, rows, count, format); break;
     case ATTNKIT_BF16: load_float_rows(ATTNKIT_BF16, scratch, pitch, rows, count, format); break;
+    case ATTNKIT_BOOL: load_float_rows(ATTNKIT_BOOL, scratch, pitch, rows, count, format); break;
     case ATTNKIT_Q8_0:
         load_quantised_rows(ATTNKIT_Q8_0, scratch, pitch, rows, count, format);
         break;

@@ -6,7 +6,8 @@
 
 #include "core/dtype.h"
 
-/* Floats: `row` is dense, and `column` counts values. Partial counts are 1 to VEC_LANES. */
+/* Floats: `row` is dense, and `column` counts values. Partial counts are 1 to VEC_LANES.
+ * The loads take bools too, and give 0 for false and something else for true. */
 
 AK_INLINE vec vec_from_half(int32_t dtype, vec_half x)
 {
@@ -22,6 +23,8 @@ AK_INLINE vec vec_load_as(int32_t dtype, const void *row, int64_t column)
 {
     if (dtype == ATTNKIT_F32)
         return vec_load((const float *)row + column);
+    if (dtype == ATTNKIT_BOOL)
+        return vec_load_i8((const int8_t *)row + column);
     return vec_from_half(dtype, vec_half_load((const uint16_t *)row + column));
 }
 
@@ -29,6 +32,11 @@ AK_INLINE vec vec_load_partial_as(int32_t dtype, const void *row, int64_t column
 {
     if (dtype == ATTNKIT_F32)
         return vec_load_partial((const float *)row + column, count);
+    if (dtype == ATTNKIT_BOOL) {
+        int8_t bytes[VEC_LANES] = {0};
+        memcpy(bytes, (const int8_t *)row + column, (size_t)count);
+        return vec_load_i8(bytes);
+    }
     return vec_from_half(dtype, vec_half_load_partial((const uint16_t *)row + column, count));
 }
 

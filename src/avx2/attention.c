@@ -1,0 +1,8 @@
+#include "avx2/vec.h"
+
+/* 12 sums, 3 vectors of rows and a broadcast fill the 16 registers. */
+enum { WIDE_ROWS = 4, WIDE_VECS = 3, NARROW_SUMS = 8, MAX_NARROW_ROWS = 12 };
+
+#include "generic/attention.h"
+
+const ak_attention_kernels ak_attention_avx2 = ATTENTION_KERNELS;

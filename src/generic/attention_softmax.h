@@ -1,0 +1,141 @@
+/* The online softmax: weighing a block's scores, merging partial results, and the final division.
+ */
+#ifndef AK_GENERIC_ATTENTION_SOFTMAX_H
+#define AK_GENERIC_ATTENTION_SOFTMAX_H
+
+#include "generic/attention_scores.h"
+
+/* e^(score - origin). Subtracting before the change to base 2 keeps huge scores and masks exact,
+ * and keeps them from overflowing. */
+AK_INLINE vec weight_of(vec score, vec origin)
+{
+    return vec_exp2(vec_mul(vec_sub(score, origin), vec_set(1.44269504F)));
+}
+
+/* A row that has seen nothing yet measures from 0, since -inf - -inf is NaN. A NaN score needs no
+ * care: it gives a NaN weight from any origin. */
+AK_INLINE vec origin_for(vec largest)
+{
+    return vec_select(vec_eq(largest, vec_set(-INFINITY)), vec_zero(), largest);
+}
+
+/* Combines the lanes that hold the same row, leaving the result in each of them. */
+AK_INLINE vec fold_rows(vec x, int64_t width, bool is_sum)
+{
+    AK_UNROLLED_FOR (halvings, __builtin_ctz(VEC_LANES)) {
+        const int64_t distance = VEC_LANES / 2 >> halvings;
+        if (distance >= width) {
+            const vec other = vec_swap_lanes(x, distance);
+            x = is_sum ? vec_add(x, other) : vec_max(x, other);
+        }
+    }
+    return x;
+}
+
+/* The maximum or sum of every period-th vector from `first` up to `end`. */
+AK_INLINE vec reduce_keys(const float *first, const float *end, int64_t period, bool is_sum)
+{
+    vec parts[4];
+    AK_UNROLLED_FOR (i, 4)
+        parts[i] = vec_set(is_sum ? 0.0F : -INFINITY);
+    for (; first + 3 * period < end; first += 4 * period)
+        AK_UNROLLED_FOR (i, 4) {
+            const vec x = vec_load(first + i * period);
+            parts[i] = is_sum ? vec_add(x, parts[i]) : vec_max(x, parts[i]);
+        }
+    for (; first < end; first += period)
+        parts[0] = is_sum ? vec_add(vec_load(first), parts[0]) : vec_max(vec_load(first), parts[0]);
+    return is_sum ? vec_add(vec_add(parts[0], parts[1]), vec_add(parts[2], parts[3]))
+                  : vec_max(vec_max(parts[0], parts[1]), vec_max(parts[2], parts[3]));
+}
+
+static void weigh(const ak_panel *panel, const ak_score_tile *tile, float *rescale)
+{
+    const int64_t width = tile->width;
+    const int64_t period = lane_period(width);
+    float *end = tile->scores + tile->keys * width;
+    vec_store(end, vec_set(-INFINITY)); /* the spare lanes of a last, shared vector */
+
+    for (int64_t offset = 0; offset < period; offset += VEC_LANES) {
+        float *first = tile->scores + offset;
+        const vec before = vec_load(panel->largest + offset);
+        const vec largest =
+            vec_max(fold_rows(reduce_keys(first, end, period, false), width, false), before);
+        const vec origin = origin_for(largest);
+        vec_store(panel->largest + offset, largest);
+        vec_store(rescale + offset, weight_of(before, origin));
+
+        /* Alone in its loop, since each call spills every register that is live. */
+        for (float *scores = first; scores < end; scores += period)
+            vec_store(scores, weight_of(vec_load(scores), origin));
+
+        const vec added = fold_rows(reduce_keys(first, end, period, true), width, true);
+        vec_store(panel->sum + offset,
+                  vec_fma(vec_load(panel->sum + offset), vec_load(rescale + offset), added));
+    }
+}
+
+AK_INLINE void blend(float *total, vec total_share, const float *part, vec part_share)
+{
+    vec_store(total, vec_fma(vec_load(total), total_share, vec_mul(vec_load(part), part_share)));
+}
+
+static void merge(const ak_panel *total, const ak_panel *part)
+{
+    const int64_t width = total->width;
+    const int64_t size = ak_padded_size(total->value_size);
+    float total_shares[AK_MAX_PANEL_WIDTH];
+    float part_shares[AK_MAX_PANEL_WIDTH];
+    for (int64_t i = 0; i < lane_period(width); i += VEC_LANES) {
+        const vec largest = vec_max(vec_load(total->largest + i), vec_load(part->largest + i));
+        vec_store(total_shares + i, weight_of(vec_load(total->largest + i), origin_for(largest)));
+        vec_store(part_shares + i, weight_of(vec_load(part->largest + i), origin_for(largest)));
+        vec_store(total->largest + i, largest);
+        blend(total->sum + i, vec_load(total_shares + i), part->sum + i, vec_load(part_shares + i));
+    }
+    if (total->narrow) {
+        for (int64_t row = 0; row < width; row++)
+            for (int64_t i = row * size; i < (row + 1) * size; i += VEC_LANES)
+                blend(total->weighted + i, vec_set(total_shares[row]), part->weighted + i,
+                      vec_set(part_shares[row]));
+        return;
+    }
+    for (int64_t row = 0; row < width; row += VEC_LANES)
+        for (int64_t i = row; i < size * width; i += width)
+            blend(total->weighted + i, vec_load(total_shares + row), part->weighted + i,
+                  vec_load(part_shares + row));
+}
+
+/* A select, not a factor of 0: a hidden value that is not finite may have left NaN in `weighted`.
+ */
+AK_INLINE vec divide_by_sum(const float *weighted, vec sum, vec reciprocal)
+{
+    return vec_select(vec_eq(sum, vec_zero()), vec_zero(), vec_mul(vec_load(weighted), reciprocal));
+}
+
+static void normalise(const ak_panel *panel, float *rows, int64_t pitch)
+{
+    const int64_t width = panel->width;
+    const int64_t size = panel->value_size;
+    const float *weighted = panel->weighted;
+    for (int64_t row = 0; row < width; row += panel->narrow ? 1 : VEC_LANES) {
+        const vec sum = panel->narrow ? vec_set(panel->sum[row]) : vec_load(panel->sum + row);
+        const vec reciprocal = vec_div(vec_set(1.0F), sum);
+        for (int64_t column = 0; column < size; column += VEC_LANES) {
+            float *target = rows + row * pitch + column;
+            if (panel->narrow) {
+                const float *source = weighted + row * ak_padded_size(size) + column;
+                vec_store(target, divide_by_sum(source, sum, reciprocal));
+                continue;
+            }
+            vec square[VEC_LANES];
+            AK_UNROLLED_FOR (i, VEC_LANES)
+                square[i] = divide_by_sum(weighted + (column + i) * width + row, sum, reciprocal);
+            vec_transpose(square);
+            AK_UNROLLED_FOR (i, VEC_LANES)
+                vec_store(target + i * pitch, square[i]);
+        }
+    }
+}
+
+#endif

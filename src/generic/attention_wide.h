@@ -1,0 +1,139 @@
+/* QK and PV for wide panels. Both are outer products into a register tile of WIDE_ROWS keys (or
+ * value columns) by up to WIDE_VECS vectors of query rows, which the ISA's file defines. */
+#ifndef AK_GENERIC_ATTENTION_WIDE_H
+#define AK_GENERIC_ATTENTION_WIDE_H
+
+#include "generic/attention_prefetch.h"
+
+/* A panel of one vector takes a taller tile, to have enough sums in flight. */
+enum { TALLEST_TILE = 8 };
+AK_INLINE int64_t tile_height(int64_t vecs) { return vecs == 1 ? TALLEST_TILE : WIDE_ROWS; }
+
+typedef struct {
+    vec at[TALLEST_TILE][WIDE_VECS];
+} wide_tile;
+
+AK_INLINE void clear_tile(wide_tile *sums, int64_t vecs)
+{
+    AK_UNROLLED_FOR (row, tile_height(vecs))
+        AK_UNROLLED_FOR (v, vecs)
+            sums->at[row][v] = vec_zero();
+}
+
+AK_INLINE void load_lanes(vec *lanes, const float *source, int64_t vecs)
+{
+    AK_UNROLLED_FOR (v, vecs)
+        lanes[v] = vec_load(source + v * VEC_LANES);
+}
+
+AK_INLINE void score_key_tile(int64_t vecs, float *scores, const float *queries, const float *keys,
+                              int64_t pitch, int64_t depth)
+{
+    const int64_t width = vecs * VEC_LANES;
+    const int64_t height = tile_height(vecs);
+    vec lanes[WIDE_VECS];
+    wide_tile sums;
+    clear_tile(&sums, vecs);
+
+    for (const float *end = keys + (depth & -4); keys < end; keys += 4, queries += 4 * width) {
+        vec_quad quads[TALLEST_TILE];
+        AK_UNROLLED_FOR (key, height)
+            quads[key] = vec_quad_load(keys + key * pitch);
+        AK_UNROLLED_FOR (d, 4) {
+            load_lanes(lanes, queries + d * width, vecs);
+            AK_UNROLLED_FOR (key, height)
+                AK_UNROLLED_FOR (v, vecs)
+                    sums.at[key][v] = vec_fma_lane(lanes[v], quads[key], d, sums.at[key][v]);
+        }
+    }
+    for (const float *end = keys + (depth & 3); keys < end; keys++, queries += width) {
+        load_lanes(lanes, queries, vecs);
+        AK_UNROLLED_FOR (key, height)
+            AK_UNROLLED_FOR (v, vecs)
+                sums.at[key][v] = vec_fma(lanes[v], vec_set(keys[key * pitch]), sums.at[key][v]);
+    }
+
+    AK_UNROLLED_FOR (key, height)
+        AK_UNROLLED_FOR (v, vecs)
+            vec_store(scores + key * width + v * VEC_LANES, sums.at[key][v]);
+}
+
+AK_INLINE void score_wide_as(int64_t vecs, const ak_panel *panel, const ak_score_tile *tile,
+                             const ak_kv_block *keys)
+{
+    const int64_t height = tile_height(vecs);
+    prefetcher upcoming = prefetcher_for(keys, ak_ceil_div(tile->keys, height));
+    for (int64_t key = 0; key < tile->keys; key += height) {
+        prefetch_step(&upcoming);
+        score_key_tile(vecs, tile->scores + key * vecs * VEC_LANES, panel->queries,
+                       keys->packed + key * keys->pitch, keys->pitch, panel->key_size);
+    }
+}
+
+/* A block is summed from zero and added once, which keeps the error of long contexts small. */
+AK_INLINE void accumulate_column_tile(int64_t vecs, float *weighted, const float *weights,
+                                      const float *values, int64_t pitch, int64_t keys,
+                                      const float *rescale)
+{
+    const int64_t width = vecs * VEC_LANES;
+    const int64_t height = tile_height(vecs);
+    vec lanes[WIDE_VECS];
+    wide_tile sums;
+    clear_tile(&sums, vecs);
+
+    const float *end = weights + keys * width;
+    do {
+        load_lanes(lanes, weights, vecs);
+        AK_UNROLLED_FOR (column, height) {
+            const vec_quad quad = vec_quad_load(values + column / 4 * 4);
+            AK_UNROLLED_FOR (v, vecs)
+                sums.at[column][v] = vec_fma_lane(lanes[v], quad, column % 4, sums.at[column][v]);
+        }
+        values += pitch;
+        weights += width;
+    } while (weights < end);
+
+    load_lanes(lanes, rescale, vecs);
+    AK_UNROLLED_FOR (column, height)
+        AK_UNROLLED_FOR (v, vecs) {
+            float *total = weighted + column * width + v * VEC_LANES;
+            vec_store(total, vec_fma(vec_load(total), lanes[v], sums.at[column][v]));
+        }
+}
+
+AK_INLINE void accumulate_wide_as(int64_t vecs, const ak_panel *panel, const ak_score_tile *tile,
+                                  const ak_kv_block *values, const float *rescale)
+{
+    const int64_t height = tile_height(vecs);
+    prefetcher upcoming = prefetcher_for(values, ak_ceil_div(panel->value_size, height));
+    for (int64_t column = 0; column < panel->value_size; column += height) {
+        prefetch_step(&upcoming);
+        accumulate_column_tile(vecs, panel->weighted + column * vecs * VEC_LANES, tile->scores,
+                               values->packed + column, values->pitch, tile->keys, rescale);
+    }
+}
+
+_Static_assert(WIDE_VECS == 3 || WIDE_VECS == 4, "the switches below cover these");
+
+static void score_wide(const ak_panel *panel, const ak_score_tile *tile, const ak_kv_block *keys)
+{
+    switch (panel->width / VEC_LANES) {
+    case WIDE_VECS: score_wide_as(WIDE_VECS, panel, tile, keys); break;
+    case 1: score_wide_as(1, panel, tile, keys); break;
+    case 2: score_wide_as(2, panel, tile, keys); break;
+    default: score_wide_as(WIDE_VECS - 1, panel, tile, keys); break;
+    }
+}
+
+static void accumulate_wide(const ak_panel *panel, const ak_score_tile *tile,
+                            const ak_kv_block *values, const float *rescale)
+{
+    switch (panel->width / VEC_LANES) {
+    case WIDE_VECS: accumulate_wide_as(WIDE_VECS, panel, tile, values, rescale); break;
+    case 1: accumulate_wide_as(1, panel, tile, values, rescale); break;
+    case 2: accumulate_wide_as(2, panel, tile, values, rescale); break;
+    default: accumulate_wide_as(WIDE_VECS - 1, panel, tile, values, rescale); break;
+    }
+}
+
+#endif

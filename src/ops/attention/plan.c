@@ -1,0 +1,151 @@
+#include "ops/attention/plan.h"
+
+#include <stdatomic.h>
+
+enum {
+    /* A chunk is long enough for its merge to cost little, and there are enough for many cores. */
+    MIN_CHUNK_KEYS = 256,
+    USUAL_CHUNKS = 16,
+    USUAL_MAX_CHUNK_KEYS = 2048,
+    MAX_CHUNKS = 64,
+    /* Tasks per worker: the last task to finish then leaves the others idle only briefly. */
+    FINE_TASKS = 16,
+    COARSE_TASKS = 2,
+    /* Multiply-adds that take as long as one score's softmax, and as setting up one row. */
+    SOFTMAX_WORK = 32,
+    ROW_WORK = 2048,
+};
+
+static int64_t padded_rows(const ak_attention_kernels *kernels, const ak_sequence_plan *plan)
+{
+    if (!plan->narrow)
+        return (plan->rows + kernels->lanes - 1) & -kernels->lanes;
+    return plan->rows + (plan->rows % AK_NARROW_WIDTH == 3);
+}
+
+static int64_t full_width(const ak_attention_kernels *kernels, const ak_sequence_plan *plan)
+{
+    return plan->narrow ? AK_NARROW_WIDTH : kernels->wide_width;
+}
+
+int64_t ak_panel_start(const ak_attention_kernels *kernels, const ak_sequence_plan *plan,
+                       int64_t index)
+{
+    const int64_t end = padded_rows(kernels, plan);
+    const int64_t start = index * full_width(kernels, plan);
+    /* A last panel of one vector would be bound by loads, so it takes one from its neighbour. */
+    if (!plan->narrow && index > 0 && end - start == kernels->lanes)
+        return start - kernels->lanes;
+    return ak_min(start, end);
+}
+
+static void cut_into_chunks(ak_sequence_plan *plan)
+{
+    const ak_range keys = plan->sequence.keys;
+    const int64_t span = keys.end - keys.begin / AK_KEY_BLOCK * AK_KEY_BLOCK;
+    plan->chunks = 1;
+    plan->chunk_keys = span;
+    if (plan->rows > AK_MIN_TILE_ROWS || span <= MIN_CHUNK_KEYS)
+        return;
+    const int64_t usual =
+        ak_clamp(ak_ceil_div(span, USUAL_CHUNKS), MIN_CHUNK_KEYS, USUAL_MAX_CHUNK_KEYS);
+    plan->chunk_keys = ak_round_up(ak_max(usual, ak_ceil_div(span, MAX_CHUNKS)), AK_KEY_BLOCK);
+    plan->chunks = ak_ceil_div(span, plan->chunk_keys);
+}
+
+static double estimate_group_work(const attnkit_attention_args *args, const ak_sequence_plan *plan)
+{
+    const ak_sequence *s = &plan->sequence;
+    int64_t sampled = 0;
+    for (int64_t i = 0; i < 3; i++) {
+        const ak_range seen =
+            ak_visible_keys(args, s->kv_len, s->q_offset + (s->q_len - 1) * i / 2);
+        sampled += seen.end - seen.begin;
+    }
+    const int64_t key_size = args->k.shape[3];
+    const int64_t value_size = args->v.shape[3];
+    const int64_t key_bytes = attnkit_dtype_bytes(args->k.dtype, key_size) +
+                              attnkit_dtype_bytes(args->v.dtype, value_size);
+    const double row_work =
+        (double)sampled / 3 * (double)(key_size + value_size + SOFTMAX_WORK) + ROW_WORK;
+    return (double)plan->rows * row_work +
+           (double)((s->keys.end - s->keys.begin) * key_bytes * AK_WORK_PER_BYTE);
+}
+
+static ak_sequence_plan plan_arithmetic(const ak_wave *wave, int64_t n)
+{
+    const ak_attention_kernels *kernels = wave->kernels->attention;
+    ak_sequence_plan plan = {.sequence = ak_sequence_at(wave->problem, n)};
+    plan.rows = plan.sequence.q_len * wave->problem->group_size;
+    plan.narrow = plan.rows <= kernels->max_narrow_rows;
+    plan.panels = ak_ceil_div(plan.rows, full_width(kernels, &plan));
+    cut_into_chunks(&plan);
+    plan.group_work = estimate_group_work(&wave->problem->args, &plan);
+    return plan;
+}
+
+/* Splits a sequence if its partial results fit what is left from byte `*used` on. */
+static bool try_to_split(const ak_wave *wave, ak_sequence_plan *plan, int64_t *used)
+{
+    const ak_attention_kernels *kernels = wave->kernels->attention;
+    int64_t floats = 0;
+    for (int64_t i = 0; i < plan->panels; i++)
+        floats += ak_state_floats(
+            kernels->lanes, ak_panel_start(kernels, plan, i + 1) - ak_panel_start(kernels, plan, i),
+            wave->problem->args.v.shape[3]);
+    plan->state_bytes = ak_round_up(floats * (int64_t)sizeof(float), AK_CACHE_LINE);
+    const int64_t group_bytes = ak_group_partials_bytes(plan);
+    if (wave->problem->groups > (wave->partials_bytes - *used) / group_bytes)
+        return false;
+
+    plan->partials = wave->partials + *used;
+    for (int64_t group = 0; group < wave->problem->groups; group++, *used += group_bytes)
+        atomic_init((atomic_int *)(wave->partials + *used), 0);
+    plan->panels_per_tile = plan->panels;
+    plan->tasks_per_group = plan->chunks;
+    return true;
+}
+
+static void cut_into_tiles(const ak_wave *wave, ak_sequence_plan *plan, double worker_work)
+{
+    const int64_t width = full_width(wave->kernels->attention, plan);
+    int64_t panels = ak_min(plan->panels, wave->max_tile_rows / width);
+    if (wave->workers > 1) {
+        /* Small tiles pack the keys more often, so they are only for keeping every worker busy. */
+        const double worker_panels = worker_work / plan->group_work * (double)plan->panels;
+        const int64_t affordable = worker_panels < 0x1p40 ? (int64_t)worker_panels : INT64_MAX;
+        const int64_t least = ak_min(AK_MIN_TILE_ROWS / width, affordable / COARSE_TASKS);
+        panels = ak_clamp(ak_max(affordable / FINE_TASKS, least), 1, panels);
+    }
+    plan->tasks_per_group = ak_ceil_div(plan->panels, panels);
+    plan->panels_per_tile = ak_ceil_div(plan->panels, plan->tasks_per_group);
+}
+
+int64_t ak_plan_wave(const ak_call *call, ak_wave *wave, int64_t first)
+{
+    const int64_t groups = wave->problem->groups;
+    double work = 0;
+    int64_t next = first;
+    wave->plan_count = 0;
+    while (next < wave->problem->sequences && wave->plan_count < AK_WAVE_SEQUENCES) {
+        const ak_sequence_plan plan = plan_arithmetic(wave, next++);
+        if (plan.rows > 0) {
+            wave->plans[wave->plan_count++] = plan;
+            work += (double)groups * plan.group_work;
+        }
+    }
+    wave->workers = ak_workers_for(call, work < 0x1p62 ? (int64_t)work : INT64_MAX);
+
+    const double worker_work = work / wave->workers;
+    int64_t partials_used = 0;
+    wave->task_count = 0;
+    for (ak_sequence_plan *plan = wave->plans; plan < wave->plans + wave->plan_count; plan++) {
+        const bool wants_split =
+            wave->workers > 1 && plan->chunks > 1 && plan->group_work > worker_work / FINE_TASKS;
+        if (!wants_split || !try_to_split(wave, plan, &partials_used))
+            cut_into_tiles(wave, plan, worker_work);
+        plan->first_task = wave->task_count;
+        wave->task_count += groups * plan->tasks_per_group;
+    }
+    return next;
+}

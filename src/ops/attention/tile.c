@@ -1,0 +1,201 @@
+#include "ops/attention/tile.h"
+
+#include <math.h>
+
+/* A tile's queries and sums stay in L2 beside a block of keys and values. */
+enum { TILE_BYTES = 256 << 10 };
+
+static int64_t float_bytes(int64_t count) { return count * (int64_t)sizeof(float); }
+
+/* An odd number of cache lines, so that a walk down a column meets every cache set. */
+static int64_t block_pitch(int64_t size) { return ak_padded_size(size) | AK_TILE_OVERRUN; }
+
+static int64_t take(int64_t *offset, int64_t bytes)
+{
+    const int64_t start = *offset;
+    *offset += ak_round_up(bytes, AK_CACHE_LINE);
+    return start;
+}
+
+ak_worker_layout ak_layout_worker(const ak_attention_problem *problem, const ak_kernels *kernels)
+{
+    const int64_t key_size = problem->args.k.shape[3];
+    const int64_t value_size = problem->args.v.shape[3];
+    const int64_t width = ak_max(kernels->attention->wide_width, AK_NARROW_WIDTH);
+    const int64_t block_rows = AK_KEY_BLOCK + AK_TILE_OVERRUN;
+
+    /* Per row, at worst: the maximum and sum of a narrow panel take a whole vector each. */
+    const int64_t state_bytes = float_bytes(ak_padded_size(value_size) + AK_TILE_OVERRUN);
+    const int64_t row_bytes = float_bytes(ak_padded_size(key_size)) + state_bytes +
+                              (int64_t)(sizeof(ak_query_row) + sizeof(ak_tile_panel) / 2);
+    const int64_t rows = ak_round_up(
+        ak_clamp(problem->heads * problem->args.q.shape[2], 1, TILE_BYTES), AK_MAX_PANEL_WIDTH);
+    const int64_t tile_bytes =
+        ak_min(rows * row_bytes, ak_max(TILE_BYTES, AK_MIN_TILE_ROWS * row_bytes));
+
+    ak_worker_layout layout = {.max_tile_rows = tile_bytes / row_bytes,
+                               .key_pitch = block_pitch(key_size),
+                               .value_pitch = block_pitch(value_size)};
+    int64_t *end = &layout.end;
+    layout.scores = take(end, float_bytes(block_rows * width));
+    layout.mask = take(end, float_bytes(AK_KEY_BLOCK * width));
+    layout.staging = take(end, float_bytes(width * ak_max(layout.key_pitch, layout.value_pitch)));
+    layout.keys = take(end, float_bytes(block_rows * layout.key_pitch));
+    layout.values = take(end, float_bytes(AK_KEY_BLOCK * layout.value_pitch));
+    layout.chunk_state = take(end, ak_min(rows, AK_MIN_TILE_ROWS) * state_bytes);
+    layout.tile = take(end, tile_bytes + 4 * AK_CACHE_LINE); /* each of its parts is aligned */
+    return layout;
+}
+
+static void describe_rows(const ak_tile *tile, ak_query_row *rows, ak_range range)
+{
+    const ak_attention_problem *p = tile->problem;
+    const ak_sequence *s = &tile->plan->sequence;
+    const attnkit_tensor *mask = &p->args.mask;
+    int64_t query = range.begin / p->group_size;
+    int64_t member = range.begin % p->group_size;
+    for (int64_t i = range.begin; i < range.end; i++, rows++) {
+        const int64_t head = tile->group * p->group_step + member * p->member_step;
+        *rows = (ak_query_row){.position = s->q_offset + query,
+                               .head = (int32_t)head,
+                               .token = (int32_t)(s->q_start + query)};
+        if (ak_present(mask))
+            rows->mask = ak_address(mask, ak_wrap(s->batch, mask->shape[0]),
+                                    ak_wrap(head, mask->shape[1]), rows->token);
+        if (ak_present(&p->args.alibi_slopes))
+            rows->slope = ak_float_at(&p->args.alibi_slopes, head);
+        if (i + 1 < tile->plan->rows && ++member == p->group_size) {
+            member = 0;
+            query++;
+        }
+    }
+}
+
+static void load_queries(const ak_tile *tile, const ak_tile_panel *p)
+{
+    const attnkit_tensor *q = &tile->problem->args.q;
+    const ak_row_format format = ak_row_format_of(q);
+    const int64_t batch = ak_wrap(tile->plan->sequence.batch, q->shape[0]);
+    const char *sources[AK_MAX_PANEL_WIDTH];
+    for (int64_t i = 0; i < p->panel.width; i++)
+        sources[i] = ak_address(q, batch, ak_wrap(p->rows[i].head, q->shape[1]), p->rows[i].token);
+    tile->kernels->row->load(tile->staging, tile->key_pitch, sources, p->panel.width, &format);
+    tile->kernels->attention->place_queries(&p->panel, tile->staging, tile->key_pitch,
+                                            tile->problem->scale);
+}
+
+static void find_visible_keys(const ak_tile *tile, ak_tile_panel *p)
+{
+    const attnkit_attention_args *args = &tile->problem->args;
+    const int64_t kv_len = tile->plan->sequence.kv_len;
+    const ak_range first = ak_visible_keys(args, kv_len, p->rows[0].position);
+    const ak_range last = ak_visible_keys(args, kv_len, p->rows[p->row_count - 1].position);
+    p->seen_by_any = (ak_range){first.begin, last.end};
+    p->seen_by_all = (ak_range){last.begin, first.end};
+}
+
+void ak_tile_open(ak_tile *tile, const ak_worker_layout *layout, char *scratch, ak_range panels)
+{
+    const ak_attention_kernels *kernels = tile->kernels->attention;
+    const ak_sequence_plan *plan = tile->plan;
+    const int64_t key_size = tile->problem->args.k.shape[3];
+    const int64_t query_pitch = ak_padded_size(key_size);
+    const ak_range range = {ak_panel_start(kernels, plan, panels.begin),
+                            ak_panel_start(kernels, plan, panels.end)};
+    const int64_t row_count = range.end - range.begin;
+
+    tile->scores = (float *)(scratch + layout->scores);
+    tile->mask = (float *)(scratch + layout->mask);
+    tile->staging = (float *)(scratch + layout->staging);
+    tile->keys = (float *)(scratch + layout->keys);
+    tile->values = (float *)(scratch + layout->values);
+    tile->chunk_state = (float *)(scratch + layout->chunk_state);
+    tile->key_pitch = layout->key_pitch;
+    tile->value_pitch = layout->value_pitch;
+    tile->panel_count = panels.end - panels.begin;
+
+    int64_t end = layout->tile;
+    tile->panels =
+        (void *)(scratch + take(&end, tile->panel_count * (int64_t)sizeof *tile->panels));
+    ak_query_row *rows = (void *)(scratch + take(&end, row_count * (int64_t)sizeof *rows));
+    float *queries = (float *)(scratch + take(&end, float_bytes(row_count * query_pitch)));
+    tile->state = (float *)(scratch + end);
+
+    describe_rows(tile, rows, range);
+    for (int64_t i = 0, start = range.begin; i < tile->panel_count; i++) {
+        const int64_t next = ak_panel_start(kernels, plan, panels.begin + i + 1);
+        ak_tile_panel *p = &tile->panels[i];
+        *p = (ak_tile_panel){.panel = {.width = next - start,
+                                       .narrow = plan->narrow,
+                                       .key_size = key_size,
+                                       .value_size = tile->problem->args.v.shape[3],
+                                       .queries = queries + (start - range.begin) * query_pitch},
+                             .rows = rows + (start - range.begin),
+                             .row_count = ak_min(next, plan->rows) - start};
+        find_visible_keys(tile, p);
+        load_queries(tile, p);
+        start = next;
+    }
+}
+
+/* Points one panel at `state`, and returns where the next panel's begins. */
+static float *bind_state(ak_panel *panel, int64_t lanes, float *state)
+{
+    const int64_t per_lane = ak_max(panel->width, lanes);
+    panel->largest = state;
+    panel->sum = state + per_lane;
+    panel->weighted = state + 2 * per_lane;
+    return state + ak_state_floats(lanes, panel->width, panel->value_size);
+}
+
+void ak_tile_use_state(const ak_tile *tile, float *state)
+{
+    for (int64_t i = 0; i < tile->panel_count; i++)
+        state = bind_state(&tile->panels[i].panel, tile->kernels->attention->lanes, state);
+}
+
+void ak_tile_reset(const ak_tile *tile, bool is_first_chunk)
+{
+    const attnkit_tensor *sinks = &tile->problem->args.sinks;
+    const bool has_sinks = is_first_chunk && ak_present(sinks);
+    for (const ak_tile_panel *p = tile->panels; p < tile->panels + tile->panel_count; p++) {
+        const ak_panel *panel = &p->panel;
+        const int64_t per_lane = panel->sum - panel->largest;
+        const int64_t weighted = panel->width * ak_padded_size(panel->value_size);
+        memset(panel->sum, 0, (size_t)float_bytes(per_lane + weighted));
+        for (int64_t lane = 0; lane < per_lane; lane++)
+            panel->largest[lane] = -INFINITY;
+        /* A sink is a key that came before all others, with a value of zero. */
+        for (int64_t lane = 0; has_sinks && lane < per_lane; lane++) {
+            panel->largest[lane] = ak_float_at(sinks, p->rows[ak_wrap(lane, panel->width)].head);
+            panel->sum[lane] = panel->largest[lane] == -INFINITY ? 0.0F : 1.0F;
+        }
+    }
+}
+
+void ak_tile_merge(const ak_tile *tile, float *part)
+{
+    const ak_attention_kernels *kernels = tile->kernels->attention;
+    for (int64_t i = 0; i < tile->panel_count; i++) {
+        ak_panel other = tile->panels[i].panel;
+        part = bind_state(&other, kernels->lanes, part);
+        kernels->merge(&tile->panels[i].panel, &other);
+    }
+}
+
+void ak_tile_store(const ak_tile *tile)
+{
+    const attnkit_attention_args *args = &tile->problem->args;
+    const ak_row_format format = ak_row_format_of(&args->out);
+    const int64_t batch = tile->plan->sequence.batch;
+    for (const ak_tile_panel *p = tile->panels; p < tile->panels + tile->panel_count; p++) {
+        char *targets[AK_MAX_PANEL_WIDTH];
+        for (int64_t i = 0; i < p->row_count; i++)
+            targets[i] = ak_address(&args->out, batch, p->rows[i].head, p->rows[i].token);
+        tile->kernels->attention->normalise(&p->panel, tile->staging, tile->value_pitch);
+        tile->kernels->row->store(targets, p->row_count, &format, tile->staging, tile->value_pitch);
+        for (int64_t i = 0; ak_present(&args->lse) && i < p->row_count; i++)
+            *(float *)ak_address(&args->lse, batch, p->rows[i].head, p->rows[i].token) =
+                p->panel.largest[i] + logf(p->panel.sum[i]);
+    }
+}

@@ -1,0 +1,68 @@
+/* A task's tile of query rows, and the worker's scratch that holds it. */
+#ifndef AK_OPS_ATTENTION_TILE_H
+#define AK_OPS_ATTENTION_TILE_H
+
+#include "core/row_kernels.h"
+#include "ops/attention/plan.h"
+
+typedef struct {
+    int64_t position;
+    const char *mask; /* its row of the mask */
+    float slope;
+    int32_t head, token; /* in out */
+} ak_query_row;
+
+typedef struct {
+    ak_panel panel;
+    /* One per unit of width. Those past `row_count` repeat the last, and are never stored. */
+    const ak_query_row *rows;
+    int64_t row_count;
+    ak_range seen_by_any, seen_by_all;
+} ak_tile_panel;
+
+/* Where each part of a worker's scratch starts, in bytes. No size falls as a call's sizes rise,
+ * which is what lets one workspace query cover every smaller call. */
+typedef struct {
+    int64_t max_tile_rows, key_pitch, value_pitch;
+    int64_t scores, mask, staging, keys, values, chunk_state, tile, end;
+} ak_worker_layout;
+
+ak_worker_layout ak_layout_worker(const ak_attention_problem *problem, const ak_kernels *kernels);
+
+typedef struct {
+    const ak_attention_problem *problem;
+    const ak_kernels *kernels;
+    const ak_sequence_plan *plan;
+    int64_t group;
+    ak_tile_panel *panels;
+    int64_t panel_count;
+
+    float *state;       /* room for the running softmax of all panels */
+    float *chunk_state; /* the same again, if the sequence has several chunks */
+    float *scores;
+    float *mask;    /* a panel's part of the mask, as f32 */
+    float *staging; /* a panel's rows on their way in or out */
+    float *keys, *values;
+    int64_t key_pitch, value_pitch;
+} ak_tile;
+
+/* Sets up the panels `panels` of a group in `scratch`, and loads their queries. */
+void ak_tile_open(ak_tile *tile, const ak_worker_layout *layout, char *scratch, ak_range panels);
+
+/* Points the panels at `state`. */
+void ak_tile_use_state(const ak_tile *tile, float *state);
+
+/* Starts the panels' running softmax afresh. The first chunk's starts from the sinks. */
+void ak_tile_reset(const ak_tile *tile, bool is_first_chunk);
+
+/* Merges the running softmax at `part` into the panels' own. */
+void ak_tile_merge(const ak_tile *tile, float *part);
+
+/* Writes the panels' rows of `out` and `lse`. */
+void ak_tile_store(const ak_tile *tile);
+
+/* Carries the panels' running softmax through `keys`. The caller goes on up to key `horizon`
+ * next, so keys up to there are worth prefetching. */
+void ak_tile_attend(const ak_tile *tile, ak_range keys, int64_t horizon);
+
+#endif
