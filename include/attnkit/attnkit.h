@@ -5,6 +5,7 @@
 #include "attnkit/attention.h"
 #include "attnkit/context.h"
 #include "attnkit/gemm.h"
+#include "attnkit/layout.h"
 #include "attnkit/linear_attention.h"
 #include "attnkit/status.h"
 #include "attnkit/tensor.h"

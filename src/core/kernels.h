@@ -11,6 +11,7 @@
     X(linear, isa) \
     X(gemm, isa) \
     X(attention, isa) \
+    X(layout, isa) \
     X(row, isa) \
     /* end */
 // clang-format on

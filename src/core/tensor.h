@@ -71,6 +71,17 @@ static inline int64_t ak_index_at(const attnkit_tensor *t, int64_t i)
     return ak_load_index(t->dtype, ak_address(t, i, 0, 0));
 }
 
+/* How many entries of a rank-1 view, from `first` on and at most `limit`, count up by one. The
+ * first is far from overflow. */
+static inline int64_t ak_consecutive_indices(const attnkit_tensor *t, int64_t first, int64_t limit)
+{
+    const int64_t start = ak_index_at(t, first);
+    int64_t count = 1;
+    while (count < limit && ak_index_at(t, first + count) == start + count)
+        count++;
+    return count;
+}
+
 static inline float ak_float_at(const attnkit_tensor *t, int64_t i)
 {
     return ak_load_float(t->dtype, ak_address(t, i, 0, 0));

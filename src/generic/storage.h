@@ -56,6 +56,22 @@ AK_INLINE void vec_store_partial_as(int32_t dtype, void *row, int64_t column, ve
         vec_half_store_partial((uint16_t *)row + column, vec_to_half(dtype, x), count);
 }
 
+/* For a body that serves both whole vectors, with a constant `count`, and the tail. */
+
+AK_INLINE vec vec_load_some_as(int32_t dtype, const void *row, int64_t column, int64_t count)
+{
+    return count == VEC_LANES ? vec_load_as(dtype, row, column)
+                              : vec_load_partial_as(dtype, row, column, count);
+}
+
+AK_INLINE void vec_store_some_as(int32_t dtype, void *row, int64_t column, vec x, int64_t count)
+{
+    if (count == VEC_LANES)
+        vec_store_as(dtype, row, column, x);
+    else
+        vec_store_partial_as(dtype, row, column, x, count);
+}
+
 /* Quantised blocks. */
 
 #define VECS_PER_BLOCK (ATTNKIT_QUANT_BLOCK / VEC_LANES)

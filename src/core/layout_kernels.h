@@ -1,0 +1,17 @@
+/* Copying between grids. Sizes are at least 1, and only the grids' own elements are touched. */
+#ifndef AK_CORE_LAYOUT_KERNELS_H
+#define AK_CORE_LAYOUT_KERNELS_H
+
+#include "core/grid.h"
+
+typedef struct ak_layout_kernels {
+    /* out = x, bit for bit: one dtype, any strides, no overlap. */
+    void (*move)(const ak_grid *out, const ak_grid *x, int64_t rows, int64_t columns);
+
+    /* out = x + bias, between dense grids of float dtypes. `bias` may be null, and `out` may be
+     * the same grid as either input. */
+    void (*convert)(const ak_grid *out, const ak_grid *x, const ak_grid *bias, int64_t rows,
+                    int64_t columns);
+} ak_layout_kernels;
+
+#endif

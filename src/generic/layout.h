@@ -1,0 +1,229 @@
+/* The bodies of core/layout_kernels.h.
+ *
+ * Besides its vec.h, an ISA defines before this file:
+ *   MOVE_BYTES, move_vector(out, x)   the widest copy, at any alignment
+ *   patch_rows(bytes), patch_columns(bytes), transpose_patch(...)   see generic/zip_transpose.h */
+#ifndef AK_GENERIC_LAYOUT_H
+#define AK_GENERIC_LAYOUT_H
+
+#include "core/layout_kernels.h"
+#include "generic/storage.h"
+
+/* Grids go by value into the inlined bodies, so that no store can be thought to change them. */
+
+AK_INLINE void move_chunk(int64_t chunk, char *out, const char *x)
+{
+    if (chunk == MOVE_BYTES)
+        move_vector(out, x);
+    else
+        memcpy(out, x, (size_t)chunk);
+}
+
+/* Rows of at least `chunk` bytes. The last chunk overlaps the one before, so there is no tail. */
+AK_INLINE void move_rows_by(int64_t chunk, ak_grid out, ak_grid x, int64_t rows, int64_t bytes)
+{
+    const int64_t last = bytes - chunk;
+    for (int64_t row = 0; row < rows; row++) {
+        char *to = out.data + row * out.row_stride;
+        const char *from = x.data + row * x.row_stride;
+        if (chunk < MOVE_BYTES)
+            move_chunk(chunk, to, from);
+        else
+            for (int64_t offset = 0; offset < last; offset += chunk)
+                move_chunk(chunk, to + offset, from + offset);
+        move_chunk(chunk, to + last, from + last);
+    }
+}
+
+/* From this length on, the C library's aligned stores and string instructions repay the call. */
+enum { LONG_ROW_BYTES = 1024 };
+
+static void move_rows(const ak_grid *out, const ak_grid *x, int64_t rows, int64_t bytes)
+{
+    if (bytes >= LONG_ROW_BYTES)
+        for (int64_t row = 0; row < rows; row++)
+            memcpy(ak_grid_at(out, row, 0).data, ak_grid_at(x, row, 0).data, (size_t)bytes);
+    else if (bytes >= MOVE_BYTES)
+        move_rows_by(MOVE_BYTES, *out, *x, rows, bytes);
+    else if (bytes >= 32)
+        move_rows_by(32, *out, *x, rows, bytes);
+    else if (bytes >= 16)
+        move_rows_by(16, *out, *x, rows, bytes);
+    else if (bytes >= 8)
+        move_rows_by(8, *out, *x, rows, bytes);
+    else if (bytes >= 4)
+        move_rows_by(4, *out, *x, rows, bytes);
+    else if (bytes >= 2)
+        move_rows_by(2, *out, *x, rows, bytes);
+    else
+        move_rows_by(1, *out, *x, rows, bytes);
+}
+
+AK_INLINE ak_grid transposed(ak_grid grid)
+{
+    return (ak_grid){grid.data, grid.column_stride, grid.row_stride, grid.dtype};
+}
+
+/* With constant steps, the compiler makes vector code of this. */
+AK_INLINE void move_stepped_row(int64_t bytes, char *restrict out, int64_t out_step,
+                                const char *restrict x, int64_t x_step, int64_t count)
+{
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < count; i++)
+        memcpy(out + i * out_step, x + i * x_step, (size_t)bytes);
+}
+
+AK_INLINE void move_elements(int64_t bytes, ak_grid out, ak_grid x, int64_t rows, int64_t columns)
+{
+    const bool dense_out = out.column_stride == bytes;
+    for (int64_t row = 0; row < rows; row++) {
+        char *to = out.data + row * out.row_stride;
+        const char *from = x.data + row * x.row_stride;
+        if (dense_out && x.column_stride == 0)
+            move_stepped_row(bytes, to, bytes, from, 0, columns);
+        else if (dense_out && x.column_stride == -bytes)
+            move_stepped_row(bytes, to, bytes, from, -bytes, columns);
+        else
+            move_stepped_row(bytes, to, out.column_stride, from, x.column_stride, columns);
+    }
+}
+
+/* `out` is dense along columns and `x` along rows. The last patches overlap their neighbours. */
+AK_INLINE void move_patches(int64_t bytes, ak_grid out, ak_grid x, int64_t rows, int64_t columns)
+{
+    for (int64_t next_column = 0; next_column < columns; next_column += patch_columns(bytes)) {
+        const int64_t column = ak_min(next_column, columns - patch_columns(bytes));
+        for (int64_t next_row = 0; next_row < rows; next_row += patch_rows(bytes)) {
+            const int64_t row = ak_min(next_row, rows - patch_rows(bytes));
+            transpose_patch(bytes, out.data + (row * out.row_stride + column * bytes),
+                            out.row_stride, x.data + (column * x.column_stride + row * bytes),
+                            x.column_stride);
+        }
+    }
+}
+
+AK_INLINE bool fits_patches(int64_t bytes, ak_grid out, ak_grid x, int64_t rows, int64_t columns)
+{
+    return out.column_stride == bytes && x.row_stride == bytes && rows >= patch_rows(bytes) &&
+           columns >= patch_columns(bytes);
+}
+
+/* A loop over fewer elements than this costs more than the elements do. */
+enum { SHORT_LOOP = 16 };
+
+AK_INLINE void move_strided(int64_t bytes, ak_grid out, ak_grid x, int64_t rows, int64_t columns)
+{
+    if (!fits_patches(bytes, out, x, rows, columns) &&
+        (fits_patches(bytes, transposed(out), transposed(x), columns, rows) ||
+         (columns < SHORT_LOOP && rows > columns))) {
+        const int64_t old_rows = rows;
+        out = transposed(out);
+        x = transposed(x);
+        rows = columns;
+        columns = old_rows;
+    }
+    if (fits_patches(bytes, out, x, rows, columns))
+        move_patches(bytes, out, x, rows, columns);
+    else
+        move_elements(bytes, out, x, rows, columns);
+}
+
+/* Each quantised block is a short dense row. */
+static void move_blocks(const ak_grid *out, const ak_grid *x, int64_t rows, int64_t columns)
+{
+    for (int64_t row = 0; row < rows; row++) {
+        const ak_grid to = transposed(ak_grid_at(out, row, 0));
+        const ak_grid from = transposed(ak_grid_at(x, row, 0));
+        move_rows(&to, &from, columns, ak_element_bytes(x->dtype));
+    }
+}
+
+static void move_grid(const ak_grid *out, const ak_grid *x, int64_t rows, int64_t columns)
+{
+    const int64_t bytes = ak_element_bytes(x->dtype);
+    if (out->column_stride == bytes && x->column_stride == bytes) {
+        move_rows(out, x, rows, columns * bytes);
+        return;
+    }
+    switch (bytes) {
+    case 1: move_strided(1, *out, *x, rows, columns); break;
+    case 2: move_strided(2, *out, *x, rows, columns); break;
+    case 4: move_strided(4, *out, *x, rows, columns); break;
+    case 8: move_strided(8, *out, *x, rows, columns); break;
+    default: move_blocks(out, x, rows, columns); break;
+    }
+}
+
+/* The dtypes of a conversion, as constants. ATTNKIT_NONE stands for no bias. */
+typedef struct {
+    int32_t out, x, bias;
+} conversion;
+
+AK_INLINE void convert_vector(conversion types, char *out, const char *x, const char *bias,
+                              int64_t column, int64_t count)
+{
+    vec value = vec_load_some_as(types.x, x, column, count);
+    if (types.bias != ATTNKIT_NONE)
+        value = vec_add(value, vec_load_some_as(types.bias, bias, column, count));
+    vec_store_some_as(types.out, out, column, value, count);
+}
+
+AK_INLINE void convert_rows(conversion types, ak_grid out, ak_grid x, ak_grid bias, int64_t rows,
+                            int64_t columns)
+{
+    for (int64_t row = 0; row < rows; row++) {
+        char *to = out.data + row * out.row_stride;
+        const char *from = x.data + row * x.row_stride;
+        const char *added = bias.data + row * bias.row_stride;
+        int64_t column = 0;
+        for (; column + 2 * VEC_LANES <= columns; column += 2 * VEC_LANES)
+            AK_UNROLLED_FOR (i, 2)
+                convert_vector(types, to, from, added, column + i * VEC_LANES, VEC_LANES);
+        if (column + VEC_LANES <= columns) {
+            convert_vector(types, to, from, added, column, VEC_LANES);
+            column += VEC_LANES;
+        }
+        if (column < columns)
+            convert_vector(types, to, from, added, column, columns % VEC_LANES);
+    }
+}
+
+AK_INLINE void convert_between(int32_t to, int32_t from, const ak_grid *out, const ak_grid *x,
+                               const ak_grid *bias, int64_t rows, int64_t columns)
+{
+    if (!bias)
+        convert_rows((conversion){to, from, ATTNKIT_NONE}, *out, *x, *x, rows, columns);
+    else if (bias->dtype == ATTNKIT_F32)
+        convert_rows((conversion){to, from, ATTNKIT_F32}, *out, *x, *bias, rows, columns);
+    else if (bias->dtype == ATTNKIT_F16)
+        convert_rows((conversion){to, from, ATTNKIT_F16}, *out, *x, *bias, rows, columns);
+    else
+        convert_rows((conversion){to, from, ATTNKIT_BF16}, *out, *x, *bias, rows, columns);
+}
+
+AK_INLINE void convert_to(int32_t to, const ak_grid *out, const ak_grid *x, const ak_grid *bias,
+                          int64_t rows, int64_t columns)
+{
+    switch (x->dtype) {
+    case ATTNKIT_F32: convert_between(to, ATTNKIT_F32, out, x, bias, rows, columns); break;
+    case ATTNKIT_F16: convert_between(to, ATTNKIT_F16, out, x, bias, rows, columns); break;
+    default: convert_between(to, ATTNKIT_BF16, out, x, bias, rows, columns); break;
+    }
+}
+
+static void convert_grid(const ak_grid *out, const ak_grid *x, const ak_grid *bias, int64_t rows,
+                         int64_t columns)
+{
+    switch (out->dtype) {
+    case ATTNKIT_F32: convert_to(ATTNKIT_F32, out, x, bias, rows, columns); break;
+    case ATTNKIT_F16: convert_to(ATTNKIT_F16, out, x, bias, rows, columns); break;
+    default: convert_to(ATTNKIT_BF16, out, x, bias, rows, columns); break;
+    }
+}
+
+#define LAYOUT_KERNELS                                                                             \
+    {                                                                                              \
+        .move = move_grid, .convert = convert_grid                                                 \
+    }
+
+#endif

@@ -1,0 +1,88 @@
+/* Running planned copies: each task takes a range of the tiles. */
+#include "ops/layout/grid_copy.h"
+#include "ops/layout/plan.h"
+
+enum { TASKS_PER_WORKER = 16 };
+
+typedef struct {
+    const ak_layout_kernels *kernels;
+    const ak_copy_plan *plans;
+    int64_t count;
+    int64_t tiles_per_task;
+} copy_job;
+
+static void advance(ak_grid grids[AK_COPY_OPERANDS], const ak_copy_axis *axis, int64_t steps)
+{
+    for (int32_t operand = 0; operand < AK_COPY_OPERANDS; operand++)
+        grids[operand].data += steps * axis->strides[operand];
+}
+
+/* Sets the grids to a tile's first elements, and `sizes` to its own, which are less at an edge. */
+static void locate_tile(const ak_copy_plan *plan, int64_t tile, ak_grid *grids, int64_t *sizes)
+{
+    for (int32_t operand = 0; operand < AK_COPY_OPERANDS; operand++)
+        grids[operand] = (ak_grid){plan->data[operand], plan->axes[1].strides[operand],
+                                   plan->axes[0].strides[operand], plan->dtypes[operand]};
+    for (int32_t i = 0; i < plan->rank; i++) {
+        const ak_copy_axis *axis = &plan->axes[i];
+        int64_t start = 0;
+        if (axis->tile < axis->size) {
+            const int64_t tiles_along = ak_ceil_div(axis->size, axis->tile);
+            start = tile % tiles_along * axis->tile;
+            tile /= tiles_along;
+            advance(grids, axis, start);
+        }
+        sizes[i] = ak_min(axis->tile, axis->size - start);
+    }
+}
+
+static void copy_tile(const copy_job *job, const ak_copy_plan *plan, int64_t tile)
+{
+    ak_grid grids[AK_COPY_OPERANDS];
+    int64_t sizes[ATTNKIT_MAX_RANK] = {0};
+    int64_t index[ATTNKIT_MAX_RANK] = {0};
+    locate_tile(plan, tile, grids, sizes);
+    const ak_grid *bias = plan->dtypes[AK_COPY_BIAS] == ATTNKIT_NONE ? NULL : &grids[AK_COPY_BIAS];
+    for (;;) {
+        ak_copy_grid(job->kernels, &grids[AK_COPY_OUT], &grids[AK_COPY_X], bias, sizes[1],
+                     sizes[0]);
+        int32_t axis = 2;
+        for (; axis < plan->rank && index[axis] + 1 == sizes[axis]; axis++) {
+            advance(grids, &plan->axes[axis], -index[axis]);
+            index[axis] = 0;
+        }
+        if (axis >= plan->rank)
+            return;
+        advance(grids, &plan->axes[axis], 1);
+        index[axis]++;
+    }
+}
+
+static void copy_task(void *opaque, int64_t task, int32_t worker)
+{
+    (void)worker;
+    const copy_job *job = opaque;
+    int64_t first = task * job->tiles_per_task;
+    for (const ak_copy_plan *plan = job->plans; plan < job->plans + job->count; plan++) {
+        const int64_t stop = ak_min(first + job->tiles_per_task, plan->tiles);
+        for (int64_t tile = ak_max(first, 0); tile < stop; tile++)
+            copy_tile(job, plan, tile);
+        first -= plan->tiles;
+    }
+}
+
+void ak_run_copies(const ak_call *call, const ak_copy_plan *plans, int64_t count)
+{
+    int64_t tiles = 0;
+    int64_t bytes = 0;
+    for (int64_t i = 0; i < count; i++) {
+        tiles += plans[i].tiles;
+        bytes = ak_size_add(bytes, plans[i].bytes);
+    }
+    if (tiles == 0)
+        return;
+    const int32_t workers = ak_workers_for(call, ak_size_mul(bytes, AK_WORK_PER_BYTE));
+    copy_job job = {call->kernels->layout, plans, count,
+                    ak_ceil_div(tiles, (int64_t)workers * TASKS_PER_WORKER)};
+    ak_parallel_for(call, workers, copy_task, &job, ak_ceil_div(tiles, job.tiles_per_task));
+}

@@ -1,0 +1,98 @@
+#include "reference/layout.h"
+
+#include <string.h>
+
+#include "reference/values.h"
+
+void ref_move(const attnkit_tensor *out, const int64_t *to, const attnkit_tensor *x,
+              const int64_t *from)
+{
+    static const size_t bytes[] = {
+        [ATTNKIT_F32] = 4, [ATTNKIT_F16] = 2, [ATTNKIT_BF16] = 2,  [ATTNKIT_BOOL] = 1,
+        [ATTNKIT_I32] = 4, [ATTNKIT_I64] = 8, [ATTNKIT_Q8_0] = 34, [ATTNKIT_Q4_0] = 18,
+    };
+    if (out->dtype == x->dtype)
+        memcpy(ref_address(out, to), ref_address(x, from), bytes[x->dtype]);
+    else
+        ref_set(out, to, ref_get(x, from));
+}
+
+/* The bias, if there is one, broadcasts against x. The sum is rounded to f32 first. */
+static void move_with_bias(const attnkit_tensor *out, const int64_t *to, const attnkit_tensor *x,
+                           const int64_t *from, const attnkit_tensor *bias)
+{
+    if (bias->dtype == ATTNKIT_NONE) {
+        ref_move(out, to, x, from);
+        return;
+    }
+    int64_t index[ATTNKIT_MAX_RANK] = {0};
+    for (int32_t axis = 0; axis < bias->rank; axis++)
+        index[axis] = from[x->rank - bias->rank + axis] % bias->shape[axis];
+    ref_set(out, to, (float)(ref_get(x, from) + ref_get(bias, index)));
+}
+
+/* Steps `index` through a view in row-major order, from all zeros. False after the last. */
+static bool step(const attnkit_tensor *t, int64_t *index)
+{
+    for (int32_t axis = t->rank - 1; axis >= 0; axis--) {
+        if (++index[axis] < t->shape[axis])
+            return true;
+        index[axis] = 0;
+    }
+    return false;
+}
+
+void ref_copy(const attnkit_copy_args *args)
+{
+    int64_t i[ATTNKIT_MAX_RANK] = {0};
+    for (bool more = ref_count(&args->x) > 0; more; more = step(&args->x, i))
+        move_with_bias(&args->out, i, &args->x, i, &args->bias);
+}
+
+void ref_split_qkv(const attnkit_split_qkv_args *args)
+{
+    const attnkit_tensor *parts[] = {&args->q, &args->k, &args->v};
+    for (int64_t row = 0; row < args->packed.shape[0]; row++) {
+        int64_t column = 0;
+        for (int part = 0; part < 3; part++)
+            for (int64_t i = 0; i < parts[part]->shape[1]; i++)
+                ref_move(parts[part], AT(row, i), &args->packed, AT(row, column++));
+    }
+}
+
+void ref_split_qkv_heads(const attnkit_split_qkv_heads_args *args)
+{
+    const attnkit_tensor *parts[] = {&args->q, &args->k, &args->v};
+    const int64_t groups = args->per_group ? args->k.shape[0] : 1;
+    for (int64_t row = 0; row < args->packed.shape[0]; row++) {
+        int64_t column = 0;
+        for (int64_t turn = 0; turn < 3 * groups; turn++) {
+            const attnkit_tensor *part = parts[turn % 3];
+            const int64_t heads = part->shape[0] / groups;
+            for (int64_t head = turn / 3 * heads; head < (turn / 3 + 1) * heads; head++)
+                for (int64_t d = 0; d < part->shape[2]; d++)
+                    ref_move(part, AT(head, row, d), &args->packed, AT(row, column++));
+        }
+    }
+}
+
+void ref_transform_0213(const attnkit_transform_0213_args *args)
+{
+    int64_t i[ATTNKIT_MAX_RANK] = {0};
+    for (bool more = ref_count(&args->out) > 0; more; more = step(&args->out, i))
+        ref_move(&args->out, i, &args->x, AT(i[0], i[2], i[1] * args->out.shape[3] + i[3]));
+}
+
+void ref_bias_add_transform_20314(const attnkit_bias_add_transform_20314_args *args)
+{
+    int64_t i[ATTNKIT_MAX_RANK] = {0};
+    for (bool more = ref_count(&args->x) > 0; more; more = step(&args->x, i))
+        move_with_bias(&args->out, AT(i[2], i[0], i[3], i[1], i[4]), &args->x, i, &args->bias);
+}
+
+void ref_transform4d_0213(const attnkit_transform4d_0213_args *args)
+{
+    int64_t i[ATTNKIT_MAX_RANK] = {0};
+    for (bool more = ref_count(&args->x) > 0; more; more = step(&args->x, i))
+        ref_move(&args->out, AT(i[1], i[3], i[0], i[2], i[4]), &args->x, i);
+}
