@@ -27,6 +27,14 @@ typedef struct {
     int64_t k_stride, n_stride; /* in bytes */
 } ak_gemm_source;
 
+/* Memory to prefetch, in runs of 2^run_shift bytes. It may pass the end of a buffer. */
+typedef struct {
+    uintptr_t first;
+    uintptr_t pitch; /* from one run to the next; 0 if all the bytes are in one run */
+    uint32_t run_shift;
+    uint32_t bytes;
+} ak_gemm_region;
+
 /* c = alpha * a @ b + addend, for whole panels and at most one chunk. */
 typedef struct {
     const float *a;
@@ -39,10 +47,12 @@ typedef struct {
     float *c;
     int64_t addend_pitch, c_pitch; /* in floats */
 
-    /* What to prefetch while a panel is multiplied, as an offset from that panel. With
-     * `ahead_is_dense` it is a run of the panel's size, which the strips of rows share out. */
-    int64_t ahead;
-    bool ahead_is_dense;
+    /* The part of `b` that comes next. Its prefetches are spread evenly over the product. */
+    ak_gemm_region ahead;
+
+    /* Rows that the driver will touch soon. `multiply` prefetches a panel's width of each along
+     * with that row's tile, so that the misses hide behind the arithmetic. */
+    uintptr_t warm, warm_pitch;
 } ak_gemm_product;
 
 typedef struct ak_gemm_kernels {
@@ -52,7 +62,8 @@ typedef struct ak_gemm_kernels {
     /* For f32 panels without gaps. An element's bits do not depend on its place in the product. */
     void (*multiply)(const ak_gemm_product *product);
 
-    /* For few rows: converts `b` in registers, and prefetches at the rate that memory needs. */
+    /* For few rows: converts `b` in registers, and prefetches at the rate that memory needs.
+     * If `ahead` has a pitch, it stands for rows of the same shape as `b`'s. */
     void (*stream)(const ak_gemm_product *product, int32_t dtype);
 
     /* c += alpha * a @ b for few rows and a `b` that is dense along K. `a` is a run of chunks of

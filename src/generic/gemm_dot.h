@@ -30,7 +30,7 @@ AK_INLINE void add_products(int32_t dtype, int64_t rows, vec *sums, const float 
         const vec y = count == VEC_LANES ? vec_load_as(dtype, t->b[j], k)
                                          : vec_load_partial_as(dtype, t->b[j], k, count);
         AK_UNROLLED_FOR (i, rows)
-            sums[i * DOT_COLUMNS + j] = vec_fma(x[i], y, sums[i * DOT_COLUMNS + j]);
+            sums[i * DOT_COLUMNS + j] = vec_accumulate(x[i], y, sums[i * DOT_COLUMNS + j]);
     }
 }
 

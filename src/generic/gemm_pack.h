@@ -6,9 +6,6 @@
 
 #include "generic/gemm_tile.h"
 
-/* How far ahead a sweep down the rows prefetches: enough lines in flight to cover memory. */
-enum { PACK_ROWS_AHEAD = 8 };
-
 /* `count` may be anything: no value is read if it is 0 or less. */
 AK_INLINE vec load_up_to(int32_t dtype, const char *row, int64_t column, int64_t count)
 {
@@ -22,15 +19,11 @@ AK_INLINE void pack_dense_rows(int32_t dtype, float *panels, ak_gemm_source b)
     const int64_t size = ak_element_bytes(dtype);
     for (int64_t k = 0; k < b.depth; k++) {
         const char *row = b.data + k * b.k_stride;
-        const uintptr_t ahead = (uintptr_t)row + PACK_ROWS_AHEAD * (uintptr_t)b.k_stride;
         int64_t column = 0;
         for (; column + PANEL_WIDTH <= b.width; column += PANEL_WIDTH) {
             float *to = panels + column * b.depth + k * PANEL_WIDTH;
-            AK_UNROLLED_FOR (v, PANEL_VECS) {
-                if (v * VEC_LANES * size % AK_CACHE_LINE == 0)
-                    prefetch_address(ahead + (uintptr_t)((column + v * VEC_LANES) * size));
+            AK_UNROLLED_FOR (v, PANEL_VECS)
                 vec_store(to + v * VEC_LANES, vec_load_as(dtype, row, column + v * VEC_LANES));
-            }
         }
         for (int64_t j = 0; column < b.width && j < PANEL_WIDTH; j += VEC_LANES)
             vec_store(panels + column * b.depth + k * PANEL_WIDTH + j,
@@ -47,11 +40,8 @@ AK_INLINE void pack_dense_columns(int32_t dtype, float *to, ak_gemm_source b, in
     int64_t k = 0;
     for (; columns == VEC_LANES && k + VEC_LANES <= b.depth; k += VEC_LANES) {
         vec square[VEC_LANES];
-        AK_UNROLLED_FOR (j, VEC_LANES) {
-            const char *values = first + j * b.n_stride + k * size;
-            prefetch_address((uintptr_t)values + VEC_LANES * (uintptr_t)b.n_stride);
-            square[j] = vec_load_as(dtype, values, 0);
-        }
+        AK_UNROLLED_FOR (j, VEC_LANES)
+            square[j] = vec_load_as(dtype, first + j * b.n_stride + k * size, 0);
         vec_transpose(square);
         AK_UNROLLED_FOR (i, VEC_LANES)
             vec_store(to + (k + i) * PANEL_WIDTH, square[i]);

@@ -6,6 +6,15 @@
 #include "generic/storage.h"
 
 #define PANEL_WIDTH (PANEL_VECS * VEC_LANES)
+#define PANEL_BYTES (PANEL_WIDTH * (int64_t)sizeof(float))
+
+#define PANEL_LINES ((PANEL_BYTES + AK_CACHE_LINE - 1) / AK_CACHE_LINE)
+
+typedef enum {
+    TILE_PLAIN,  /* f32 panels; the next part of `b` is one run */
+    TILE_RUNS,   /* f32 panels; the next part of `b` is many runs */
+    TILE_STREAM, /* `b` as it is stored */
+} tile_mode;
 
 /* One strip of rows against one panel. */
 typedef struct {
@@ -13,12 +22,24 @@ typedef struct {
     const char *b;
     const float *addend;
     float *c;
-    uintptr_t ahead, ahead_step; /* no pointers, since they may pass the end of `b` */
+    uintptr_t ahead, ahead_step; /* an address; for TILE_RUNS, a count of the region's bytes */
 } tile;
 
 AK_INLINE void prefetch_address(uintptr_t address)
 {
     __builtin_prefetch((const void *)address); // NOLINT(performance-no-int-to-ptr)
+}
+
+AK_INLINE void prefetch_lines(uintptr_t first, int64_t lines)
+{
+    AK_UNROLLED_FOR (line, lines)
+        prefetch_address(first + (uintptr_t)(line * AK_CACHE_LINE));
+}
+
+AK_INLINE uintptr_t address_in(ak_gemm_region region, uintptr_t offset)
+{
+    const uintptr_t run = offset >> region.run_shift;
+    return region.first + offset + run * (region.pitch - ((uintptr_t)1 << region.run_shift));
 }
 
 /* A short strip has too few sums to hide the FMA's latency, so it deals K out to several sets. */
@@ -54,12 +75,12 @@ AK_INLINE void finish_tile(int64_t rows, vec sums[][PANEL_VECS], const ak_gemm_p
     }
 }
 
-AK_INLINE void multiply_tile(bool streams, int32_t dtype, int64_t rows, const ak_gemm_product *p,
+AK_INLINE void multiply_tile(tile_mode mode, int32_t dtype, int64_t rows, const ak_gemm_product *p,
                              const tile *t)
 {
-    const int64_t row_bytes = PANEL_WIDTH * ak_element_bytes(dtype);
-    const int64_t b_pitch = streams ? p->b_pitch : row_bytes;
-    const int64_t chains = streams ? chains_for(rows) : 1;
+    const int64_t row_lines = ak_ceil_div(PANEL_WIDTH * ak_element_bytes(dtype), AK_CACHE_LINE);
+    const int64_t b_pitch = mode == TILE_STREAM ? p->b_pitch : PANEL_BYTES;
+    const int64_t chains = mode == TILE_STREAM ? chains_for(rows) : 1;
     const float *a = t->a;
     const char *b = t->b;
     uintptr_t ahead = t->ahead;
@@ -74,17 +95,17 @@ AK_INLINE void multiply_tile(bool streams, int32_t dtype, int64_t rows, const ak
         AK_UNROLLED_FOR (i, rows)
             quads[i] = vec_quad_load(a + i * AK_GEMM_A_PITCH);
         AK_UNROLLED_FOR (lane, 4) {
-            if (streams || lane == 0) {
-                AK_UNROLLED_FOR (line, (row_bytes + AK_CACHE_LINE - 1) / AK_CACHE_LINE)
-                    prefetch_address(ahead + (uintptr_t)(line * AK_CACHE_LINE));
-                ahead += streams ? t->ahead_step : 4 * t->ahead_step;
+            if (mode == TILE_STREAM || lane == 0) {
+                prefetch_lines(mode == TILE_RUNS ? address_in(p->ahead, ahead) : ahead,
+                               mode == TILE_RUNS ? 2 * row_lines : row_lines);
+                ahead += t->ahead_step;
             }
             load_panel_row(dtype, row, b);
             b += b_pitch;
             vec(*chain)[PANEL_VECS] = sums + lane % chains * rows;
             AK_UNROLLED_FOR (i, rows)
                 AK_UNROLLED_FOR (v, PANEL_VECS)
-                    chain[i][v] = vec_fma_lane(row[v], quads[i], lane, chain[i][v]);
+                    chain[i][v] = vec_accumulate_lane(row[v], quads[i], lane, chain[i][v]);
         }
     }
     AK_UNROLLED_FOR (i, (chains - 1) * rows)
@@ -105,36 +126,57 @@ AK_INLINE int64_t next_strip(int64_t rows_left, int64_t most)
     return rows_left > most ? ak_min(most, (rows_left + 1) / 2) : rows_left;
 }
 
-AK_INLINE void multiply_panels(bool streams, int32_t dtype, const ak_gemm_product *p)
+AK_INLINE void warm_rows(const ak_gemm_product *p, const tile *t, int64_t first, int64_t rows,
+                         int64_t panel)
 {
-    const uint32_t strips = (uint32_t)ak_ceil_div(p->rows, STRIP_ROWS);
-    const int64_t ahead_step =
-        p->ahead_is_dense ? ((uint32_t)p->b_pitch + strips - 1) / strips : p->b_pitch;
-    const int64_t ahead_per_strip = p->ahead_is_dense ? ahead_step * p->depth : 0;
+    for (int64_t i = 0; p->addend_pitch && i < rows; i++)
+        prefetch_lines((uintptr_t)(t->addend + i * p->addend_pitch), PANEL_LINES);
+    const uintptr_t warm = p->warm + (uintptr_t)(panel * PANEL_BYTES);
+    for (int64_t i = first; p->warm && i < first + rows; i++)
+        prefetch_lines(warm + (uintptr_t)i * p->warm_pitch, PANEL_LINES);
+}
+
+AK_INLINE void multiply_panels(tile_mode mode, int32_t dtype, const ak_gemm_product *p)
+{
+    const bool follows_rows = mode == TILE_STREAM && p->ahead.pitch;
+    const uint32_t steps_per_tile = (uint32_t)(mode == TILE_STREAM ? p->depth : p->depth / 4);
+    const uint32_t steps =
+        steps_per_tile * (uint32_t)(p->panels * ak_ceil_div(p->rows, STRIP_ROWS));
+    tile t = {.ahead = mode == TILE_RUNS ? 0 : p->ahead.first, .ahead_step = p->ahead.pitch};
+    if (!follows_rows)
+        t.ahead_step = steps ? (p->ahead.bytes + steps - 1) / steps : 0;
     for (int64_t panel = 0; panel < p->panels; panel++) {
-        tile t = {.b = p->b + panel * p->panel_step, .ahead_step = (uintptr_t)ahead_step};
-        t.ahead = (uintptr_t)t.b + (uintptr_t)p->ahead;
+        t.b = p->b + panel * p->panel_step;
         for (int64_t first = 0, rows; first < p->rows; first += rows) {
             rows = next_strip(p->rows - first, STRIP_ROWS);
             t.a = p->a + first * AK_GEMM_A_PITCH;
             t.addend = p->addend + first * p->addend_pitch + panel * PANEL_WIDTH;
             t.c = p->c + first * p->c_pitch + panel * PANEL_WIDTH;
+            if (mode != TILE_STREAM)
+                warm_rows(p, &t, first, rows, panel);
             AK_UNROLLED_FOR (spare, STRIP_ROWS)
                 if (rows == STRIP_ROWS - spare)
-                    multiply_tile(streams, dtype, STRIP_ROWS - spare, p, &t);
-            t.ahead += (uintptr_t)ahead_per_strip;
+                    multiply_tile(mode, dtype, STRIP_ROWS - spare, p, &t);
+            t.ahead += follows_rows ? 0 : t.ahead_step * steps_per_tile;
         }
+        t.ahead += follows_rows ? (uintptr_t)p->panel_step : 0;
     }
 }
 
-static void gemm_multiply(const ak_gemm_product *p) { multiply_panels(false, ATTNKIT_F32, p); }
+static void gemm_multiply(const ak_gemm_product *p)
+{
+    if (p->ahead.pitch)
+        multiply_panels(TILE_RUNS, ATTNKIT_F32, p);
+    else
+        multiply_panels(TILE_PLAIN, ATTNKIT_F32, p);
+}
 
 static void gemm_stream(const ak_gemm_product *p, int32_t dtype)
 {
     switch (dtype) {
-    case ATTNKIT_F32: multiply_panels(true, ATTNKIT_F32, p); break;
-    case ATTNKIT_F16: multiply_panels(true, ATTNKIT_F16, p); break;
-    default: multiply_panels(true, ATTNKIT_BF16, p); break;
+    case ATTNKIT_F32: multiply_panels(TILE_STREAM, ATTNKIT_F32, p); break;
+    case ATTNKIT_F16: multiply_panels(TILE_STREAM, ATTNKIT_F16, p); break;
+    default: multiply_panels(TILE_STREAM, ATTNKIT_BF16, p); break;
     }
 }
 

@@ -181,6 +181,12 @@ AK_INLINE vec vec_pow(vec x, vec y) { return Sleef_powf4_u10neonvfpv4(x, y); }
 
 #endif
 
+AK_INLINE vec vec_accumulate(vec a, vec b, vec c) { return vec_fma(a, b, c); }
+AK_INLINE vec vec_accumulate_lane(vec a, vec_quad quad, int64_t lane, vec c)
+{
+    return vec_fma_lane(a, quad, lane, c);
+}
+
 AK_INLINE vec vec_swap_lanes(vec x, int64_t distance)
 {
     return distance == 2 ? vextq_f32(x, x, 2) : vrev64q_f32(x);

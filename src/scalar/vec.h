@@ -84,6 +84,13 @@ typedef const float *vec_quad;
 AK_INLINE vec_quad vec_quad_load(const float *p) { return p; }
 AK_INLINE vec vec_fma_lane(vec a, vec_quad quad, int64_t lane, vec c) { return c + a * quad[lane]; }
 
+/* vec_fma and vec_fma_lane with the result held to c's register, for tiles with none to spare. */
+AK_INLINE vec vec_accumulate(vec a, vec b, vec c) { return vec_fma(a, b, c); }
+AK_INLINE vec vec_accumulate_lane(vec a, vec_quad quad, int64_t lane, vec c)
+{
+    return vec_fma_lane(a, quad, lane, c);
+}
+
 /* Comparisons are false for NaN. */
 
 AK_INLINE vec_mask vec_lt(vec a, vec b) { return a < b; }

@@ -45,6 +45,15 @@ static void transpose_problem(ak_gemm_problem *p, const view_list *list)
     const attnkit_tensor a = p->a;
     p->a = p->b;
     p->b = a;
+    p->b_is_packed = false;
+}
+
+/* Packed weights can play the part of `a` if they are one panel, which is a plain matrix. */
+static bool is_better_transposed(const ak_gemm_problem *p)
+{
+    const int64_t columns = p->out.shape[AK_GEMM_LAST];
+    return columns <= NARROW_COLUMNS && p->out.shape[ROW_AXIS] > 4 * columns &&
+           (!p->b_is_packed || columns * p->b.strides[AK_GEMM_LAST] <= p->b.strides[ROW_AXIS]);
 }
 
 static bool steps_evenly(const view_list *list, int32_t outer, int32_t inner, int64_t inner_size)
@@ -88,8 +97,7 @@ void ak_gemm_arrange(ak_gemm_problem *p)
     for (int32_t i = 0; i < p->step_count; i++)
         add_view(&list, &p->steps[i].tensor);
 
-    const int64_t columns = p->out.shape[AK_GEMM_LAST];
-    if (!p->b_is_packed && columns <= NARROW_COLUMNS && p->out.shape[ROW_AXIS] > 4 * columns)
+    if (is_better_transposed(p))
         transpose_problem(p, &list);
     p->columns = p->out.shape[AK_GEMM_LAST];
     p->depth = p->a.shape[AK_GEMM_LAST];

@@ -4,8 +4,8 @@
 
 /* Rows of an unpacked `b` that a thin product sweeps along at once, and how many bytes ahead it
  * prefetches in each. */
-#define SWEPT_ROWS INT64_C(16)
-#define SWEEP_AHEAD INT64_C(256)
+#define SWEPT_ROWS INT64_C(32)
+#define SWEEP_AHEAD INT64_C(128)
 
 /* The part of K that is in scratch. */
 typedef struct {
@@ -60,6 +60,34 @@ static bool goes_straight_out(const span *s, int64_t column)
     return s->out && (width & (s->kernels->panel_width - 1)) == 0;
 }
 
+static uintptr_t address_in_first_row(const ak_gemm_block *block, const attnkit_tensor *t,
+                                      int64_t last)
+{
+    char *address;
+    ak_gemm_list_rows(&address, &block->plan->problem->axes, t, block->batch, block->first_row, 1,
+                      last);
+    return (uintptr_t)address;
+}
+
+/* The last chunk of K warms its part of `out`; each span's first warms a part of the next's `a`. */
+static void choose_warm_rows(ak_gemm_product *product, const span *s, int64_t column, int64_t k)
+{
+    const ak_gemm_problem *p = s->problem;
+    const attnkit_tensor *t = NULL;
+    int64_t last = 0;
+    if (k + product->depth == p->depth) {
+        t = &p->out;
+        last = s->block->first_column + column;
+    } else if (k == s->first && column < ak_min(p->depth - s->end, s->end - s->first)) {
+        t = &p->a;
+        last = s->end + column;
+    }
+    if (t && t->strides[AK_GEMM_LAST] == ak_element_bytes(t->dtype)) {
+        product->warm = address_in_first_row(s->block, t, last);
+        product->warm_pitch = (uintptr_t)t->strides[p->axes.rank - 1];
+    }
+}
+
 /* One panel's product for `depth` values from k on, but for the fields that describe `b`. */
 static ak_gemm_product product_at(const span *s, int64_t column, int64_t k, int64_t depth)
 {
@@ -88,66 +116,83 @@ static ak_gemm_source source_at(const span *s, int64_t column, int64_t width, in
                                 int64_t depth)
 {
     const ak_gemm_problem *p = s->problem;
-    const int64_t size = ak_element_bytes(p->b.dtype);
-    const int64_t column_step = p->b_is_packed ? p->depth * size : p->b.strides[AK_GEMM_LAST];
-    const int64_t k_stride = p->b_is_packed ? s->kernels->panel_width * size : p->b_k_stride;
-    return (ak_gemm_source){s->b + (s->block->first_column + column) * column_step + k * k_stride,
-                            p->b.dtype,
-                            depth,
-                            width,
-                            k_stride,
-                            p->b_is_packed ? size : column_step};
+    const int64_t n_stride = p->b.strides[AK_GEMM_LAST];
+    const int64_t column_step = p->b_is_packed ? p->depth * n_stride : n_stride;
+    const char *data = s->b + (s->block->first_column + column) * column_step + k * p->b_k_stride;
+    return (ak_gemm_source){data, p->b.dtype, depth, width, p->b_k_stride, n_stride};
 }
 
-static void multiply_converted(const span *s, int64_t column, const ak_gemm_source *b, int64_t k,
-                               uintptr_t next)
+/* The memory of a part of `b` as wide as `b` is, and a chunk deep at most. */
+static ak_gemm_region region_of(const span *s, const ak_gemm_source *b)
 {
-    const int64_t panel_width = s->kernels->panel_width;
-    s->kernels->pack(s->block->panels, b);
-    ak_gemm_product product = product_at(s, column, k, b->depth);
-    product.panels = ak_ceil_div(b->width, panel_width);
-    product.b = (const char *)s->block->panels;
-    product.b_pitch = panel_width * (int64_t)sizeof(float);
-    product.panel_step = product.b_pitch * b->depth;
-    product.ahead = next ? (intptr_t)(next - (uintptr_t)product.b) : product.panel_step;
-    product.ahead_is_dense = true;
-    s->kernels->multiply(&product);
+    const int64_t size = ak_element_bytes(b->dtype);
+    ak_gemm_region region = {.first = (uintptr_t)b->data};
+    if (s->problem->b_is_packed) {
+        region.bytes = (uint32_t)(b->depth * b->k_stride);
+    } else if (b->n_stride == size || b->k_stride == size) {
+        const bool along_n = b->n_stride == size;
+        const uint32_t run = (uint32_t)(size * (along_n ? b->width : b->depth));
+        region.run_shift = 32 - (uint32_t)__builtin_clz(run - 1);
+        region.bytes = (uint32_t)(along_n ? b->depth : b->width) << region.run_shift;
+        region.pitch = (uintptr_t)(along_n ? b->k_stride : b->n_stride);
+        /* If a run starts within a line, the run before it has brought that line in. */
+        region.first += AK_CACHE_LINE - 1;
+    }
+    return region;
 }
 
-/* Reads the panels in the order in which they lie, and prefetches each chunk during the last. */
-static void run_packed_group(const span *s, int64_t group)
+static void multiply_converted(const span *s, ak_gemm_product *product, const ak_gemm_source *b)
+{
+    s->kernels->pack(s->block->panels, b);
+    product->panels = ak_ceil_div(b->width, s->kernels->panel_width);
+    product->b = (const char *)s->block->panels;
+    product->panel_step = s->kernels->panel_width * b->depth * (int64_t)sizeof(float);
+    s->kernels->multiply(product);
+}
+
+static ak_gemm_source part_at(const span *s, int64_t column, int64_t width, int64_t k)
+{
+    return source_at(s, column, ak_min(width, s->block->columns - column), k,
+                     ak_min(AK_GEMM_CHUNK, s->end - k));
+}
+
+/* Takes `b` in parts of a chunk by `width` columns, and prefetches each during the one before. */
+static void run_parts(const span *s, int64_t column, int64_t width)
 {
     const ak_gemm_route route = s->block->plan->route;
-    const int64_t panel_width = s->kernels->panel_width;
-    for (int64_t column = group; column < group + group_width(s, group); column += panel_width)
-        for (int64_t k = s->first; k < s->end; k += AK_GEMM_CHUNK) {
-            const int64_t depth = ak_min(AK_GEMM_CHUNK, s->end - k);
-            const ak_gemm_source b = source_at(s, column, panel_width, k, depth);
-            const int64_t ahead =
-                b.k_stride * (k + depth < s->end ? depth : s->problem->depth + s->first - k);
-            if (route == AK_ROUTE_CONVERT) {
-                multiply_converted(s, column, &b, k, (uintptr_t)b.data + (uintptr_t)ahead);
-                continue;
-            }
-            ak_gemm_product product = product_at(s, column, k, depth);
-            product.b = b.data;
-            product.b_pitch = b.k_stride;
-            product.ahead = ahead;
-            product.ahead_is_dense = true;
-            if (route == AK_ROUTE_PANELS)
-                s->kernels->multiply(&product);
-            else
-                s->kernels->stream(&product, b.dtype);
+    for (int64_t k = s->first; k < s->end; k += AK_GEMM_CHUNK) {
+        const ak_gemm_source b = part_at(s, column, width, k);
+        ak_gemm_product product = product_at(s, column, k, b.depth);
+        product.b = b.data;
+        product.b_pitch = b.k_stride;
+        product.ahead.first = (uintptr_t)b.data;
+        const bool is_last = k + b.depth == s->end;
+        if (!is_last || column + width < s->block->columns) {
+            const ak_gemm_source next = is_last ? part_at(s, column + width, width, s->first)
+                                                : part_at(s, column, width, k + b.depth);
+            product.ahead = region_of(s, &next);
         }
+        if (route == AK_ROUTE_STREAM_PANELS) {
+            s->kernels->stream(&product, b.dtype);
+            continue;
+        }
+        choose_warm_rows(&product, s, column, k);
+        if (route == AK_ROUTE_PANELS)
+            s->kernels->multiply(&product);
+        else
+            multiply_converted(s, &product, &b);
+    }
 }
 
-static void run_converted_group(const span *s, int64_t group)
+/* A part is one panel, which stays in L1, unless that would read too little of each row of `b`. */
+static void run_panel_group(const span *s, int64_t group)
 {
-    for (int64_t k = s->first; k < s->end; k += AK_GEMM_CHUNK) {
-        const ak_gemm_source b =
-            source_at(s, group, group_width(s, group), k, ak_min(AK_GEMM_CHUNK, s->end - k));
-        multiply_converted(s, group, &b, k, 0);
-    }
+    const ak_gemm_problem *p = s->problem;
+    const bool along_n =
+        !p->b_is_packed && p->b.strides[AK_GEMM_LAST] == ak_element_bytes(p->b.dtype);
+    const int64_t width = along_n ? AK_GEMM_GROUP : s->kernels->panel_width;
+    for (int64_t column = group; column < group + group_width(s, group); column += width)
+        run_parts(s, column, width);
 }
 
 static void start_sums(const span *s, int64_t group)
@@ -181,14 +226,12 @@ static void sweep_rows(const span *s)
             product.b = b.data;
             product.b_pitch = b.k_stride;
             product.panel_step = panel_width * b.n_stride;
-            product.ahead = SWEEP_AHEAD ? SWEEP_AHEAD : SWEPT_ROWS * b.k_stride;
+            product.ahead.first = (uintptr_t)b.data + (uintptr_t)SWEEP_AHEAD;
+            product.ahead.pitch = (uintptr_t)b.k_stride;
             s->kernels->stream(&product, b.dtype);
         }
-    for (int64_t k = s->first; whole < s->block->columns && k < s->end; k += AK_GEMM_CHUNK) {
-        const ak_gemm_source edge =
-            source_at(s, whole, s->block->columns - whole, k, ak_min(AK_GEMM_CHUNK, s->end - k));
-        multiply_converted(s, whole, &edge, k, 0);
-    }
+    if (whole < s->block->columns)
+        run_parts(s, whole, panel_width);
 }
 
 static void run_span(const span *s)
@@ -200,12 +243,10 @@ static void run_span(const span *s)
     for (int64_t group = 0; group < s->block->columns; group += AK_GEMM_GROUP) {
         if (s->problem->depth == 0)
             start_sums(s, group);
-        else if (s->problem->b_is_packed)
-            run_packed_group(s, group);
-        else if (route == AK_ROUTE_CONVERT)
-            run_converted_group(s, group);
         else if (route == AK_ROUTE_DOT)
             run_dot_group(s, group);
+        else if (route != AK_ROUTE_STREAM_ROWS)
+            run_panel_group(s, group);
         if (s->end == s->problem->depth && !goes_straight_out(s, group))
             ak_gemm_finish_group(s->block, sums_at(s, group), group);
     }

@@ -1,26 +1,29 @@
 #include "ops/gemm/plan.h"
 
 /* The most rows for which each thin route beats the one that it falls back to. */
-#define THIN_ROWS_PACKED INT64_C(32)
-#define THIN_ROWS_SWEPT INT64_C(32)
-#define THIN_ROWS_DOT INT64_C(32)
+#define THIN_ROWS_PACKED_F32 INT64_C(24)
+#define THIN_ROWS_PACKED_HALF INT64_C(64)
+#define THIN_ROWS_SWEPT INT64_C(24)
+#define THIN_ROWS_DOT_F32 INT64_C(8)
+#define THIN_ROWS_DOT_HALF INT64_C(16)
 
-/* The most rows times chunks of `a` in scratch: with the panels that pass through, they fit a 512
- * KiB L2. */
+/* The most rows times chunks of `a` in scratch: with the panels that pass through, they fit a
+ * 512 KiB L2. */
 #define A_CHUNK_ROWS INT64_C(288)
 
-/* A block's limits. Each block loads its rows of `a` anew, so more columns make that cheaper; and
- * each reads its columns of `b` anew, which more rows repay. */
-#define MAX_BLOCK_ROWS INT64_C(288)
+/* A block's limits. Each block loads its rows of `a` anew, which more columns repay, and converts
+ * its columns of `b` anew, which more rows repay. With nothing to convert, a few strips are enough
+ * to hide the reading of `b`, and leave room for more of K. */
+#define MAX_BLOCK_ROWS INT64_C(192)
+#define PANEL_BLOCK_STRIPS INT64_C(16)
 #define MAX_BLOCK_COLUMNS INT64_C(2048)
-#define MAX_TALL_BLOCK_COLUMNS INT64_C(1024)
-#define SUM_FLOATS (MAX_BLOCK_ROWS * MAX_TALL_BLOCK_COLUMNS)
+#define SUM_FLOATS (MAX_BLOCK_ROWS * MAX_BLOCK_COLUMNS / 2)
 
 /* Tasks for each worker, so that one that starts late or runs slowly holds up the rest little. */
-#define TASKS_PER_WORKER INT64_C(4)
+#define TASKS_PER_WORKER INT64_C(6)
 
-/* Multiply-adds that repay handing out a task. */
-enum { MIN_TASK_WORK = 1 << 17 };
+/* Multiply-adds that repay handing out a task, and cutting a block just to have more tasks. */
+enum { MIN_TASK_WORK = 1 << 17, SPARE_TASK_WORK = 1 << 23 };
 
 ak_gemm_scratch ak_gemm_scratch_for(int64_t extent)
 {
@@ -38,14 +41,16 @@ static ak_gemm_route choose_route(const ak_gemm_problem *p)
     const int64_t size = ak_element_bytes(p->b.dtype);
     if (p->depth == 0)
         return AK_ROUTE_CONVERT;
-    if (p->b_is_packed && p->rows <= THIN_ROWS_PACKED)
+    const bool is_f32 = p->b.dtype == ATTNKIT_F32;
+    if (p->b_is_packed && p->rows <= (is_f32 ? THIN_ROWS_PACKED_F32 : THIN_ROWS_PACKED_HALF))
         return AK_ROUTE_STREAM_PANELS;
     if (p->b_is_packed)
-        return p->b.dtype == ATTNKIT_F32 ? AK_ROUTE_PANELS : AK_ROUTE_CONVERT;
+        return is_f32 ? AK_ROUTE_PANELS : AK_ROUTE_CONVERT;
     if (p->rows <= THIN_ROWS_SWEPT && p->b.strides[AK_GEMM_LAST] == size)
         return AK_ROUTE_STREAM_ROWS;
+    const int64_t dot_rows = is_f32 ? THIN_ROWS_DOT_F32 : THIN_ROWS_DOT_HALF;
     /* A dot product ends in a sum across lanes, which only a long K repays. */
-    if (p->rows <= ak_min(THIN_ROWS_DOT, ak_max(p->depth / 16, 2)) && p->b_k_stride == size)
+    if (p->rows <= ak_min(dot_rows, ak_max(p->depth / 16, 2)) && p->b_k_stride == size)
         return AK_ROUTE_DOT;
     return AK_ROUTE_CONVERT;
 }
@@ -56,14 +61,20 @@ static int64_t even_share(int64_t count, int64_t blocks, int64_t unit)
     return blocks == 1 ? count : ak_round_up(ak_ceil_div(count, blocks), unit);
 }
 
+/* How many blocks each worker should get. Cuts are nearly free only if `b` is packed. */
+static int64_t blocks_for_each(const ak_gemm_plan *plan, int64_t work)
+{
+    if (plan->route == AK_ROUTE_STREAM_ROWS)
+        return 1;
+    return ak_clamp(work / plan->workers / SPARE_TASK_WORK, 1,
+                    plan->route == AK_ROUTE_CONVERT ? TASKS_PER_WORKER / 2 : TASKS_PER_WORKER);
+}
+
 /* Cuts further until the workers have equal shares, or so many blocks that it does not matter. */
-static void share_out(ak_gemm_plan *plan, int64_t work)
+static void share_out(ak_gemm_plan *plan, int64_t each)
 {
     const ak_gemm_problem *p = plan->problem;
     const int64_t workers = plan->workers;
-    const int64_t each = plan->route == AK_ROUTE_STREAM_ROWS
-                             ? 1
-                             : ak_clamp(work / workers / (16 * MIN_TASK_WORK), 1, TASKS_PER_WORKER);
     const int64_t most_row_blocks =
         plan->route > AK_ROUTE_CONVERT ? 1 : p->rows / (2 * plan->kernels->gemm->strip_rows);
     const int64_t most_column_blocks = ak_ceil_div(p->columns, plan->kernels->gemm->panel_width);
@@ -91,14 +102,15 @@ static void cut_blocks(ak_gemm_plan *plan, int64_t work)
 {
     const ak_gemm_problem *p = plan->problem;
     const ak_gemm_kernels *gemm = plan->kernels->gemm;
-    plan->row_blocks = ak_ceil_div(p->rows, MAX_BLOCK_ROWS);
+    const int64_t strips = plan->route == AK_ROUTE_PANELS ? PANEL_BLOCK_STRIPS : MAX_BLOCK_ROWS;
+    const int64_t most_rows = ak_min(p->rows, ak_min(strips * gemm->strip_rows, MAX_BLOCK_ROWS));
     const int64_t most_columns =
-        p->rows > SUM_FLOATS / MAX_BLOCK_COLUMNS ? MAX_TALL_BLOCK_COLUMNS : MAX_BLOCK_COLUMNS;
+        most_rows * MAX_BLOCK_COLUMNS > SUM_FLOATS ? MAX_BLOCK_COLUMNS / 2 : MAX_BLOCK_COLUMNS;
+    plan->row_blocks = ak_ceil_div(p->rows, most_rows);
     plan->column_blocks = ak_ceil_div(p->columns, most_columns);
     if (plan->workers > 1)
-        share_out(plan, work);
-    plan->block_rows = ak_min(even_share(p->rows, plan->row_blocks, gemm->strip_rows),
-                              ak_min(p->rows, MAX_BLOCK_ROWS));
+        share_out(plan, blocks_for_each(plan, work));
+    plan->block_rows = ak_min(even_share(p->rows, plan->row_blocks, gemm->strip_rows), most_rows);
     plan->block_columns = even_share(p->columns, plan->column_blocks, gemm->panel_width);
     plan->row_blocks = ak_ceil_div(p->rows, plan->block_rows);
     plan->column_blocks = ak_ceil_div(p->columns, plan->block_columns);

@@ -18,7 +18,7 @@ enum { AK_GEMM_LAST = ATTNKIT_MAX_RANK - 1 };
 /* After ak_gemm_arrange, only each tensor's data, dtype and strides have meaning. */
 typedef struct {
     attnkit_tensor a, b, out, bias; /* bias is absent if it is not to be read */
-    bool b_is_packed;               /* then b's last two strides mean nothing */
+    bool b_is_packed;               /* then b's last two strides hold only within a panel */
     float alpha, beta;
     ak_gemm_axes axes;
     int64_t batches, rows, columns, depth;

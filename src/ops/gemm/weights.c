@@ -18,7 +18,7 @@ struct attnkit_packed_weights {
     int64_t bytes; /* of the header and the panels */
     int32_t isa;
     bool was_transposed;
-    attnkit_tensor b; /* its data is the first panel */
+    attnkit_tensor b; /* its data and its last two strides are those of the first panel */
 };
 
 enum { HEADER_BYTES = 3 * AK_CACHE_LINE };
@@ -82,7 +82,8 @@ static attnkit_status plan_packing(pack_job *job, const ak_call *call, const voi
     const int32_t last = panels.rank - 1;
     int64_t bytes = ak_size_mul(ak_round_up(panels.shape[last], call->kernels->gemm->panel_width),
                                 panels.shape[last - 1] * ak_element_bytes(panels.dtype));
-    panels.strides[last] = panels.strides[last - 1] = 0;
+    panels.strides[last] = ak_element_bytes(panels.dtype);
+    panels.strides[last - 1] = call->kernels->gemm->panel_width * panels.strides[last];
     for (int32_t axis = last - 2; axis >= 0; axis--) {
         panels.strides[axis] = panels.shape[axis] == 1 ? 0 : bytes;
         bytes = ak_size_mul(bytes, panels.shape[axis]);

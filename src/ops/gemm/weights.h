@@ -5,8 +5,8 @@
 
 #include "attnkit/gemm.h"
 
-/* Checks that the weights suit this call. `b` gets their shape, dtype, panels and batch strides,
- * and `bytes` is a view of all their memory. */
+/* Checks that the weights suit this call. `b` gets their shape and dtype, and the strides that
+ * address each first panel, and `bytes` is a view of all their memory. */
 attnkit_status ak_open_weights(const attnkit_packed_weights *packed, attnkit_isa isa,
                                bool transpose_b, attnkit_tensor *b, attnkit_tensor *bytes);
 
