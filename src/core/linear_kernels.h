@@ -26,7 +26,8 @@ typedef struct {
     float head_gates[AK_CHUNK];
 
     /* The chunk kernel's own. `decay_debt` carries over between chunks and starts at zero. */
-    float *keys_from_start, *keys_to_end; /* [AK_CHUNK][key_pitch] */
+    float *queries_from_start;            /* as large as q */
+    float *keys_from_start, *keys_to_end; /* as large as k */
     float *chunk_decay, *decay_debt;      /* [key_pitch] */
     float *scores;                        /* [queries + 1][AK_CHUNK][AK_CHUNK] */
 } ak_linear_tokens;
@@ -63,7 +64,7 @@ typedef struct ak_linear_kernels {
     /* The sequential form, for one token. Touches only the state's own elements. Overwrites v. */
     void (*step)(const ak_linear_tokens *tokens, int64_t token, const ak_linear_state *state);
 
-    /* The matrix form, for `count` tokens and a state [key_dim][value_pitch]. Overwrites q and v.
+    /* The matrix form, for `count` tokens and a state [key_dim][value_pitch]. Overwrites v.
      * Does nothing and returns false unless all gates are within [-1, 1]: a product of larger
      * ones can overflow, or revive what has underflowed, where the state itself would not.
      * Prefetches a list of ranges a little at a time, between its arithmetic. */

@@ -24,9 +24,7 @@ typedef struct {
 
 AK_INLINE void prefetch_some(lookahead *ahead)
 {
-    AK_UNROLLED_FOR (i, LINEAR_PREFETCH_LINES) {
-        if (ahead->range == ahead->end)
-            return;
+    for (int64_t left = LINEAR_PREFETCH_LINES; left > 0 && ahead->range != ahead->end; left--) {
         // NOLINTNEXTLINE(performance-no-int-to-ptr): a line may begin before the caller's buffer.
         __builtin_prefetch((const void *)ahead->line, 0, 2);
         ahead->line += AK_CACHE_LINE;
@@ -68,21 +66,26 @@ AK_INLINE void read_past(tile sums, const ak_linear_tokens *t, const float *read
                          const float *scores, const float *state, const float *u, int64_t first,
                          int64_t vecs, lookahead *ahead)
 {
-    const int64_t key_pitch = t->key_pitch;
     const int64_t pitch = t->value_pitch;
     AK_UNROLLED_FOR (i, LINEAR_TILE_ROWS)
         AK_UNROLLED_FOR (j, vecs)
             sums[i][j] = vec_zero();
-    const float *left = readers + first * key_pitch;
-    for (int64_t fours = t->key_dim / 4; fours > 0; fours--, left += 4, state += 4 * pitch) {
+    const float *left = readers + first * PACKED;
+    for (int64_t channels = t->key_dim; channels >= 4; channels -= PACKED) {
         prefetch_some(ahead);
-        multiply_four(sums, left, key_pitch, state, pitch, vecs);
+        const float *const end = left + ak_min(channels & -4, PACKED);
+        do {
+            multiply_four(sums, left, PACKED, state, pitch, vecs);
+            left += 4;
+            state += 4 * pitch;
+        } while (left != end);
+        left += (AK_CHUNK - 1) * PACKED;
     }
-    for (int64_t d = 0; d < t->key_dim % 4; d++) {
+    for (int64_t d = t->key_dim & -4; d < t->key_dim; d++, state += pitch) {
         vec row[LINEAR_TILE_VECS];
-        load_vecs(row, state + d * pitch, vecs);
+        load_vecs(row, state, vecs);
         AK_UNROLLED_FOR (i, LINEAR_TILE_ROWS)
-            add_multiple(sums[i], left[i * key_pitch + d], row, vecs);
+            add_multiple(sums[i], readers[packed_offset(d) + (first + i) * PACKED], row, vecs);
     }
     if (first > 0)
         multiply_four(sums, scores + first * AK_CHUNK, AK_CHUNK, u, pitch, vecs);
@@ -118,8 +121,8 @@ AK_INLINE void write_outputs(const ak_linear_tokens *t, const float *state, int6
     const float *u = t->v + column;
     float *out = t->out + (query * AK_CHUNK + first) * pitch + column;
     tile sums;
-    read_past(sums, t, t->q + query * AK_CHUNK * t->key_pitch, scores, state + column, u, first,
-              vecs, ahead);
+    read_past(sums, t, t->queries_from_start + query * AK_CHUNK * t->key_pitch, scores,
+              state + column, u, first, vecs, ahead);
     scores += first * AK_CHUNK + first;
     AK_UNROLLED_FOR (s, LINEAR_TILE_ROWS) {
         vec row[LINEAR_TILE_VECS];
@@ -134,13 +137,13 @@ AK_INLINE void write_outputs(const ak_linear_tokens *t, const float *state, int6
 
 /* Updates `rows` key channels, a whole tile or one, at the given offsets of all the arrays. */
 AK_INLINE void update_tile(float *state, const float *u, int64_t pitch, const float *decay,
-                           const float *keys, int64_t key_pitch, int64_t rows, int64_t vecs)
+                           const float *keys, int64_t rows, int64_t vecs)
 {
     tile sums;
     AK_UNROLLED_FOR (i, rows)
         AK_UNROLLED_FOR (j, vecs)
             sums[i][j] = vec_mul(vec_load(state + i * pitch + j * VEC_LANES), vec_set(decay[i]));
-    for (int64_t s = 0; s < AK_CHUNK; s++, u += pitch, keys += key_pitch) {
+    for (int64_t s = 0; s < AK_CHUNK; s++, u += pitch, keys += PACKED) {
         vec row[LINEAR_TILE_VECS];
         load_vecs(row, u, vecs);
         if (rows == 1)
@@ -159,20 +162,19 @@ AK_INLINE void update_state(const ak_linear_tokens *t, float *state, int64_t col
                             lookahead *ahead)
 {
     const int64_t key_dim = t->key_dim;
-    const int64_t key_pitch = t->key_pitch;
     const int64_t pitch = t->value_pitch;
     const float *const decay = t->chunk_decay;
     const float *const keys = t->keys_to_end;
     const float *const u = t->v + column;
     int64_t d = 0;
-    for (; d + LINEAR_TILE_ROWS <= key_dim; d += LINEAR_TILE_ROWS) {
-        prefetch_some(ahead);
-        prefetch_some(ahead);
-        update_tile(state + d * pitch + column, u, pitch, decay + d, keys + d, key_pitch,
+    for (state += column; d + LINEAR_TILE_ROWS <= key_dim; d += LINEAR_TILE_ROWS) {
+        if (d % 8 == 0)
+            prefetch_some(ahead);
+        update_tile(state + d * pitch, u, pitch, decay + d, keys + packed_offset(d),
                     LINEAR_TILE_ROWS, vecs);
     }
     for (; d < key_dim; d++)
-        update_tile(state + d * pitch + column, u, pitch, decay + d, keys + d, key_pitch, 1, vecs);
+        update_tile(state + d * pitch, u, pitch, decay + d, keys + packed_offset(d), 1, vecs);
 }
 
 AK_INLINE void run_strip(const ak_linear_tokens *t, float *state, int64_t column, int64_t vecs,
@@ -217,8 +219,9 @@ static bool run_chunk(ak_linear_tokens *t, int64_t count, float *state, const ak
         return false;
     decay_keys(t);
     for (int64_t query = 0; query < t->queries; query++) {
-        float *q = t->q + query * AK_CHUNK * t->key_pitch;
-        reach_back(t, q, q, t->scores + query * AK_CHUNK * AK_CHUNK);
+        const int64_t rows = query * AK_CHUNK * t->key_pitch;
+        reach_back(t, t->q + rows, t->queries_from_start + rows,
+                   t->scores + query * AK_CHUNK * AK_CHUNK);
     }
     if (t->is_delta)
         reach_back(t, t->k, t->keys_from_start, t->scores + t->queries * AK_CHUNK * AK_CHUNK);

@@ -7,6 +7,15 @@
 
 #include "core/linear_kernels.h"
 
+/* Decayed rows are packed in blocks of a cache line's channels, [block][token][PACKED], so that a
+ * tile reaches all its tokens from one register. */
+#define PACKED INT64_C(16)
+
+AK_INLINE int64_t packed_offset(int64_t channel)
+{
+    return channel + (channel & -PACKED) * (AK_CHUNK - 1);
+}
+
 static bool gates_never_grow(const ak_linear_tokens *t)
 {
     const vec one = vec_set(1.0F);
@@ -31,9 +40,11 @@ static void decay_keys(const ak_linear_tokens *tokens)
         vec kept = one;
         vec lost = vec_load(t.decay_debt + d);
         AK_UNROLLED_FOR (i, AK_CHUNK) {
-            const int64_t at = (AK_CHUNK - 1 - i) * t.key_pitch + d;
+            const int64_t s = AK_CHUNK - 1 - i;
+            const int64_t at = s * t.key_pitch + d;
             const vec gate = vec_load(t.gates + at);
-            vec_store(t.keys_to_end + at, vec_mul(vec_load(t.k + at), kept));
+            vec_store(t.keys_to_end + packed_offset(d) + s * PACKED,
+                      vec_mul(vec_load(t.k + at), kept));
             kept = vec_mul(kept, gate);
             lost = vec_fma(lost, gate, vec_sub(one, gate));
         }
@@ -46,8 +57,8 @@ static void decay_keys(const ak_linear_tokens *tokens)
 }
 
 /* Carries the row of token `last` back through the gates. On the way it meets each key s <= last,
- * which gives scores[s]; what arrives at the chunk's start goes to `decayed`. */
-AK_INLINE void reach_back_from(const ak_linear_tokens *t, int64_t last, const float *row,
+ * which gives scores[last][s]; what arrives at the chunk's start goes to `decayed`. */
+AK_INLINE void reach_back_from(const ak_linear_tokens *t, int64_t last, const float *rows,
                                float *decayed, float *scores)
 {
     const float *const k = t->k;
@@ -58,29 +69,28 @@ AK_INLINE void reach_back_from(const ak_linear_tokens *t, int64_t last, const fl
     AK_UNROLLED_FOR (s, AK_CHUNK)
         sums[s] = vec_zero();
     for (int64_t d = 0; d < key_dim; d += VEC_LANES) {
-        vec x = vec_load(row + d);
+        vec x = vec_load(rows + last * pitch + d);
         AK_UNROLLED_FOR (i, last + 1) {
             const int64_t s = last - i;
             sums[s] = vec_fma(x, vec_load(k + s * pitch + d), sums[s]);
             x = vec_mul(x, vec_load(gates + s * pitch + d));
         }
-        vec_store(decayed + d, x);
+        vec_store(decayed + packed_offset(d) + last * PACKED, x);
     }
-    vec_store_sums8(scores, sums);
+    vec_store_sums8(scores + last * AK_CHUNK, sums);
 }
 
-/* The same for all of a chunk's rows. `decayed` may be `rows`. */
+/* The same for all of a chunk's rows. Each call unrolls for its own token. */
 static void reach_back(const ak_linear_tokens *t, const float *rows, float *decayed, float *scores)
 {
-    const int64_t pitch = t->key_pitch;
     reach_back_from(t, 0, rows, decayed, scores);
-    reach_back_from(t, 1, rows + pitch, decayed + pitch, scores + AK_CHUNK);
-    reach_back_from(t, 2, rows + 2 * pitch, decayed + 2 * pitch, scores + 2 * AK_CHUNK);
-    reach_back_from(t, 3, rows + 3 * pitch, decayed + 3 * pitch, scores + 3 * AK_CHUNK);
-    reach_back_from(t, 4, rows + 4 * pitch, decayed + 4 * pitch, scores + 4 * AK_CHUNK);
-    reach_back_from(t, 5, rows + 5 * pitch, decayed + 5 * pitch, scores + 5 * AK_CHUNK);
-    reach_back_from(t, 6, rows + 6 * pitch, decayed + 6 * pitch, scores + 6 * AK_CHUNK);
-    reach_back_from(t, 7, rows + 7 * pitch, decayed + 7 * pitch, scores + 7 * AK_CHUNK);
+    reach_back_from(t, 1, rows, decayed, scores);
+    reach_back_from(t, 2, rows, decayed, scores);
+    reach_back_from(t, 3, rows, decayed, scores);
+    reach_back_from(t, 4, rows, decayed, scores);
+    reach_back_from(t, 5, rows, decayed, scores);
+    reach_back_from(t, 6, rows, decayed, scores);
+    reach_back_from(t, 7, rows, decayed, scores);
 }
 
 #endif

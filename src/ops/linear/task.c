@@ -39,6 +39,7 @@ static int64_t lay_out_scratch(worker *w, char *base, int64_t key_dim, int64_t c
     t->q = take_floats(base, &used, queries * keys);
     t->k = take_floats(base, &used, keys);
     t->gates = take_floats(base, &used, keys);
+    t->queries_from_start = take_floats(base, &used, queries * keys);
     t->keys_from_start = take_floats(base, &used, keys);
     t->keys_to_end = take_floats(base, &used, keys);
     t->chunk_decay = take_floats(base, &used, t->key_pitch);
