@@ -3,7 +3,6 @@
 /* 12 sums, 3 vectors of a row and a broadcast fill the 16 registers. */
 #define LINEAR_TILE_ROWS INT64_C(4)
 #define LINEAR_TILE_VECS INT64_C(3)
-#define LINEAR_PREFETCH_LINES INT64_C(4)
 
 #include "generic/linear.h"
 

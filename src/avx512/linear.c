@@ -3,7 +3,6 @@
 /* A whole chunk by 32 columns: the state is read once, and a strip of 128 channels is 16 KiB. */
 #define LINEAR_TILE_ROWS INT64_C(8)
 #define LINEAR_TILE_VECS INT64_C(2)
-#define LINEAR_PREFETCH_LINES INT64_C(10)
 
 #include "generic/linear.h"
 

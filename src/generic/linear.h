@@ -1,9 +1,7 @@
 /* The bodies of core/linear_kernels.h. Before including this, an ISA defines:
  *
- *   LINEAR_TILE_ROWS       4 or 8: tokens or key channels in a register tile
- *   LINEAR_TILE_VECS       2 to 4: vectors across it
- *   LINEAR_PREFETCH_LINES  cache lines to prefetch for every 16 multiply-adds on each sum of a
- * tile */
+ *   LINEAR_TILE_ROWS  4 or 8: tokens or key channels in a register tile
+ *   LINEAR_TILE_VECS  2 to 4: vectors across it */
 #ifndef AK_GENERIC_LINEAR_H
 #define AK_GENERIC_LINEAR_H
 

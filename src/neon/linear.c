@@ -7,7 +7,6 @@
 #else
 #define LINEAR_TILE_VECS INT64_C(2)
 #endif
-#define LINEAR_PREFETCH_LINES INT64_C(3)
 
 #include "generic/linear.h"
 

@@ -2,7 +2,6 @@
 
 #define LINEAR_TILE_ROWS INT64_C(4)
 #define LINEAR_TILE_VECS INT64_C(2)
-#define LINEAR_PREFETCH_LINES INT64_C(1)
 
 #include "generic/linear.h"
 

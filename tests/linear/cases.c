@@ -106,7 +106,7 @@ attnkit_linear_attention_args random_linear_call(rng *r, bool serving)
     if (large) {
         const bool wide_keys = rng_one_in(r, 3);
         key_dim = wide_keys ? RNG_PICK(r, 64, 80, 128, 257) : rng_int(r, 1, 17);
-        value_dim = wide_keys ? rng_int(r, 1, 17) : RNG_PICK(r, 64, 80, 112, 129, 257, 300);
+        value_dim = wide_keys ? rng_int(r, 1, 17) : RNG_PICK(r, 64, 80, 112, 129, 257, 530);
     }
     const int64_t k_heads = large ? 1 : rng_int(r, 1, 2);
     const int64_t heads = k_heads * rng_int(r, 1, 2);

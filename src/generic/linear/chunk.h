@@ -13,6 +13,7 @@
 #include <string.h>
 
 #include "generic/linear/decay.h"
+#include "generic/linear/span.h"
 
 typedef vec tile[LINEAR_TILE_ROWS][LINEAR_TILE_VECS];
 
@@ -20,13 +21,27 @@ typedef vec tile[LINEAR_TILE_ROWS][LINEAR_TILE_VECS];
 typedef struct {
     uintptr_t line;
     const ak_byte_range *range, *end;
+    int64_t pace; /* lines at a time */
 } lookahead;
+
+/* Spreads the lines over all the times that the strips below call prefetch_some. */
+static lookahead start_lookahead(const ak_linear_tokens *t, const ak_byte_range *ranges,
+                                 const ak_byte_range *end)
+{
+    if (ranges == end)
+        return (lookahead){0};
+    const int64_t lines =
+        (end - ranges) * ak_ceil_div((int64_t)(ranges->end - ranges->first), AK_CACHE_LINE);
+    const int64_t passes = (t->queries + t->is_delta) * (AK_CHUNK / LINEAR_TILE_ROWS) + 2;
+    const int64_t calls = ak_ceil_div(t->columns, LINEAR_TILE_VECS * VEC_LANES) * passes *
+                          ak_ceil_div(t->key_dim, PACKED);
+    return (lookahead){ranges->first, ranges, end, lines / calls + 1};
+}
 
 AK_INLINE void prefetch_some(lookahead *ahead)
 {
-    for (int64_t left = LINEAR_PREFETCH_LINES; left > 0 && ahead->range != ahead->end; left--) {
-        // NOLINTNEXTLINE(performance-no-int-to-ptr): a line may begin before the caller's buffer.
-        __builtin_prefetch((const void *)ahead->line, 0, 2);
+    for (int64_t left = ahead->pace; left > 0 && ahead->range != ahead->end; left--) {
+        prefetch_at(ahead->line);
         ahead->line += AK_CACHE_LINE;
         if (ahead->line >= ahead->range->end && ++ahead->range != ahead->end)
             ahead->line = ahead->range->first;
@@ -226,7 +241,7 @@ static bool run_chunk(ak_linear_tokens *t, int64_t count, float *state, const ak
     if (t->is_delta)
         reach_back(t, t->k, t->keys_from_start, t->scores + t->queries * AK_CHUNK * AK_CHUNK);
 
-    lookahead ahead = {ranges == ranges_end ? 0 : ranges->first, ranges, ranges_end};
+    lookahead ahead = start_lookahead(t, ranges, ranges_end);
     for (int64_t column = 0, vecs; column < t->columns; column += vecs * VEC_LANES) {
         vecs = strip_vecs(ak_ceil_div(t->columns - column, VEC_LANES));
         if (vecs == LINEAR_TILE_VECS)

@@ -1,4 +1,5 @@
-/* Loads and stores of 1 to VEC_LANES floats. A constant full count leaves the plain instruction. */
+/* Loads and stores of 1 to VEC_LANES floats, of which a constant full count leaves the plain
+ * instruction, and prefetches. */
 #ifndef AK_GENERIC_LINEAR_SPAN_H
 #define AK_GENERIC_LINEAR_SPAN_H
 
@@ -15,6 +16,12 @@ AK_INLINE void store_span(float *p, vec x, int64_t count)
         vec_store(p, x);
     else
         vec_store_partial(p, x, count);
+}
+
+/* The address is an integer, since it may lie outside the caller's buffer. */
+AK_INLINE void prefetch_at(uintptr_t address)
+{
+    __builtin_prefetch((const void *)address); // NOLINT(performance-no-int-to-ptr)
 }
 
 /* Zeroes the lanes from `count` on. */

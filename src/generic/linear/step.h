@@ -5,9 +5,9 @@
 #include "core/linear_kernels.h"
 #include "generic/linear/span.h"
 
-#define STEP_CHANNELS INT64_C(4) /* rows in a block: their gate, k and q take 12 registers */
-#define STEP_COLUMNS INT64_C(8)  /* rows in a block of a transposed state */
-#define STEP_AHEAD INT64_C(4096) /* bytes by which prefetches lead */
+#define STEP_ROWS INT64_C(4)     /* in a block: their gate, k and q take 12 registers */
+#define STEP_COLUMNS INT64_C(8)  /* rows of a transposed state whose sums are reduced together */
+#define STEP_AHEAD INT64_C(8192) /* bytes by which prefetches lead */
 
 /* A pass over the state, each of which sums its rows weighted by `x`. */
 typedef enum {
@@ -39,20 +39,20 @@ AK_INLINE vec pass_vector(pass_kind kind, const step_pass *p, int64_t row, int64
     return updated;
 }
 
-/* Prefetches as many bytes as `rows` rows of a vector hold, so that a block covers its own size. */
-AK_INLINE void prefetch_share(const step_pass *p, int64_t row, int64_t rows, int64_t at)
+/* Prefetches as many bytes as `rows` vectors hold, so that a block covers its own size. Going in
+ * address order, not row by row as the loads do, makes memory a third faster. */
+AK_INLINE void prefetch_share(const step_pass *p, int64_t first, int64_t rows, int64_t at)
 {
-    const uintptr_t first = (uintptr_t)(p->from + row * p->from_pitch) +
+    const uintptr_t share = (uintptr_t)(p->from + first * p->from_pitch) +
                             (uintptr_t)(p->ahead + at * rows * (int64_t)sizeof(float));
     AK_UNROLLED_FOR (i, rows * VEC_LANES * (int64_t)sizeof(float) / AK_CACHE_LINE)
-        // NOLINTNEXTLINE(performance-no-int-to-ptr): it may lie outside the caller's buffer.
-        __builtin_prefetch((const void *)(first + (uintptr_t)(i * AK_CACHE_LINE)));
+        prefetch_at(share + (uintptr_t)(i * AK_CACHE_LINE));
 }
 
 /* Rows are key channels: gates, k and x are scalars, and the sums are vectors. */
 
 typedef struct {
-    vec gates[STEP_CHANNELS], k[STEP_CHANNELS], x[STEP_CHANNELS];
+    vec gates[STEP_ROWS], k[STEP_ROWS], x[STEP_ROWS];
 } channel_factors;
 
 AK_INLINE void pass_channels_at(pass_kind kind, const step_pass *p, const channel_factors *factors,
@@ -91,28 +91,41 @@ AK_INLINE void pass_channels(pass_kind kind, const step_pass *p, int64_t key_dim
     for (int64_t column = 0; column < columns; column += VEC_LANES)
         vec_store(p->sums + column, vec_zero());
     int64_t first = 0;
-    for (; first + STEP_CHANNELS <= key_dim; first += STEP_CHANNELS)
-        pass_channel_block(kind, p, first, STEP_CHANNELS, columns);
+    for (; first + STEP_ROWS <= key_dim; first += STEP_ROWS)
+        pass_channel_block(kind, p, first, STEP_ROWS, columns);
     for (; first < key_dim; first++)
         pass_channel_block(kind, p, first, 1, columns);
 }
 
 /* Rows are value columns: u is a scalar, and the sums are dot products. */
 
-AK_INLINE void pass_columns_at(pass_kind kind, const step_pass *p, vec *sums, int64_t first,
-                               int64_t rows, int64_t channel, int64_t count)
+AK_INLINE void pass_columns_at(pass_kind kind, const step_pass *p, const vec *u, vec *sums,
+                               int64_t first, int64_t rows, int64_t channel, int64_t count)
 {
-    const vec gate = load_span(p->gates + channel, count);
+    const vec gate = vec_load(p->gates + channel);
     const vec k = vec_load(p->k + channel);
     const vec x = vec_load(p->x + channel);
     AK_UNROLLED_FOR (i, rows) {
-        vec state =
-            pass_vector(kind, p, first + i, channel, count, gate, k, vec_set(p->u[first + i]));
-        /* An infinite u makes NaN in the lanes past the row's end. */
-        if (count < VEC_LANES && kind == PASS_UPDATE)
-            state = keep_span(state, count);
-        sums[i] = vec_fma(x, state, sums[i]);
+        const vec state = pass_vector(kind, p, first + i, channel, count, gate, k, u[i]);
+        /* An infinite u or gate makes NaN in the lanes past the row's end. */
+        sums[i] = vec_fma(x, count < VEC_LANES ? keep_span(state, count) : state, sums[i]);
     }
+}
+
+AK_INLINE void pass_few_columns(pass_kind kind, const step_pass *p, vec *sums, int64_t first,
+                                int64_t rows, int64_t key_dim)
+{
+    vec u[STEP_ROWS];
+    AK_UNROLLED_FOR (i, rows)
+        u[i] = vec_set(p->u[first + i]);
+    int64_t channel = 0;
+    for (; channel + VEC_LANES <= key_dim; channel += VEC_LANES) {
+        if (kind == PASS_UPDATE)
+            prefetch_share(p, first, rows, channel);
+        pass_columns_at(kind, p, u, sums, first, rows, channel, VEC_LANES);
+    }
+    if (channel < key_dim)
+        pass_columns_at(kind, p, u, sums, first, rows, channel, key_dim - channel);
 }
 
 AK_INLINE void pass_column_block(pass_kind kind, const step_pass *p, int64_t first, int64_t rows,
@@ -121,14 +134,9 @@ AK_INLINE void pass_column_block(pass_kind kind, const step_pass *p, int64_t fir
     vec sums[STEP_COLUMNS];
     AK_UNROLLED_FOR (i, STEP_COLUMNS)
         sums[i] = vec_zero();
-    int64_t channel = 0;
-    for (; channel + VEC_LANES <= key_dim; channel += VEC_LANES) {
-        if (kind == PASS_UPDATE)
-            prefetch_share(p, first, rows, channel);
-        pass_columns_at(kind, p, sums, first, rows, channel, VEC_LANES);
-    }
-    if (channel < key_dim)
-        pass_columns_at(kind, p, sums, first, rows, channel, key_dim - channel);
+    pass_few_columns(kind, p, sums, first, rows == 1 ? 1 : STEP_ROWS, key_dim);
+    if (rows == STEP_COLUMNS)
+        pass_few_columns(kind, p, sums + STEP_ROWS, first + STEP_ROWS, STEP_ROWS, key_dim);
     /* A lone row is summed like the rest, so that bits do not depend on the range of columns. */
     float totals[STEP_COLUMNS];
     vec_store_sums8(totals, sums);

@@ -6,8 +6,8 @@
 #include "core/kernels.h"
 #include "ops/linear/sequences.h"
 
-/* The most columns of a state that a task takes, which keeps it in L2. */
-#define AK_MAX_TASK_COLUMNS INT64_C(256)
+/* The most columns of a state that a task takes, which bounds the scratch. */
+#define AK_MAX_TASK_COLUMNS INT64_C(512)
 
 typedef struct {
     attnkit_linear_attention_args args;
