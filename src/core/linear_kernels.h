@@ -46,6 +46,12 @@ typedef struct {
     uintptr_t first, end;
 } ak_byte_range;
 
+/* Rows to prefetch, one for each token of a block. */
+typedef struct {
+    uintptr_t first;
+    int64_t token_stride, channel_stride; /* in bytes */
+} ak_rows_ahead;
+
 /* `tokens` outputs of a convolution over `channels` dense channels. */
 typedef struct {
     int64_t tokens, channels, width;
@@ -54,6 +60,7 @@ typedef struct {
     const float *taps;          /* [width + 1][pitch]: the weights by tap, then the bias */
     int64_t pitch;
     bool silu;
+    ak_rows_ahead x_ahead, out_ahead;
 } ak_conv_block;
 
 typedef struct ak_linear_kernels {

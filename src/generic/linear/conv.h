@@ -29,13 +29,23 @@ AK_INLINE void convolve_at(const ak_conv_block *b, int64_t token, int64_t channe
         store_span(out + j * VEC_LANES, sums[j], count);
 }
 
+AK_INLINE void prefetch_channels(const ak_rows_ahead *rows, int64_t token, int64_t channel)
+{
+    const uintptr_t row = rows->first + (uintptr_t)(token * rows->token_stride);
+    AK_UNROLLED_FOR (i, CONV_VECS * VEC_LANES / 16)
+        prefetch_at(row + (uintptr_t)((channel + 16 * i) * rows->channel_stride));
+}
+
 static void convolve(const ak_conv_block *block)
 {
     const ak_conv_block b = *block;
     for (int64_t token = 0; token < b.tokens; token++) {
         int64_t channel = 0;
-        for (; channel + CONV_VECS * VEC_LANES <= b.channels; channel += CONV_VECS * VEC_LANES)
+        for (; channel + CONV_VECS * VEC_LANES <= b.channels; channel += CONV_VECS * VEC_LANES) {
+            prefetch_channels(&b.x_ahead, token, channel);
+            prefetch_channels(&b.out_ahead, token, channel);
             convolve_at(&b, token, channel, CONV_VECS, VEC_LANES);
+        }
         for (; channel < b.channels; channel += VEC_LANES)
             convolve_at(&b, token, channel, 1, ak_min(VEC_LANES, b.channels - channel));
     }

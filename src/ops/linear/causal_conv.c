@@ -13,7 +13,7 @@ _Static_assert(sizeof(attnkit_causal_conv_args) == 8 + 8 * sizeof(attnkit_tensor
 
 #define MAX_CHANNELS INT64_C(512) /* four taps and their inputs fill most of L1 */
 #define MIN_CHANNELS INT64_C(32)
-#define BLOCK_TOKENS INT64_C(32)
+#define BLOCK_TOKENS INT64_C(16)
 
 typedef struct {
     attnkit_causal_conv_args args;
@@ -179,6 +179,20 @@ static void gather_window(const conv_task *t, const ak_sequence *s, int64_t firs
     gather_rows(t, old, &a->x, s->batch, s->first + first + old - history, count - old, must_copy);
 }
 
+/* Rows that are used in place are fetched just before their turn: with a power-of-two stride, few
+ * fit in the cache. The others go through scratch a block at a time, `copy_lead` tokens on. */
+static ak_rows_ahead rows_ahead(const conv_task *t, const attnkit_tensor *view,
+                                const ak_sequence *s, int64_t first, int64_t copy_lead)
+{
+    const ak_row_format format = ak_row_format_of(view);
+    if (s->length <= 2 || !ak_row_format_is_dense(&format))
+        return (ak_rows_ahead){(uintptr_t)t->taps, 0, 0};
+    const uintptr_t row = (uintptr_t)ak_address(view, s->batch, s->first + first, t->channel);
+    const uintptr_t lead = (uintptr_t)(is_dense_f32(&format) ? 2 : copy_lead);
+    return (ak_rows_ahead){row + lead * (uintptr_t)view->strides[1], view->strides[1],
+                           format.stride};
+}
+
 static void run_block(const conv_task *t, const ak_sequence *s, int64_t first, int64_t count)
 {
     const conv_job *job = t->job;
@@ -196,6 +210,8 @@ static void run_block(const conv_task *t, const ak_sequence *s, int64_t first, i
         .taps = t->taps,
         .pitch = t->pitch,
         .silu = job->args.activation == ATTNKIT_CONV_SILU,
+        .x_ahead = rows_ahead(t, &job->args.x, s, first, BLOCK_TOKENS),
+        .out_ahead = rows_ahead(t, &job->args.out, s, first, 0),
     });
     if (!is_dense_f32(&format))
         job->kernels->row->store(t->addresses, count, &format, t->results, t->pitch);
