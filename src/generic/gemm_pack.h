@@ -16,7 +16,6 @@ AK_INLINE vec load_up_to(int32_t dtype, const char *row, int64_t column, int64_t
 
 AK_INLINE void pack_dense_rows(int32_t dtype, float *panels, ak_gemm_source b)
 {
-    const int64_t size = ak_element_bytes(dtype);
     for (int64_t k = 0; k < b.depth; k++) {
         const char *row = b.data + k * b.k_stride;
         int64_t column = 0;
