@@ -13,6 +13,7 @@
     X(attention, isa) \
     X(layout, isa) \
     X(row, isa) \
+    X(serving, isa) \
     /* end */
 // clang-format on
 
