@@ -37,5 +37,7 @@ NB_MODULE(_core, module)
     module.def("isa", isa);
     module.def("get_num_threads", get_num_threads);
     ak::define(module, "set_num_threads", set_num_threads);
+
+    ak::bind_attention(module);
     ak::bind_linear(module);
 }

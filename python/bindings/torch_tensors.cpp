@@ -21,6 +21,13 @@ nb::object invoke(nb::handle object, nb::handle method)
     return own(PyObject_CallMethodNoArgs(object.ptr(), method.ptr()));
 }
 
+/* Null in the versions of torch that no longer have a tracer. */
+nb::handle find_is_tracing(nb::handle torch)
+{
+    const nb::object jit = nb::getattr(torch, "jit", nb::none());
+    return nb::hasattr(jit, "trace") ? keep(jit.attr("is_tracing")) : nb::handle();
+}
+
 using Code = nb::dlpack::dtype_code;
 
 struct TorchDtype {
@@ -46,8 +53,7 @@ class Torch final : public Framework
         : tensor_type(keep(torch.attr("Tensor"))), strided(keep(torch.attr("strided"))),
           empty(keep(torch.attr("empty"))), is_grad_enabled(keep(torch.attr("is_grad_enabled"))),
           increment_version(keep(torch.attr("autograd").attr("graph").attr("increment_version"))),
-          is_tracing(keep(torch.attr("_C").attr("_is_tracing"))),
-          cpu(keep(torch.attr("device")("cpu"))),
+          is_tracing(find_is_tracing(torch)), cpu(keep(torch.attr("device")("cpu"))),
           empty_keywords(keep(nb::make_tuple(intern("dtype"), intern("device")))),
           read_dlpack(find_dlpack_reader(tensor_type)),
           dtypes{{ATTNKIT_F32, Code::Float, 4, keep(torch.attr("float32"))},
@@ -68,7 +74,7 @@ class Torch final : public Framework
     void begin_call(const char *name) const override
     {
         // A trace would record the result's allocation, but not the call that fills it.
-        if (is_tracing().is(Py_True))
+        if (is_tracing.is_valid() && is_tracing().is(Py_True))
             fail(PyExc_TypeError, "%s: is being traced, but torch.jit.trace cannot record attnkit",
                  name);
     }
@@ -83,10 +89,15 @@ class Torch final : public Framework
         attnkit_tensor view{};
         if (!view_quickly(tensor, view))
             view = view_of(name, tensor);
+        // A view of freed storage, or of none, reports its offset as its address.
+        const int64_t bytes = find(view.dtype).bytes;
+        const auto offset = nb::cast<uint64_t>(invoke(tensor, names.storage_offset));
+        if (reinterpret_cast<uintptr_t>(view.data) == offset * bytes)
+            view.data = nullptr;
         const char *obstacle = nullptr;
         if (invoke(tensor, names.is_neg).is(Py_True))
             obstacle = "is a lazily negated view";
-        else if (reinterpret_cast<uintptr_t>(view.data) % find(view.dtype).bytes != 0)
+        else if (reinterpret_cast<uintptr_t>(view.data) % bytes != 0)
             obstacle = "is not aligned to its element size";
         return {view, obstacle, true};
     }
@@ -204,7 +215,7 @@ class Torch final : public Framework
         nb::handle data_ptr = intern("data_ptr"), dtype = intern("dtype"),
                    is_cpu = intern("is_cpu"), is_neg = intern("is_neg"), layout = intern("layout"),
                    requires_grad = intern("requires_grad"), shape = intern("shape"),
-                   stride = intern("stride");
+                   storage_offset = intern("storage_offset"), stride = intern("stride");
     } names{};
     const nb::handle tensor_type, strided, empty, is_grad_enabled, increment_version, is_tracing,
         cpu, empty_keywords;
