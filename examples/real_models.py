@@ -1,0 +1,147 @@
+"""Runs GPT-2 and MiniLM with attnkit and with torch's SDPA, and compares results and times.
+
+Exits with 1 unless the greedy tokens are the same and the hidden states agree within 1e-4. For
+GPT-2's long prompt that is 1e-4 of the largest state: its states reach 260, and the model amplifies
+float32 rounding until torch's own "eager" and "sdpa" differ by more than 1e-4. Both are printed.
+"""
+
+import argparse
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from statistics import median
+from typing import Any
+
+import torch
+from transformers import AttentionInterface, AutoModel, AutoModelForCausalLM, AutoTokenizer
+
+import attnkit.transformers
+
+IMPLEMENTATIONS = ("sdpa", "attnkit")
+TOLERANCE = 1e-4
+NEW_TOKENS = 24
+TEXT = (
+    "The lighthouse stood at the end of a long spit of shingle, and twice a day the tide cut it "
+    "off from the village. Its keeper wrote down the wind, the passing ships and the oil that he "
+    "burned, and in forty years he did not miss a night. "
+)
+
+
+class AttentionClock:
+    """Adds up the time that models spend in either attention function."""
+
+    def __init__(self) -> None:
+        self.seconds = 0.0
+        for name in IMPLEMENTATIONS:
+            AttentionInterface.register(name, self.timed(AttentionInterface()[name]))
+
+    def timed(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        def wrapper(*args: Any, **kwargs: Any) -> Any:
+            start = time.perf_counter()
+            result = function(*args, **kwargs)
+            self.seconds += time.perf_counter() - start
+            return result
+
+        return wrapper
+
+
+@dataclass
+class Comparison:
+    clock: AttentionClock
+    rounds: int
+
+    def run(self, title: str, model: Any, job: Callable[[], torch.Tensor]) -> list[torch.Tensor]:
+        """Prints the median times of `job`, and returns its result under each implementation."""
+        results = {}
+        times: dict[str, list[tuple[float, float]]] = {name: [] for name in IMPLEMENTATIONS}
+        for _ in range(1 + self.rounds):  # the first warms up
+            for name in IMPLEMENTATIONS:
+                model.set_attn_implementation(name)
+                self.clock.seconds, start = 0.0, time.perf_counter()
+                results[name] = job()
+                times[name].append((self.clock.seconds, time.perf_counter() - start))
+
+        print(f"\n{title}\n{'':14}{'sdpa':>12}{'attnkit':>12}{'speed-up':>10}")
+        for column, label in enumerate(("in attention", "end to end")):
+            theirs, ours = (median(t[column] for t in times[name][1:]) for name in IMPLEMENTATIONS)
+            print(f"  {label:12}{theirs * 1e3:9.1f} ms{ours * 1e3:9.1f} ms{theirs / ours:9.2f}x")
+        return [results[name] for name in IMPLEMENTATIONS]
+
+
+def check_states(
+    comparison: Comparison, title: str, model: Any, inputs: Any, *, relative: bool = False
+) -> bool:
+    def hidden_states() -> torch.Tensor:
+        states: torch.Tensor = model.base_model(**inputs).last_hidden_state
+        return states
+
+    theirs, ours = comparison.run(title, model, hidden_states)
+    model.set_attn_implementation("eager")
+    difference, eager = (float((x - theirs).abs().max()) for x in (ours, hidden_states()))
+    largest = float(theirs.abs().max())
+    limit = TOLERANCE * largest if relative else TOLERANCE
+    print(
+        f"  hidden states (up to {largest:.0f}) differ from sdpa's by {difference:.1e}; "
+        f"limit {limit:.1e}; torch's eager differs by {eager:.1e}"
+    )
+    return difference <= limit
+
+
+def check_tokens(
+    comparison: Comparison, title: str, model: Any, tokenizer: Any, prompt: Any
+) -> bool:
+    settings = {"do_sample": False, "min_new_tokens": NEW_TOKENS, "max_new_tokens": NEW_TOKENS}
+    theirs, ours = comparison.run(
+        f"{title}, then {NEW_TOKENS} generated",
+        model,
+        lambda: model.generate(**prompt, **settings, pad_token_id=tokenizer.eos_token_id),
+    )
+    same = torch.equal(theirs, ours)
+    text = tokenizer.decode(ours[0, -NEW_TOKENS:])
+    print(f"  greedy tokens {'are the same' if same else 'DIFFER'}: {text!r}")
+    return same
+
+
+def check_gpt2(comparison: Comparison) -> bool:
+    name = "openai-community/gpt2"
+    model = AutoModelForCausalLM.from_pretrained(name, attn_implementation="attnkit")
+    tokenizer = AutoTokenizer.from_pretrained(name)
+    passed = True
+    for text, is_long in (("The capital of France is", False), (TEXT * 9 + "One morning", True)):
+        prompt = tokenizer(text, return_tensors="pt")
+        title = f"{name}: {prompt.input_ids.shape[1]} tokens"
+        passed &= check_states(comparison, title, model, prompt, relative=is_long)
+        passed &= check_tokens(comparison, title, model, tokenizer, prompt)
+    return passed
+
+
+def check_minilm(comparison: Comparison) -> bool:
+    name = "sentence-transformers/all-MiniLM-L6-v2"
+    model = AutoModel.from_pretrained(name, attn_implementation="attnkit")
+    texts = [TEXT * (1 + n % 4) for n in range(8)]
+    batch = AutoTokenizer.from_pretrained(name)(texts, padding=True, return_tensors="pt")
+    title = f"{name}: {len(texts)} texts, padded to {batch.input_ids.shape[1]} tokens"
+    return check_states(comparison, title, model, batch)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=3, help="timed runs of each (default: 3)")
+    rounds = parser.parse_args().rounds
+    if rounds < 1:
+        parser.error("--rounds must be at least 1")
+
+    torch.set_num_threads(attnkit.get_num_threads())
+    print(
+        f"attnkit on {attnkit.isa()}, torch {torch.__version__}, {torch.get_num_threads()} threads"
+    )
+    comparison = Comparison(AttentionClock(), rounds)
+    with torch.inference_mode():
+        passed = [check_gpt2(comparison), check_minilm(comparison)]
+    print("\npassed" if all(passed) else "\nFAILED")
+    return 0 if all(passed) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
