@@ -14,11 +14,13 @@ SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
-.PHONY: all demo bench test test-c test-arm64 test-armv7 test-avx512 lint lint-format lint-tidy \
-	lint-tidy-neon lint-python lint-shell format clean
+.PHONY: all demo bench clean test test-c test-python test-torch test-arm64 test-armv7 test-avx512 \
+	test-old-x86 test-clang test-asan test-tsan test-install python-package lint lint-format \
+	lint-tidy lint-tidy-neon lint-python lint-shell format
 
 host := $(shell uname -m)
 packages := scripts/install-packages
+comma := ,
 
 # $(call configure,NAME,OPTIONS) and $(call build,NAME,OPTIONS,TARGETS) work in build/NAME.
 configure = cmake -B build/$1 -G Ninja --log-level=WARNING --no-warn-unused-cli \
@@ -58,7 +60,7 @@ $(SYSROOTS)/sysroot-%:
 
 # Tests
 
-test: test-c
+test: test-c $(if $(FILTER),,test-python)
 
 test-c:
 	@$(packages) build test
@@ -93,10 +95,80 @@ test-avx512:
 	$(call build,native,,attnkit_tests)
 	ATTNKIT_TEST_ISA=avx512 $(if $(has_avx512),,$(emulated) scripts/run-avx512) \
 		$(call suite,native,$(FILTER))
+
+# $(call on_x86,QEMU_CPU,ISA,NAME,FILTER)
+on_x86 = QEMU_CPU=$1,check=off ATTNKIT_TEST_ISA=$2 $(call qemu,qemu-x86_64) $(call suite,$3,$4)
+every_operator := heap/is_unused_with_callers_memory
+test-old-x86:
+	@$(packages) build test qemu
+	$(call build,native,,attnkit_tests)
+	$(call build,lto,-DCMAKE_INTERPROCEDURAL_OPTIMIZATION=ON,attnkit_tests)
+	$(call on_x86,Nehalem,scalar,native,$(FILTER))
+	$(call on_x86,Nehalem,scalar,lto,$(FILTER))
+	for name in native lto; do \
+		for cpu in SandyBridge Haswell,-fma Haswell,-f16c Haswell,-avx2 Haswell,-xsave; do \
+			$(call on_x86,$$cpu,scalar,$$name,$(every_operator)); \
+		done; \
+		$(call on_x86,Haswell,avx2,$$name,$(every_operator)); \
+	done
 else
-test-avx512:
+test-avx512 test-old-x86:
 	@echo "skipped: $@ needs an x86-64 host"
 endif
+
+# The other compiler, and the build without OpenMP.
+test-clang:
+	@$(packages) build test clang
+	$(call build,clang,-DCMAKE_C_COMPILER=clang -DATTNKIT_OPENMP=OFF,attnkit_tests)
+	$(call suite,clang,$(FILTER))
+
+# $(call sanitized,SANITIZERS)
+sanitized = -DCMAKE_C_COMPILER=clang -DCMAKE_BUILD_TYPE=None \
+	'-DCMAKE_C_FLAGS=-O1 -gline-tables-only -fsanitize=$1 -fno-sanitize-recover=all -Wno-pass-failed'
+
+# Criterion sees a leak report only if it ends in an abort.
+test-asan:
+	@$(packages) build test clang
+	$(call build,asan,$(call sanitized,address$(comma)undefined),attnkit_tests)
+	ASAN_OPTIONS=abort_on_error=1 $(call suite,asan,$(FILTER))
+
+test-tsan:
+	@$(packages) build clang
+	$(call build,tsan,$(call sanitized,thread) -DATTNKIT_PLAIN_TESTS=ON,attnkit_tests)
+	TSAN_OPTIONS=ignore_noninstrumented_modules=1 ATTNKIT_TEST_EFFORT=20 \
+		$(call suite,tsan,$(or $(FILTER),threads/*|scheduling/*|context/*|*/*thread*))
+
+test-install:
+	@$(packages) build clang python
+	scripts/test-install -DATTNKIT_WERROR=$(WERROR)
+
+# Python. The package goes in build/site, so that an environment given as VENV stays as it is.
+
+numpy_venv := $(or $(VENV),build/venv-numpy)
+full_venv := $(or $(VENV),build/venv-full)
+pip_options := --quiet --disable-pip-version-check --config-settings=build-dir=build/wheel \
+	--config-settings=cmake.define.ATTNKIT_WERROR=$(WERROR)
+needs_venv = $(if $(VENV),,$1/ready)
+
+build/venv-numpy/ready: requirements := ml_dtypes numpy pytest ruff
+build/venv-full/ready: requirements := '.[dev]'
+build/venv-%/ready: pyproject.toml
+	@$(packages) build python
+	python3 -m venv $(@D)
+	$(@D)/bin/pip install --quiet --upgrade pip
+	$(@D)/bin/pip install $(pip_options) $(requirements)
+	$(@D)/bin/pip uninstall --quiet --quiet --yes attnkit
+	touch $@
+
+python-package: $(call needs_venv,$(numpy_venv))
+	rm -rf build/site
+	$(numpy_venv)/bin/python -m pip install $(pip_options) --no-deps --target build/site .
+
+test-python: python-package
+	PYTHONPATH=$(CURDIR)/build/site $(numpy_venv)/bin/python -m pytest --quiet
+
+test-torch: python-package $(call needs_venv,$(full_venv))
+	PYTHONPATH=$(CURDIR)/build/site $(full_venv)/bin/python -m pytest --quiet
 
 # Linters. FILES narrows the C ones: make lint-tidy FILES='src/ops/gemm/*.c'
 
@@ -106,14 +178,8 @@ c_sources = $(filter %.c,$(c_files))
 # $(call tidy,NAME,SOURCES)
 tidy = $(if $2,printf '%s\n' $2 | xargs -P $$(nproc) -n 1 clang-tidy-14 --quiet -p build/$1 2>&1 | \
 	sed '/^[0-9]* warnings\? generated/d')
-tools := $(or $(VENV),build/venv-lint)
 
-build/venv-lint:
-	@$(packages) python
-	python3 -m venv $@
-	$@/bin/pip install --quiet ruff mypy numpy
-
-lint: lint-format lint-tidy lint-tidy-neon lint-shell
+lint: lint-format lint-tidy lint-tidy-neon lint-python lint-shell
 
 lint-format:
 	@$(packages) lint
@@ -129,10 +195,20 @@ lint-tidy-neon: $(SYSROOTS)/sysroot-arm64
 	$(call configure,arm64,$(arm64_options))
 	@$(call tidy,arm64,$(filter src/neon/% dispatch/cpu.c dispatch/call.c,$(c_sources)))
 
+lint-python: $(call needs_venv,$(full_venv))
+	@$(packages) build python lint
+	$(full_venv)/bin/ruff format --check
+	$(full_venv)/bin/ruff check
+	$(full_venv)/bin/mypy
+	$(call configure,bindings,-DBUILD_TESTING=OFF -DATTNKIT_PYTHON=ON \
+		-DPython_EXECUTABLE=$(abspath $(full_venv))/bin/python)
+	@$(call tidy,bindings,$(filter python/%.cpp,$(c_files)))
+
 lint-shell:
 	@$(packages) lint
 	shellcheck -x .ci/run $(shell grep -lE '^#.*bash' scripts/*)
 
-format:
+format: $(call needs_venv,$(numpy_venv))
 	@$(packages) lint
 	@clang-format-14 -i $(c_files)
+	$(numpy_venv)/bin/ruff format

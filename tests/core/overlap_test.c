@@ -77,7 +77,8 @@ TEST(overlap, agrees_with_brute_force)
     int64_t overlapping = 0;
     for (int64_t round = 0; round < rounds; round++) {
         rng r = rng_for_round(round);
-        attnkit_tensor (*const make)(rng *) = rng_one_in(&r, 4) ? part_of_one_array : arbitrary_view;
+        attnkit_tensor (*const make)(rng *) =
+            rng_one_in(&r, 4) ? part_of_one_array : arbitrary_view;
         const attnkit_tensor a = make(&r);
         overlapping += compare_with_marks(a, make(&r));
     }

@@ -77,7 +77,8 @@ TEST(views, bad_arguments_give_an_invalid_view)
 {
     const attnkit_tensor t = attnkit_tensor_2d(NULL, ATTNKIT_F32, 4, 6);
     const attnkit_tensor blocks = attnkit_tensor_2d(NULL, ATTNKIT_Q8_0, 4, 64);
-    const attnkit_tensor full = attnkit_tensor_view(NULL, ATTNKIT_F32, SHAPE(2, 2, 2, 2, 2, 2), NULL);
+    const attnkit_tensor full =
+        attnkit_tensor_view(NULL, ATTNKIT_F32, SHAPE(2, 2, 2, 2, 2, 2), NULL);
     const attnkit_tensor vast = attnkit_tensor_view(NULL, ATTNKIT_F32, SHAPE(8), AT(INT64_MAX / 2));
     const attnkit_tensor invalid = attnkit_tensor_transpose(t, 0, 2);
     const attnkit_tensor results[] = {

@@ -1,0 +1,56 @@
+/* Servers that fork their workers. */
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "host/samples.h"
+
+#include "dispatch/platform.h"
+
+enum { PATIENCE_SECONDS = 120 };
+
+/* Whether the call writes `expected` in a child, and in its descendants to the given depth. */
+static bool works_after_fork(const sample *call, attnkit_context *context,
+                             const attnkit_tensor *expected, int depth)
+{
+    const size_t bytes = (size_t)attnkit_dtype_bytes(expected->dtype, ref_count(expected));
+    bool in_child = false;
+    bool works = true;
+    for (int level = 0; level < depth && works; level++) {
+        const pid_t child = fork();
+        if (child != 0) {
+            int status;
+            works = child > 0 && waitpid(child, &status, 0) == child && status == 0;
+            break;
+        }
+        in_child = true;
+        alarm(PATIENCE_SECONDS);
+        test_poison(&call->out);
+        works = sample_run(call, context) == ATTNKIT_OK &&
+                memcmp(call->out.data, expected->data, bytes) == 0;
+    }
+    if (in_child)
+        _exit(!works);
+    return works;
+}
+
+TEST(fork, a_child_repeats_its_parents_threaded_call)
+{
+    const attnkit_isa isa = attnkit_context_isa(NULL);
+    const sample call = sample_make(0, 0);
+    const attnkit_tensor expected = sample_expected(&call, isa);
+    sample_check(&call, test_context(isa, 3), &expected);
+    CHECK(works_after_fork(&call, test_context(isa, 3), &expected, 2), "a child hung or erred");
+    CHECK(ak_openmp_is_usable(), "the parent lost its threads");
+    sample_check(&call, test_context(isa, 3), &expected);
+}
+
+TEST(fork, a_child_of_a_single_thread_keeps_openmp)
+{
+    if (getenv("ATTNKIT_QEMU"))
+        test_skip("QEMU has a thread of its own, so a forked child runs serially");
+    const pid_t child = fork();
+    if (child == 0)
+        _exit(!ak_openmp_is_usable());
+    int status;
+    CHECK(child > 0 && waitpid(child, &status, 0) == child && status == 0, "it runs serially");
+}
