@@ -6,6 +6,7 @@ list(JOIN version_parts . version)
 project(attnkit VERSION ${version} DESCRIPTION "Attention kernels for CPUs" LANGUAGES C)
 
 option(ATTNKIT_OPENMP "Run tasks on OpenMP threads" ON)
+option(ATTNKIT_SIMD "Build the vector kernels (needs SLEEF)" ON)
 option(ATTNKIT_PYTHON "Build the Python module (needs nanobind and NumPy)" OFF)
 option(ATTNKIT_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
 option(ATTNKIT_WERROR "Treat warnings as errors" OFF)

@@ -15,8 +15,8 @@ SHELL := bash
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
 .PHONY: all demo bench clean test test-c test-python test-torch test-arm64 test-armv7 test-avx512 \
-	test-old-x86 test-clang test-asan test-tsan test-install python-package lint lint-format \
-	lint-tidy lint-tidy-neon lint-python lint-shell format
+	test-old-x86 test-clang test-asan test-tsan test-install test-static python-package lint \
+	lint-format lint-tidy lint-tidy-neon lint-python lint-shell format
 
 host := $(shell uname -m)
 packages := scripts/install-packages
@@ -87,6 +87,15 @@ test-armv7: $(SYSROOTS)/sysroot-armhf
 		$(call suite,armv7,$(FILTER))
 	ATTNKIT_TEST_ISA=scalar QEMU_CPU=cortex-a15,neon=off $(call qemu,qemu-arm,armhf) \
 		$(call suite,armv7,$(FILTER))
+
+# Distributions ship SLEEF as a shared library only, so this has the scalar kernels.
+static_options := -DBUILD_TESTING=OFF -DATTNKIT_EXAMPLES=ON -DATTNKIT_OPENMP=OFF -DATTNKIT_SIMD=OFF \
+	-DCMAKE_BUILD_TYPE=MinSizeRel -DCMAKE_EXE_LINKER_FLAGS=-static
+test-static: $(SYSROOTS)/sysroot-armhf
+	@$(packages) build armhf qemu
+	$(call build,static,$(armv7_options) $(static_options),no_heap)
+	qemu-arm build/static/examples/no_heap
+	arm-linux-gnueabihf-size build/static/examples/no_heap
 
 ifeq ($(host),x86_64)
 has_avx512 = $(shell grep -sw avx512bw /proc/cpuinfo | grep -w avx512dq | grep -wm1 avx512vl)

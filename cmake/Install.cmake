@@ -21,7 +21,9 @@ install(FILES
 file(RELATIVE_PATH pc_to_include
   ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 if(is_static)
-  set(pc_requires sleef)
+  if(ATTNKIT_SIMD)
+    set(pc_requires sleef)
+  endif()
   set(pc_libs "-lcpu_features -pthread -lm")
   if(ATTNKIT_OPENMP)
     string(APPEND pc_libs " ${OpenMP_C_FLAGS}")

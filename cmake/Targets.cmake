@@ -1,7 +1,9 @@
 # The ISAs of the target CPU, and the flags of attnkit's own targets.
 
 set(attnkit_isas scalar)
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$" AND CMAKE_SIZEOF_VOID_P EQUAL 8)
+if(NOT ATTNKIT_SIMD)
+  # The scalar kernels alone.
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$" AND CMAKE_SIZEOF_VOID_P EQUAL 8)
   list(APPEND attnkit_isas avx2 avx512)
   # dispatch/cpu.c tests for each of these.
   set(attnkit_avx2_flags -mavx2 -mfma -mf16c)
@@ -47,5 +49,7 @@ endfunction()
 
 function(attnkit_compile_for_isa target isa)
   target_compile_options(${target} PRIVATE ${attnkit_${isa}_flags})
-  target_link_libraries(${target} PRIVATE PkgConfig::Sleef)
+  if(NOT isa STREQUAL scalar)
+    target_link_libraries(${target} PRIVATE PkgConfig::Sleef)
+  endif()
 endfunction()

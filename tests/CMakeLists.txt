@@ -16,6 +16,7 @@ target_link_libraries(attnkit_tests PRIVATE attnkit_reference ${attnkit_dependen
 if(ATTNKIT_PLAIN_TESTS)
   target_compile_definitions(attnkit_tests PRIVATE ATTNKIT_PLAIN_TESTS)
 else()
+  find_package(PkgConfig REQUIRED)
   pkg_check_modules(Criterion REQUIRED IMPORTED_TARGET criterion)
   target_link_libraries(attnkit_tests PRIVATE PkgConfig::Criterion)
 endif()
