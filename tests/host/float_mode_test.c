@@ -15,6 +15,7 @@ static bool flushes_subnormals(void)
 
 KERNEL_TEST(float_mode, is_restored_and_does_not_change_results)
 {
+    const attnkit_attention_args no_tensors = {.struct_size = sizeof no_tensors};
     for (int64_t i = 0; i < sample_count(); i++) {
         const sample call = sample_make(i, 0);
         const attnkit_tensor expected = sample_expected(&call, isa);
@@ -25,7 +26,7 @@ KERNEL_TEST(float_mode, is_restored_and_does_not_change_results)
         feenableexcept(FE_INVALID | FE_OVERFLOW | FE_DIVBYZERO); /* few ARM cores can trap */
         const ak_float_mode before = ak_get_float_mode();
         const attnkit_status status = sample_run(&call, test_context(isa, 3));
-        const attnkit_status refusal = call.run(NULL, &(uint64_t){sizeof(uint64_t)});
+        const attnkit_status refusal = attnkit_attention(NULL, &no_tensors);
         const ak_float_mode after = ak_get_float_mode();
         fesetenv(FE_DFL_ENV);
 

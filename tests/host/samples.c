@@ -15,17 +15,31 @@
     }
 
 OPERATOR_WITH_WORKSPACE(attention)
+OPERATOR_WITH_WORKSPACE(linear_attention)
+OPERATOR_WITH_WORKSPACE(causal_conv)
+OPERATOR_WITH_WORKSPACE(gemm)
+OPERATOR(copy)
+OPERATOR(split_qkv)
+OPERATOR(split_qkv_backward)
+OPERATOR(split_qkv_heads)
+OPERATOR(transform_0213)
+OPERATOR(bias_add_transform_20314)
+OPERATOR(transform4d_0213)
 
-/* Copies an argument struct into the arena, and sets its struct_size. */
-static const void *keep(const void *args, size_t size)
+static void *keep(const void *data, size_t size)
 {
-    uint64_t *copy = memcpy(arena_alloc((int64_t)size), args, size);
+    return memcpy(arena_alloc((int64_t)size), data, size);
+}
+
+static const void *keep_args(const void *args, size_t size)
+{
+    uint64_t *copy = keep(args, size);
     copy[0] = size;
     return copy;
 }
 
 #define SAMPLE(op, size_query, args, out)                                                          \
-    ((sample){#op, run_##op, size_query, keep(&(args), sizeof(args)), out})
+    ((sample){#op, run_##op, size_query, keep_args(&(args), sizeof(args)), out})
 
 #define INPUT(dtype, ...) test_input(r, ATTNKIT_##dtype, SHAPE(__VA_ARGS__))
 #define OUTPUT(dtype, ...) test_tensor(ATTNKIT_##dtype, SHAPE(__VA_ARGS__))
@@ -52,7 +66,148 @@ static sample decode(rng *r)
     return SAMPLE(attention, size_attention, args, args.out);
 }
 
-static sample (*const makers[])(rng *r) = {prefill, decode};
+static sample linear_attention(rng *r, int64_t tokens)
+{
+    const attnkit_linear_attention_args args = {.q = INPUT(F32, 1, 2, tokens, 12),
+                                                .k = INPUT(F16, 1, 2, tokens, 12),
+                                                .v = INPUT(F32, 1, 4, tokens, 10),
+                                                .out = OUTPUT(F32, 1, 4, tokens, 10),
+                                                .decay = OUTPUT(F32, 1, 1, 1, 1),
+                                                .beta = OUTPUT(F32, 1, 1, 1),
+                                                .state_in = INPUT(F32, 1, 4, 12, 10),
+                                                .state_out = OUTPUT(F32, 1, 4, 12, 10),
+                                                .normalize_qk = true};
+    test_fill(&args.decay, 0.9);
+    test_fill(&args.beta, 0.5);
+    return SAMPLE(linear_attention, size_linear_attention, args, args.out);
+}
+
+static sample linear_prefill(rng *r) { return linear_attention(r, 70); }
+static sample linear_decode(rng *r) { return linear_attention(r, 1); }
+
+static sample causal_conv(rng *r)
+{
+    const attnkit_causal_conv_args args = {.x = INPUT(F16, 2, 9, 37),
+                                           .weight = INPUT(F32, 37, 4),
+                                           .out = OUTPUT(F32, 2, 9, 37),
+                                           .activation = ATTNKIT_CONV_SILU};
+    return SAMPLE(causal_conv, size_causal_conv, args, args.out);
+}
+
+static attnkit_gemm_args gemm_args(rng *r, int64_t rows)
+{
+    static const attnkit_epilogue_step gelu = {.op = ATTNKIT_STEP_GELU};
+    return (attnkit_gemm_args){.a = INPUT(F32, rows, 21),
+                               .b = INPUT(BF16, 21, 70),
+                               .out = OUTPUT(F32, rows, 70),
+                               .bias = INPUT(F32, 70),
+                               .epilogue = &gelu,
+                               .epilogue_count = 1,
+                               .epilogue_step_size = sizeof gelu};
+}
+
+static sample gemm(rng *r)
+{
+    const attnkit_gemm_args args = gemm_args(r, 30);
+    return SAMPLE(gemm, size_gemm, args, args.out);
+}
+
+static sample thin_gemm(rng *r)
+{
+    const attnkit_gemm_args args = gemm_args(r, 1);
+    return SAMPLE(gemm, size_gemm, args, args.out);
+}
+
+typedef struct {
+    attnkit_gemm_args gemm; /* first, for the workspace query */
+    char memory[32 << 10];
+} packing;
+
+/* Packed weights belong to one ISA, so they are made anew on each call's context. */
+static attnkit_status run_pack_weights(attnkit_context *context, const void *args)
+{
+    packing *p = (packing *)args;
+    const attnkit_pack_weights_args weights = {.struct_size = sizeof weights, .b = p->gemm.b};
+    attnkit_gemm_args product = p->gemm;
+    product.b = (attnkit_tensor){0};
+    const attnkit_status status =
+        attnkit_pack_weights(context, &weights, p->memory, sizeof p->memory, &product.packed_b);
+    return status == ATTNKIT_OK ? attnkit_gemm(context, &product) : status;
+}
+
+static sample pack_weights(rng *r)
+{
+    packing *p = arena_alloc(sizeof *p);
+    p->gemm = gemm_args(r, 7);
+    p->gemm.struct_size = sizeof p->gemm;
+    return (sample){"pack_weights", run_pack_weights, size_gemm, p, p->gemm.out};
+}
+
+static sample copy(rng *r)
+{
+    const attnkit_copy_args args = {
+        .x = INPUT(F16, 3, 19, 21), .bias = INPUT(F32, 21), .out = OUTPUT(BF16, 3, 19, 21)};
+    return SAMPLE(copy, NULL, args, args.out);
+}
+
+static sample split_qkv(rng *r)
+{
+    const attnkit_split_qkv_args args = {.packed = INPUT(F32, 9, 40),
+                                         .q = OUTPUT(F32, 9, 20),
+                                         .k = OUTPUT(F32, 9, 10),
+                                         .v = OUTPUT(F32, 9, 10)};
+    return SAMPLE(split_qkv, NULL, args, args.v);
+}
+
+static sample split_qkv_backward(rng *r)
+{
+    const attnkit_split_qkv_backward_args args = {.dq = INPUT(F32, 9, 20),
+                                                  .dk = INPUT(F32, 9, 10),
+                                                  .dv = INPUT(F32, 9, 10),
+                                                  .out = OUTPUT(F32, 9, 40)};
+    return SAMPLE(split_qkv_backward, NULL, args, args.out);
+}
+
+static sample split_qkv_heads(rng *r)
+{
+    const attnkit_split_qkv_heads_args args = {.packed = INPUT(F16, 9, 40),
+                                               .q = OUTPUT(F16, 4, 9, 5),
+                                               .k = OUTPUT(F16, 2, 9, 5),
+                                               .v = OUTPUT(F16, 2, 9, 5)};
+    return SAMPLE(split_qkv_heads, NULL, args, args.q);
+}
+
+static sample transform_0213(rng *r)
+{
+    const attnkit_transform_0213_args args = {.x = INPUT(F32, 2, 7, 30),
+                                              .out = OUTPUT(F32, 2, 3, 7, 10)};
+    return SAMPLE(transform_0213, NULL, args, args.out);
+}
+
+static sample bias_add_transform_20314(rng *r)
+{
+    const attnkit_bias_add_transform_20314_args args = {.x = INPUT(F32, 2, 5, 3, 2, 9),
+                                                        .bias = INPUT(F32, 3, 2, 9),
+                                                        .out = OUTPUT(F32, 3, 2, 2, 5, 9)};
+    return SAMPLE(bias_add_transform_20314, NULL, args, args.out);
+}
+
+static sample transform4d_0213(rng *r)
+{
+    const attnkit_transform4d_0213_args args = {.x = INPUT(F32, 1, 2, 3, 5, 9),
+                                                .out = OUTPUT(F32, 2, 5, 1, 3, 9)};
+    return SAMPLE(transform4d_0213, NULL, args, args.out);
+}
+
+// clang-format off
+static sample (*const makers[])(rng *r) = {
+    prefill, decode,
+    linear_prefill, linear_decode, causal_conv,
+    gemm, thin_gemm, pack_weights,
+    copy, split_qkv, split_qkv_backward, split_qkv_heads,
+    transform_0213, bias_add_transform_20314, transform4d_0213,
+};
+// clang-format on
 
 int64_t sample_count(void) { return COUNT_OF(makers); }
 
@@ -62,27 +217,4 @@ sample sample_make(int64_t index, int64_t seed)
     const sample call = makers[index](&r);
     test_describe("sample %" PRId64 " (%s)", index, call.name);
     return call;
-}
-
-attnkit_tensor sample_expected(const sample *call, attnkit_isa isa)
-{
-    CHECK_OK(sample_run(call, test_context(isa, 1)));
-    const attnkit_tensor expected = test_clone(&call->out);
-    test_poison(&call->out);
-    return expected;
-}
-
-void sample_check(const sample *call, attnkit_context *context, const attnkit_tensor *expected)
-{
-    test_poison(&call->out);
-    CHECK_OK(sample_run(call, context));
-    CHECK_SAME_BITS(&call->out, expected);
-}
-
-void sample_give_workspace(const sample *call, attnkit_context *context)
-{
-    size_t size = 0;
-    if (call->workspace_size)
-        CHECK_OK(call->workspace_size(context, call->args, &size));
-    test_give_workspace(context, size);
 }
