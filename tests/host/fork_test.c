@@ -43,14 +43,3 @@ TEST(fork, a_child_repeats_its_parents_threaded_call)
     CHECK(ak_openmp_is_usable(), "the parent lost its threads");
     sample_check(&call, test_context(isa, 3), &expected);
 }
-
-TEST(fork, a_child_of_a_single_thread_keeps_openmp)
-{
-    if (getenv("ATTNKIT_QEMU"))
-        test_skip("QEMU has a thread of its own, so a forked child runs serially");
-    const pid_t child = fork();
-    if (child == 0)
-        _exit(!ak_openmp_is_usable());
-    int status;
-    CHECK(child > 0 && waitpid(child, &status, 0) == child && status == 0, "it runs serially");
-}

@@ -25,6 +25,9 @@ OPERATOR(split_qkv_heads)
 OPERATOR(transform_0213)
 OPERATOR(bias_add_transform_20314)
 OPERATOR(transform4d_0213)
+OPERATOR(kv_append)
+OPERATOR(rope)
+OPERATOR(merge_attention)
 
 static void *keep(const void *data, size_t size)
 {
@@ -199,6 +202,36 @@ static sample transform4d_0213(rng *r)
     return SAMPLE(transform4d_0213, NULL, args, args.out);
 }
 
+static sample kv_append(rng *r)
+{
+    const attnkit_kv_append_args args = {.k_cache = OUTPUT(Q8_0, 2, 2, 2, 32),
+                                         .v_cache = OUTPUT(F16, 2, 2, 2, 9),
+                                         .k = INPUT(F32, 1, 2, 4, 32),
+                                         .v = INPUT(F32, 1, 2, 4, 9),
+                                         .slots = test_list(ATTNKIT_I32, VALUES(2, 0, 3, 1))};
+    return SAMPLE(kv_append, NULL, args, args.k_cache);
+}
+
+static sample rope(rng *r)
+{
+    const attnkit_rope_args args = {.x = INPUT(F32, 2, 3, 5, 20),
+                                    .cos = INPUT(F32, 5, 9),
+                                    .sin = INPUT(F32, 5, 9),
+                                    .out = OUTPUT(F32, 2, 3, 5, 20)};
+    return SAMPLE(rope, NULL, args, args.out);
+}
+
+static sample merge_attention(rng *r)
+{
+    const attnkit_tensor outs[] = {INPUT(F32, 3, 7, 20), INPUT(F16, 3, 7, 20)};
+    const attnkit_tensor lses[] = {INPUT(F32, 3, 7), INPUT(F32, 3, 7)};
+    const attnkit_merge_attention_args args = {.outs = keep(outs, sizeof outs),
+                                               .lses = keep(lses, sizeof lses),
+                                               .count = COUNT_OF(outs),
+                                               .out = OUTPUT(F32, 3, 7, 20)};
+    return SAMPLE(merge_attention, NULL, args, args.out);
+}
+
 // clang-format off
 static sample (*const makers[])(rng *r) = {
     prefill, decode,
@@ -206,6 +239,7 @@ static sample (*const makers[])(rng *r) = {
     gemm, thin_gemm, pack_weights,
     copy, split_qkv, split_qkv_backward, split_qkv_heads,
     transform_0213, bias_add_transform_20314, transform4d_0213,
+    kv_append, rope, merge_attention,
 };
 // clang-format on
 

@@ -1,9 +1,12 @@
-# What the library reads when it loads, which takes a new process for each case.
+# Cases that need a new process: what the library reads when it loads, and a fork with no threads.
 
-add_executable(print_defaults print_defaults.c ${attnkit_objects})
-attnkit_set_flags(print_defaults)
-attnkit_use_internals(print_defaults)
-target_link_libraries(print_defaults PRIVATE ${attnkit_dependencies})
+foreach(program print_defaults fork_alone)
+  add_executable(${program} ${program}.c ${attnkit_objects})
+  attnkit_set_flags(${program})
+  attnkit_use_internals(${program})
+  target_link_libraries(${program} PRIVATE ${attnkit_dependencies})
+endforeach()
+add_test(NAME fork.alone COMMAND fork_alone)
 target_link_options(print_defaults PRIVATE LINKER:--wrap=open,--wrap=omp_get_num_procs)
 
 # expect_defaults(NAME OUTPUT_REGEX [ENV VARIABLE=VALUE...] [FILES PATH CONTENT...])
