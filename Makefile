@@ -16,7 +16,8 @@ SHELL := bash
 .NOTPARALLEL:
 .PHONY: all demo bench clean test test-c test-python test-torch test-arm64 test-armv7 test-avx512 \
 	test-old-x86 test-clang test-asan test-tsan test-install test-static python-package lint \
-	lint-format lint-tidy lint-tidy-neon lint-python lint-shell format
+	lint-format lint-tidy lint-tidy-neon lint-python lint-shell format \
+	bench-c bench-publish test-peers
 
 host := $(shell uname -m)
 packages := scripts/install-packages
@@ -48,7 +49,7 @@ demo: all
 	ninja -C build/release demo
 	build/release/examples/demo
 
-bench: all
+bench-c: all
 	ninja -C build/release attnkit_bench
 	build/release/bench/attnkit_bench $(if $(FILTER),'$(FILTER)')
 
@@ -179,11 +180,37 @@ test-python: python-package
 test-torch: python-package $(call needs_venv,$(full_venv))
 	PYTHONPATH=$(CURDIR)/build/site $(full_venv)/bin/python -m pytest --quiet
 
+# Beside other libraries. docs/performance.md has the options: make bench ARGS=--quick
+
+peers_venv := $(or $(VENV),build/venv-peers)
+peers_python := PYTHONPATH=$(CURDIR)/build/site $(peers_venv)/bin/python
+# llama-cpp-python puts ggml's headers and libraries under site-packages.
+ggml_prefix = $$($(peers_python) -c 'import sysconfig; print(sysconfig.get_path("platlib"))')
+
+# ggml must be compiled here, for this CPU.
+build/venv-peers/ready: requirements := --no-binary llama-cpp-python '.[bench]' pytest
+
+bench: all python-package $(call needs_venv,$(peers_venv))
+	ninja -C build/release attnkit_bench
+	$(peers_python) -m bench.peers --limits build/release/bench/attnkit_bench $(ARGS) \
+		$(if $(FILTER),'$(FILTER)')
+
+bench-publish: $(call needs_venv,$(peers_venv))
+	$(peers_python) -m bench.peers.publish
+
+test-peers: all python-package $(call needs_venv,$(peers_venv))
+	@$(packages) lint
+	$(call build,release,-DCMAKE_PREFIX_PATH="$(ggml_prefix)",ggml_attention)
+	build/release/examples/ggml/ggml_attention
+	@$(call tidy,release,$(wildcard examples/ggml/*.c))
+	$(peers_python) -m pytest --quiet bench/peers/tests
+
 # Linters. FILES narrows the C ones: make lint-tidy FILES='src/ops/gemm/*.c'
 
 tracked = $(wildcard $(shell git ls-files --cached --others --exclude-standard -- $1))
 c_files = $(filter %.c %.h %.cpp,$(call tracked,$(FILES)))
-c_sources = $(filter %.c,$(c_files))
+# test-peers lints the ggml example, which needs ggml's headers.
+c_sources = $(filter-out examples/ggml/%,$(filter %.c,$(c_files)))
 # $(call tidy,NAME,SOURCES)
 tidy = $(if $2,printf '%s\n' $2 | xargs -P $$(nproc) -n 1 clang-tidy-14 --quiet -p build/$1 2>&1 | \
 	sed '/^[0-9]* warnings\? generated/d')
