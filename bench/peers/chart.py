@@ -10,10 +10,9 @@ from matplotlib.patches import Patch
 
 from bench.peers.results import Results, RowResult
 
-FASTER, SLOWER, NEUTRAL, INK = "#2b6cb0", "#dd6b20", "#a0aec0", "#1a202c"
+FASTER, SLOWER, NEUTRAL, GUIDE, INK = "#2b6cb0", "#dd6b20", "#a0aec0", "#e2e8f0", "#1a202c"
 BAR = 0.7
 GROUP_GAP = 0.6
-LABEL_BOX = {"facecolor": "white", "edgecolor": "none", "pad": 0.5}
 
 
 def _positions(rows: Sequence[RowResult]) -> list[float]:
@@ -22,10 +21,14 @@ def _positions(rows: Sequence[RowResult]) -> list[float]:
     return [index + GROUP_GAP * groups.index(row.group) for index, row in enumerate(rows)]
 
 
-def _label(axes: Axes, text: str, x: float, y: float) -> None:
-    axes.annotate(
-        text, (x, y), (5, 0), textcoords="offset points", va="center", size=8.5, bbox=LABEL_BOX
-    )
+def _label_rows(axes: Axes, rows: Sequence[RowResult], labels: Sequence[str]) -> None:
+    """A column of text on the right, with a faint line that leads to each bar."""
+    column = axes.secondary_yaxis("right")
+    column.set_yticks(_positions(rows), labels, size=9)
+    column.tick_params(length=0)
+    column.spines[:].set_visible(False)
+    axes.grid(axis="y", color=GUIDE)
+    axes.set_axisbelow(True)
 
 
 def _draw_ratios(axes: Axes, rows: Sequence[RowResult]) -> None:
@@ -33,20 +36,18 @@ def _draw_ratios(axes: Axes, rows: Sequence[RowResult]) -> None:
         ratio = row.ratio or 0
         axes.barh(y, ratio, BAR, color=FASTER if ratio >= 1 else SLOWER)
         axes.vlines(row.target, y - 0.45, y + 0.45, color=INK, linewidth=1.8)
-        rival = row.rival.contender if row.rival else ""
-        _label(axes, f"{ratio:.2f}x {rival}", max(ratio, row.target, 1), y)
+    _label_rows(axes, rows, [f"{r.ratio:.2f}x {r.rival.contender}" for r in rows if r.rival])
     axes.axvline(1, color=INK, linewidth=0.8, linestyle=":")
-    axes.set_xlim(0, 1.25 * max(max(row.ratio or 0, row.target, 1) for row in rows))
+    axes.set_xlim(0, 1.03 * max(max(row.ratio or 0, row.target, 1) for row in rows))
     axes.xaxis.set_major_formatter("{x:g}x")
     axes.set_title("Speed over the fastest peer", loc="left", size=10)
     axes.set_yticks(_positions(rows), [row.name for row in rows], size=9)
 
 
 def _draw_shares(axes: Axes, rows: Sequence[RowResult]) -> None:
-    for row, y in zip(rows, _positions(rows), strict=True):
-        axes.barh(y, row.share or 0, BAR, color=NEUTRAL)
-        _label(axes, f"{row.share or 0:.0%} {row.limit}", row.share or 0, y)
-    axes.set_xlim(0, 1.4)
+    axes.barh(_positions(rows), [row.share or 0 for row in rows], BAR, color=NEUTRAL)
+    _label_rows(axes, rows, [f"{row.share:.0%} {row.limit}" for row in rows])
+    axes.set_xlim(0, 1)
     axes.set_xticks([0, 0.5, 1], ["0", "50%", "100%"])
     axes.set_title("Share of the machine's limit", loc="left", size=10)
 

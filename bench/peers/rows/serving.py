@@ -1,7 +1,7 @@
 """Serving forms, each against the simpler attnkit call that does the same work."""
 
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -92,6 +92,7 @@ def _case(problems: list[Problem], *forms: Form) -> Case:
     return Case(forms, expected, flops, sum(problem.traffic for problem in problems))
 
 
+@cache  # two rows share it, and it takes seconds to make
 def _mixed_batch() -> tuple[list[Problem], _Pool]:
     problems = [Problem(shape, seed) for seed, shape in enumerate(MIXED)]
     return problems, _shuffled_pool(problems)
