@@ -3,7 +3,17 @@
 # Sets attnkit_dispatch_dependencies (what dispatch/ compiles against) and attnkit_dependencies
 # (all that the library links).
 
-find_package(CpuFeatures REQUIRED)
+# pip shows this message to people who have not read how to build the C library.
+function(attnkit_require found what)
+  if(NOT ${found})
+    message(FATAL_ERROR "attnkit needs ${what}, which was not found. On Debian and Ubuntu:\n"
+      "  sudo apt-get install pkgconf libsleef-dev libcpu-features-dev\n"
+      "Elsewhere, install pkg-config and the development files of SLEEF and cpu_features.")
+  endif()
+endfunction()
+
+find_package(CpuFeatures QUIET)
+attnkit_require(CpuFeatures_FOUND cpu_features)
 find_package(Threads REQUIRED)
 
 set(attnkit_dispatch_dependencies CpuFeatures::cpu_features Threads::Threads)
@@ -14,7 +24,9 @@ endif()
 
 set(attnkit_dependencies ${attnkit_dispatch_dependencies} m)
 if(ATTNKIT_SIMD)
-  find_package(PkgConfig REQUIRED)
-  pkg_check_modules(Sleef REQUIRED IMPORTED_TARGET sleef)
+  find_package(PkgConfig)
+  attnkit_require(PKG_CONFIG_FOUND pkg-config)
+  pkg_check_modules(Sleef IMPORTED_TARGET sleef)
+  attnkit_require(Sleef_FOUND SLEEF)
   list(PREPEND attnkit_dependencies PkgConfig::Sleef)
 endif()

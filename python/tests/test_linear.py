@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-import torch
 from arrays import FLOATS, KINDS, assert_close, assert_same, dtype_of, kind_of, make, normal, wide
 
 import attnkit
@@ -122,6 +121,7 @@ def test_refusals_leave_the_state_untouched(rng, options, error, message):
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("dtype", FLOATS)
 def test_conv_matches_torch_as_a_prefill_and_then_steps(rng, kind, dtype):
+    torch = pytest.importorskip("torch")
     x, weight, bias = (normal(rng, shape, kind, dtype) for shape in [(2, 19, 9), (19, 4), (19,)])
     channels_first, taps, offsets = (torch.from_numpy(wide(a)) for a in (x, weight, bias))
     sums = torch.conv1d(channels_first, taps[:, None], offsets, padding=3, groups=19)[..., :9]
