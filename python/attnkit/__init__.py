@@ -6,6 +6,9 @@ the kind of their first argument. A refused call raises ValueError or TypeError 
 
 from attnkit import _core
 from attnkit._attention import attention as attention
+from attnkit._core import PackedWeights as PackedWeights
+from attnkit._gemm import gemm as gemm
+from attnkit._gemm import pack_weights as pack_weights
 from attnkit._linear import causal_conv as causal_conv
 from attnkit._linear import linear_attention as linear_attention
 from attnkit._runtime import get_num_threads as get_num_threads

@@ -11,6 +11,7 @@ namespace ak
 {
 
 void bind_attention(nb::module_ &module);
+void bind_gemm(nb::module_ &module);
 void bind_linear(nb::module_ &module);
 
 template <typename Function, size_t... positions>

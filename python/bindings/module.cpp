@@ -39,5 +39,6 @@ NB_MODULE(_core, module)
     ak::define(module, "set_num_threads", set_num_threads);
 
     ak::bind_attention(module);
+    ak::bind_gemm(module);
     ak::bind_linear(module);
 }
