@@ -12,7 +12,9 @@ namespace ak
 
 void bind_attention(nb::module_ &module);
 void bind_gemm(nb::module_ &module);
+void bind_layout(nb::module_ &module);
 void bind_linear(nb::module_ &module);
+void bind_serving(nb::module_ &module);
 
 template <typename Function, size_t... positions>
 void define(nb::module_ &module, const char *name, Function function,
