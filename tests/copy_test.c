@@ -2,6 +2,9 @@
 #include "layout_cases.h"
 #include "reference/layout.h"
 
+#include "dispatch/isa.h"
+#include "ops/layout/grid_copy.h"
+
 static attnkit_status copy(attnkit_context *context, attnkit_tensor x, attnkit_tensor bias,
                            attnkit_tensor out)
 {
@@ -75,7 +78,10 @@ static void check_transpose(rng *r, attnkit_isa isa)
     const int64_t columns = rng_int(r, 1, dtype == ATTNKIT_BOOL ? 140 : 70);
     const attnkit_tensor stored = test_tensor(dtype, SHAPE(columns, rows));
     test_each_element(&stored, set_noise, &(noise){r, &stored});
-    const attnkit_tensor padded = test_tensor(dtype, SHAPE(rows, columns + 1));
+    /* A pitch that is a large power of two has a path of its own. */
+    const int64_t pitch = rng_one_in(r, 8) ? 1024 : columns + 1;
+    const attnkit_tensor padded =
+        attnkit_tensor_slice(test_tensor(dtype, SHAPE(rows, pitch)), 1, pitch - columns - 1, pitch);
     const attnkit_tensor margin = attnkit_tensor_slice(padded, 1, 0, 1);
     check_copy(test_context(isa, 1), attnkit_tensor_transpose(stored, 0, 1), none,
                attnkit_tensor_slice(padded, 1, 1, columns + 1));
@@ -107,11 +113,54 @@ KERNEL_TEST(copy, random_views)
         check_transpose(&r, isa);
         check_random_copy(&r, isa, (int32_t)rng_int(&r, 0, ATTNKIT_MAX_RANK),
                           exp2(rng_uniform(&r, 2, 13)));
-        if (round % 25 == 0) /* several tiles */
+        if (round % 40 == 0) /* several tiles */
             check_random_copy(&r, isa, (int32_t)rng_int(&r, 1, 5),
-                              rng_uniform(&r, 7e4, test_is_reduced() ? 9e4 : 3e5));
+                              rng_uniform(&r, 1e5, test_is_reduced() ? 1.4e5 : 5e5));
     }
     check_tails(isa);
+}
+
+/* Only calls of tens of megabytes stream, so small cases go to that path directly. */
+static void check_streamed_grid(rng *r, const ak_layout_kernels *kernels)
+{
+    const attnkit_dtype dtype = any_dtype(r);
+    const int64_t columns = rng_one_in(r, 2) ? 16 * rng_int(r, 1, 12) : rng_int(r, 1, 700);
+    const int64_t shape[] = {rng_int(r, 1, 1 + 2000 / columns / block_of(dtype)),
+                             columns * block_of(dtype)};
+    const attnkit_tensor x = any_input(r, dtype, 2, shape);
+    const bool has_bias = is_float(dtype) && rng_one_in(r, 2);
+    const attnkit_tensor bias = has_bias ? test_input(r, rng_float_dtype(r), 2, shape) : x;
+    const attnkit_tensor out = test_tensor_any_layout(r, target_dtype(r, dtype), 2, shape);
+    const attnkit_tensor expected = tensor_like(&out);
+    ref_copy(&(attnkit_copy_args){.x = x, .bias = has_bias ? bias : none, .out = expected});
+    const ak_grid grids[] = {ak_grid_of(&out, out.data, 0), ak_grid_of(&x, x.data, 0),
+                             ak_grid_of(&bias, bias.data, 0)};
+    ak_stream_grid(kernels, &grids[0], &grids[1], has_bias ? &grids[2] : NULL, shape[0], columns);
+    kernels->end_streaming();
+    CHECK_SAME_BITS(&out, &expected);
+    arena_reset();
+}
+
+static void check_large_transpose(attnkit_isa isa, int32_t side)
+{
+    const attnkit_tensor x = test_tensor(ATTNKIT_I32, SHAPE(side, side));
+    const attnkit_tensor out = tensor_like(&x);
+    for (int32_t i = 0; i < side * side; i++)
+        ((int32_t *)x.data)[i] = i;
+    CHECK_OK(copy(test_context(isa, 2), attnkit_tensor_transpose(x, 0, 1), none, out));
+    for (int32_t i = 0; i < side * side; i++)
+        CHECK(((int32_t *)out.data)[i] == i % side * side + i / side, "element %d is wrong", i);
+    arena_reset();
+}
+
+KERNEL_TEST(copy, past_the_caches)
+{
+    const ak_layout_kernels *kernels = ak_kernels_for(isa)->layout;
+    for (int64_t round = 0; kernels->stream && round < test_rounds(600); round++) {
+        rng r = rng_for_round(round);
+        check_streamed_grid(&r, kernels);
+    }
+    check_large_transpose(isa, test_is_reduced() ? 304 : 2064);
 }
 
 /* The library's NaN: quiet, with the sign and the top of the payload. */

@@ -107,7 +107,7 @@ KERNEL_TEST(layout, random_cases)
 {
     for (int64_t round = 0; round < test_rounds(500); round++) {
         rng r = rng_for_round(round);
-        const int64_t scale = round % 50 == 0 ? 20 : 1; /* several tiles */
+        const int64_t scale = round % 50 == 0 ? 30 : 1; /* several tiles */
         check_split(&r, isa, scale * any_size(&r, 20));
         check_split_heads(&r, isa, scale * any_size(&r, 20));
         check_transforms(&r, isa, scale * any_size(&r, 9));

@@ -1,6 +1,6 @@
 #include "avx2/vec.h"
 
-enum { MOVE_BYTES = 32 };
+enum { MOVE_BYTES = 32, F16_KEEPS_PAYLOAD = true };
 
 typedef __m256i vec_bits;
 
@@ -10,6 +10,13 @@ AK_INLINE void move_vector(char *out, const char *x)
 {
     store_bits(out, _mm256_loadu_si256((const void *)x));
 }
+
+AK_INLINE void stream_vector(char *out, const char *x)
+{
+    _mm256_stream_si256((void *)out, _mm256_loadu_si256((const void *)x));
+}
+
+static void fence_stores(void) { _mm_sfence(); }
 
 AK_INLINE vec_bits load_lanes(const char *x, int64_t step)
 {
@@ -41,5 +48,7 @@ AK_INLINE void zip(int64_t bytes, vec_bits a, vec_bits b, vec_bits pair[2])
 #include "generic/zip_transpose.h"
 
 #include "generic/layout.h"
+#include "generic/stream.h"
 
-const ak_layout_kernels ak_layout_avx2 = LAYOUT_KERNELS;
+const ak_layout_kernels ak_layout_avx2 = {LAYOUT_KERNELS, .stream = stream_rows,
+                                          .end_streaming = fence_stores};

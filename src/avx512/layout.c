@@ -1,6 +1,6 @@
 #include "avx512/vec.h"
 
-enum { MOVE_BYTES = 64 };
+enum { MOVE_BYTES = 64, F16_KEEPS_PAYLOAD = true };
 
 typedef __m512i vec_bits;
 
@@ -10,6 +10,13 @@ AK_INLINE void move_vector(char *out, const char *x)
 {
     store_bits(out, _mm512_loadu_si512((const void *)x));
 }
+
+AK_INLINE void stream_vector(char *out, const char *x)
+{
+    _mm512_stream_si512((void *)out, _mm512_loadu_si512((const void *)x));
+}
+
+static void fence_stores(void) { _mm_sfence(); }
 
 AK_INLINE vec_bits load_lanes(const char *x, int64_t step)
 {
@@ -44,5 +51,7 @@ AK_INLINE void zip(int64_t bytes, vec_bits a, vec_bits b, vec_bits pair[2])
 #include "generic/zip_transpose.h"
 
 #include "generic/layout.h"
+#include "generic/stream.h"
 
-const ak_layout_kernels ak_layout_avx512 = LAYOUT_KERNELS;
+const ak_layout_kernels ak_layout_avx512 = {LAYOUT_KERNELS, .stream = stream_rows,
+                                            .end_streaming = fence_stores};

@@ -12,6 +12,12 @@ typedef struct ak_layout_kernels {
      * the same grid as either input. */
     void (*convert)(const ak_grid *out, const ak_grid *x, const ak_grid *bias, int64_t rows,
                     int64_t columns);
+
+    /* Moves dense rows of `bytes` with stores that bypass the caches, which saves reading each line
+     * before it is overwritten. Other threads may not see them until `end_streaming`. Both are null
+     * where the CPU does the same for ordinary stores. */
+    void (*stream)(const ak_grid *out, const ak_grid *x, int64_t rows, int64_t bytes);
+    void (*end_streaming)(void);
 } ak_layout_kernels;
 
 #endif

@@ -2,6 +2,7 @@
  *
  * Besides its vec.h, an ISA defines before this file:
  *   MOVE_BYTES, move_vector(out, x)   the widest copy, at any alignment
+ *   F16_KEEPS_PAYLOAD                 whether f16 conversions keep a NaN's sign and payload
  *   patch_rows(bytes), patch_columns(bytes), transpose_patch(...)   see generic/zip_transpose.h */
 #ifndef AK_GENERIC_LAYOUT_H
 #define AK_GENERIC_LAYOUT_H
@@ -166,6 +167,10 @@ AK_INLINE void convert_vector(conversion types, char *out, const char *x, const 
     if (types.bias != ATTNKIT_NONE)
         value = vec_add(value, vec_load_some_as(types.bias, bias, column, count));
     vec_store_some_as(types.out, out, column, value, count);
+    if (!F16_KEEPS_PAYLOAD && types.bias == ATTNKIT_NONE && !vec_mask_all(vec_eq(value, value)))
+        for (int64_t i = column; i < column + count; i++)
+            ak_store_float(types.out, out + i * ak_element_bytes(types.out),
+                           ak_load_float(types.x, x + i * ak_element_bytes(types.x)));
 }
 
 AK_INLINE void convert_rows(conversion types, ak_grid out, ak_grid x, ak_grid bias, int64_t rows,
@@ -221,9 +226,6 @@ static void convert_grid(const ak_grid *out, const ak_grid *x, const ak_grid *bi
     }
 }
 
-#define LAYOUT_KERNELS                                                                             \
-    {                                                                                              \
-        .move = move_grid, .convert = convert_grid                                                 \
-    }
+#define LAYOUT_KERNELS .move = move_grid, .convert = convert_grid
 
 #endif

@@ -27,10 +27,10 @@ AK_INLINE bool find_largest(int32_t dtype, const vec values[VECS_PER_BLOCK], flo
     vec high = values[0];
     vec low = values[0];
     vec_mask ordered = vec_eq(values[0], values[0]);
-    AK_UNROLLED_FOR (i, VECS_PER_BLOCK - 1) {
-        high = vec_max(high, values[i + 1]);
-        low = vec_min(low, values[i + 1]);
-        ordered = vec_mask_and(ordered, vec_eq(values[i + 1], values[i + 1]));
+    for (int64_t i = 1; i < VECS_PER_BLOCK; i++) {
+        high = vec_max(high, values[i]);
+        low = vec_min(low, values[i]);
+        ordered = vec_mask_and(ordered, vec_eq(values[i], values[i]));
     }
     const vec depth = vec_sub(vec_zero(), low);
     const float top = largest_lane(vec_max(high, depth));
@@ -69,7 +69,7 @@ AK_INLINE void encode_unusual_block(int32_t dtype, char *block, int32_t x_dtype,
 AK_INLINE void encode_block(int32_t dtype, char *block, int32_t x_dtype, const char *x)
 {
     vec values[VECS_PER_BLOCK];
-    AK_UNROLLED_FOR (i, VECS_PER_BLOCK)
+    for (int64_t i = 0; i < VECS_PER_BLOCK; i++)
         values[i] = vec_load_as(x_dtype, x, i * VEC_LANES);
     float largest;
     if (__builtin_expect(!find_largest(dtype, values, &largest), false)) {
@@ -79,7 +79,7 @@ AK_INLINE void encode_block(int32_t dtype, char *block, int32_t x_dtype, const c
     const float d = ak_block_scale(dtype, largest);
     const vec r = vec_set(1.0F / d);
     vec_store_partial_as(ATTNKIT_F16, block, 0, vec_set(d), 1);
-    AK_UNROLLED_FOR (i, VECS_PER_BLOCK)
+    for (int64_t i = 0; i < VECS_PER_BLOCK; i++)
         values[i] = before_truncation(dtype, vec_mul(values[i], r));
     if (dtype == ATTNKIT_Q8_0)
         store_q8_codes(block + AK_QUANT_SCALE_BYTES, values);

@@ -2,6 +2,12 @@
 
 enum { MOVE_BYTES = 16 };
 
+#ifdef __aarch64__
+enum { F16_KEEPS_PAYLOAD = true };
+#else
+enum { F16_KEEPS_PAYLOAD = false };
+#endif
+
 typedef uint8x16_t vec_bits;
 
 AK_INLINE vec_bits load_bits(const char *x) { return vld1q_u8((const uint8_t *)x); }
@@ -35,4 +41,4 @@ AK_INLINE void zip(int64_t bytes, vec_bits a, vec_bits b, vec_bits pair[2])
 
 #include "generic/layout.h"
 
-const ak_layout_kernels ak_layout_neon = LAYOUT_KERNELS;
+const ak_layout_kernels ak_layout_neon = {LAYOUT_KERNELS};

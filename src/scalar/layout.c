@@ -1,6 +1,6 @@
 #include "scalar/vec.h"
 
-enum { MOVE_BYTES = 16, PATCH_SIDE = 4 };
+enum { MOVE_BYTES = 16, F16_KEEPS_PAYLOAD = true, PATCH_SIDE = 4 };
 
 AK_INLINE void move_vector(char *out, const char *x) { memcpy(out, x, MOVE_BYTES); }
 
@@ -23,4 +23,4 @@ AK_INLINE void transpose_patch(int64_t bytes, char *restrict out, int64_t out_st
 
 #include "generic/layout.h"
 
-const ak_layout_kernels ak_layout_scalar = LAYOUT_KERNELS;
+const ak_layout_kernels ak_layout_scalar = {LAYOUT_KERNELS};

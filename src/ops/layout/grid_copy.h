@@ -9,4 +9,8 @@
 void ak_copy_grid(const ak_layout_kernels *kernels, const ak_grid *out, const ak_grid *x,
                   const ak_grid *bias, int64_t rows, int64_t columns);
 
+/* The same through the `stream` kernel, if the output's runs are long enough to gain by it. */
+void ak_stream_grid(const ak_layout_kernels *kernels, const ak_grid *out, const ak_grid *x,
+                    const ak_grid *bias, int64_t rows, int64_t columns);
+
 #endif

@@ -5,8 +5,9 @@
 #include "core/overlap.h"
 
 enum {
-    TILE_BYTES = 64 * 1024, /* read and written: well inside any L2 */
-    FEW_ROWS = 8,           /* too few to repay a kernel call */
+    TILE_BYTES = 128 * 1024, /* read and written: inside any L2 */
+    READ_PREFERENCE = 4,     /* x's runs over out's: a core waits for reads, and not for writes */
+    FEW_ROWS = 8,            /* too few to repay a kernel call */
 };
 
 /* Adds an axis, keeping the axes in the order of the output's memory, and walking it upwards. */
@@ -75,7 +76,7 @@ static void grow_tile(ak_copy_plan *plan, int64_t limit)
         ak_copy_axis *for_x = growing_axis(plan, AK_COPY_X);
         const int64_t out_run = ak_size_mul(for_out->tile, distance(for_out, AK_COPY_OUT));
         const int64_t x_run = ak_size_mul(for_x->tile, distance(for_x, AK_COPY_X));
-        ak_copy_axis *axis = x_run < out_run ? for_x : for_out;
+        ak_copy_axis *axis = x_run / READ_PREFERENCE < out_run ? for_x : for_out;
         const int64_t grown = ak_min(2 * axis->tile, axis->size);
         elements = elements / axis->tile * grown;
         axis->tile = grown;

@@ -2,13 +2,18 @@
 #include "ops/layout/grid_copy.h"
 #include "ops/layout/plan.h"
 
-enum { TASKS_PER_WORKER = 16 };
+enum {
+    TASKS_PER_WORKER = 16,
+    /* A call that moves this much pushes its own output out of a typical L3. */
+    STREAM_BYTES = 32 << 20,
+};
 
 typedef struct {
     const ak_layout_kernels *kernels;
     const ak_copy_plan *plans;
     int64_t count;
     int64_t tiles_per_task;
+    bool streams;
 } copy_job;
 
 static void advance(ak_grid grids[AK_COPY_OPERANDS], const ak_copy_axis *axis, int64_t steps)
@@ -44,8 +49,8 @@ static void copy_tile(const copy_job *job, const ak_copy_plan *plan, int64_t til
     locate_tile(plan, tile, grids, sizes);
     const ak_grid *bias = plan->dtypes[AK_COPY_BIAS] == ATTNKIT_NONE ? NULL : &grids[AK_COPY_BIAS];
     for (;;) {
-        ak_copy_grid(job->kernels, &grids[AK_COPY_OUT], &grids[AK_COPY_X], bias, sizes[1],
-                     sizes[0]);
+        (job->streams ? ak_stream_grid : ak_copy_grid)(job->kernels, &grids[AK_COPY_OUT],
+                                                       &grids[AK_COPY_X], bias, sizes[1], sizes[0]);
         int32_t axis = 2;
         for (; axis < plan->rank && index[axis] + 1 == sizes[axis]; axis++) {
             advance(grids, &plan->axes[axis], -index[axis]);
@@ -69,6 +74,8 @@ static void copy_task(void *opaque, int64_t task, int32_t worker)
             copy_tile(job, plan, tile);
         first -= plan->tiles;
     }
+    if (job->streams)
+        job->kernels->end_streaming();
 }
 
 void ak_run_copies(const ak_call *call, const ak_copy_plan *plans, int64_t count)
@@ -81,8 +88,13 @@ void ak_run_copies(const ak_call *call, const ak_copy_plan *plans, int64_t count
     }
     if (tiles == 0)
         return;
+    /* In place, each line of the output is in the cache already. */
+    const bool in_place = plans->data[AK_COPY_OUT] == plans->data[AK_COPY_X] ||
+                          plans->data[AK_COPY_OUT] == plans->data[AK_COPY_BIAS];
+    const bool streams = bytes >= STREAM_BYTES && !in_place;
     const int32_t workers = ak_workers_for(call, ak_size_mul(bytes, AK_WORK_PER_BYTE));
     copy_job job = {call->kernels->layout, plans, count,
-                    ak_ceil_div(tiles, (int64_t)workers * TASKS_PER_WORKER)};
+                    ak_ceil_div(tiles, (int64_t)workers * TASKS_PER_WORKER),
+                    streams && call->kernels->layout->stream};
     ak_parallel_for(call, workers, copy_task, &job, ak_ceil_div(tiles, job.tiles_per_task));
 }
