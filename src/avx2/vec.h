@@ -116,11 +116,19 @@ AK_INLINE vec vec_load_i8(const int8_t *p)
     return _mm256_cvtepi32_ps(_mm256_cvtepi8_epi32(_mm_loadl_epi64((const void *)p)));
 }
 
-AK_INLINE vec vec_load_nibbles(const uint8_t *p, bool high)
+AK_INLINE vec vec_decode_q8(const int8_t *codes, int64_t index, vec scale)
 {
-    const __m256i bytes = _mm256_cvtepu8_epi32(_mm_loadl_epi64((const void *)p));
-    return _mm256_cvtepi32_ps(high ? _mm256_srli_epi32(bytes, 4)
-                                   : _mm256_and_si256(bytes, _mm256_set1_epi32(15)));
+    return _mm256_mul_ps(vec_load_i8(codes + 8 * index), scale);
+}
+
+AK_INLINE vec vec_decode_q4(const uint8_t *codes, int64_t index, vec scale)
+{
+    const __m256i bytes =
+        _mm256_cvtepu8_epi32(_mm_loadl_epi64((const void *)(codes + index % 2 * 8)));
+    const __m256i nibbles =
+        index < 2 ? _mm256_and_si256(bytes, _mm256_set1_epi32(15)) : _mm256_srli_epi32(bytes, 4);
+    return _mm256_fmadd_ps(_mm256_cvtepi32_ps(nibbles), scale,
+                           _mm256_mul_ps(scale, vec_set(-8.0F)));
 }
 
 AK_INLINE vec vec_add(vec a, vec b) { return _mm256_add_ps(a, b); }

@@ -74,11 +74,18 @@ AK_INLINE vec vec_load_i8(const int8_t *p)
     return _mm512_cvtepi32_ps(_mm512_cvtepi8_epi32(_mm_loadu_si128((const void *)p)));
 }
 
-AK_INLINE vec vec_load_nibbles(const uint8_t *p, bool high)
+AK_INLINE vec vec_decode_q8(const int8_t *codes, int64_t index, vec scale)
 {
-    const __m512i bytes = _mm512_cvtepu8_epi32(_mm_loadu_si128((const void *)p));
-    return _mm512_cvtepi32_ps(high ? _mm512_srli_epi32(bytes, 4)
-                                   : _mm512_and_si512(bytes, _mm512_set1_epi32(15)));
+    return _mm512_mul_ps(vec_load_i8(codes + 16 * index), scale);
+}
+
+/* A block has only 16 different values, so they fit a register. VPERMPS reads four index bits. */
+AK_INLINE vec vec_decode_q4(const uint8_t *codes, int64_t index, vec scale)
+{
+    const vec levels = _mm512_setr_ps(-8, -7, -6, -5, -4, -3, -2, -1, 0, 1, 2, 3, 4, 5, 6, 7);
+    const __m512i bytes = _mm512_cvtepu8_epi32(_mm_loadu_si128((const void *)codes));
+    return _mm512_permutexvar_ps(index ? _mm512_srli_epi32(bytes, 4) : bytes,
+                                 _mm512_mul_ps(levels, scale));
 }
 
 AK_INLINE vec vec_add(vec a, vec b) { return _mm512_add_ps(a, b); }

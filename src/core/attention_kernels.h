@@ -11,11 +11,12 @@
 #ifndef AK_CORE_ATTENTION_KERNELS_H
 #define AK_CORE_ATTENTION_KERNELS_H
 
-#include "core/base.h"
+#include "core/prefetch.h"
 
 #define AK_MAX_PANEL_WIDTH INT64_C(48)
 #define AK_NARROW_WIDTH INT64_C(4)
 #define AK_KEY_BLOCK INT64_C(64)
+#define AK_MAX_KEY_BLOCK INT64_C(128) /* for wide panels without a mask */
 
 /* Kernels work on whole register tiles, so they run on past a block by fewer keys than this, and
  * past a head size to a multiple of it. What they compute there is never used. */
@@ -48,14 +49,15 @@ typedef struct {
     /* For narrow panels: dense rows of `dtype`, and AK_TILE_OVERRUN more readable ones. */
     const char *const *rows;
     int32_t dtype;
-    /* Rows of a later block, for the kernel to prefetch evenly over its run time. */
-    const char *const *upcoming;
-    int64_t upcoming_count, upcoming_bytes;
+    /* The kernel prefetches this many lines from `upcoming`, evenly over its run time. */
+    ak_prefetch_queue *upcoming;
+    int64_t upcoming_lines;
 } ak_kv_block;
 
 typedef struct ak_attention_kernels {
     int64_t lanes;
     int64_t wide_width;      /* of a full wide panel */
+    int64_t wide_block_keys; /* AK_KEY_BLOCK or AK_MAX_KEY_BLOCK */
     int64_t max_narrow_rows; /* with more rows per KV head than this, wide panels are faster */
 
     /* Fills panel->queries from `width` zero-padded f32 rows, times `scale`. */

@@ -51,13 +51,16 @@ static void accumulate(const ak_panel *panel, const ak_score_tile *tile, const a
         accumulate_wide(panel, tile, values, rescale);
 }
 
+/* Longer blocks add to the running sums less often, as long as their scores stay within 12 KiB. */
+enum { WIDE_BLOCK_KEYS = WIDE_VECS * VEC_LANES <= 24 ? AK_MAX_KEY_BLOCK : AK_KEY_BLOCK };
+
 #define ATTENTION_KERNELS                                                                          \
     {                                                                                              \
         .lanes = VEC_LANES, .wide_width = WIDE_VECS * VEC_LANES,                                   \
-        .max_narrow_rows = MAX_NARROW_ROWS, .place_queries = place_queries, .score = score,        \
-        .soft_cap = soft_cap, .add_alibi = add_alibi, .hide_outside = hide_outside,                \
-        .apply_mask = apply_mask, .weigh = weigh, .accumulate = accumulate, .merge = merge,        \
-        .normalise = normalise,                                                                    \
+        .wide_block_keys = WIDE_BLOCK_KEYS, .max_narrow_rows = MAX_NARROW_ROWS,                    \
+        .place_queries = place_queries, .score = score, .soft_cap = soft_cap,                      \
+        .add_alibi = add_alibi, .hide_outside = hide_outside, .apply_mask = apply_mask,            \
+        .weigh = weigh, .accumulate = accumulate, .merge = merge, .normalise = normalise,          \
     }
 
 #endif

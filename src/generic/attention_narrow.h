@@ -5,20 +5,21 @@
 #ifndef AK_GENERIC_ATTENTION_NARROW_H
 #define AK_GENERIC_ATTENTION_NARROW_H
 
-#include "generic/attention_prefetch.h"
+#include "core/attention_kernels.h"
 #include "generic/storage.h"
 
 /* Each key in a tile holds an address register, which bounds their number. */
 AK_INLINE int64_t keys_per_tile(int64_t width) { return ak_min(NARROW_SUMS / width, 8); }
 
-/* sums[key][row] += key_parts[key] * the same columns of each query row */
-AK_INLINE void add_products(int64_t width, vec *sums, const vec *key_parts, const float *queries,
+/* Keys are taken two at a time: enough to share each load of the queries, and few enough that
+ * converting them leaves the sums in their registers. */
+AK_INLINE void add_products(int64_t width, vec *sums, vec first, vec second, const float *queries,
                             int64_t pitch)
 {
     AK_UNROLLED_FOR (row, width) {
         const vec query = vec_load(queries + row * pitch);
-        AK_UNROLLED_FOR (key, keys_per_tile(width))
-            sums[key * width + row] = vec_fma(key_parts[key], query, sums[key * width + row]);
+        sums[row] = vec_accumulate(first, query, sums[row]);
+        sums[width + row] = vec_accumulate(second, query, sums[width + row]);
     }
 }
 
@@ -26,35 +27,36 @@ AK_INLINE void dot_float_keys(int32_t dtype, int64_t width, vec *sums, const cha
                               const float *queries, int64_t depth)
 {
     const int64_t pitch = ak_padded_size(depth);
-    vec parts[8];
     int64_t d = 0;
-    for (; d + VEC_LANES <= depth; d += VEC_LANES) {
-        AK_UNROLLED_FOR (key, keys_per_tile(width))
-            parts[key] = vec_load_as(dtype, keys[key], d);
-        add_products(width, sums, parts, queries + d, pitch);
-    }
-    if (d < depth) {
-        AK_UNROLLED_FOR (key, keys_per_tile(width))
-            parts[key] = vec_load_partial_as(dtype, keys[key], d, depth - d);
-        add_products(width, sums, parts, queries + d, pitch);
-    }
+    for (; d + VEC_LANES <= depth; d += VEC_LANES)
+        AK_UNROLLED_FOR (pair, keys_per_tile(width) / 2)
+            add_products(width, sums + 2 * pair * width, vec_load_as(dtype, keys[2 * pair], d),
+                         vec_load_as(dtype, keys[2 * pair + 1], d), queries + d, pitch);
+    if (d < depth)
+        AK_UNROLLED_FOR (pair, keys_per_tile(width) / 2)
+            add_products(width, sums + 2 * pair * width,
+                         vec_load_partial_as(dtype, keys[2 * pair], d, depth - d),
+                         vec_load_partial_as(dtype, keys[2 * pair + 1], d, depth - d), queries + d,
+                         pitch);
 }
 
 AK_INLINE void dot_quantised_keys(int32_t dtype, int64_t width, vec *sums, const char *const *keys,
                                   const float *queries, int64_t depth)
 {
     for (int64_t d = 0, offset = 0; d < depth;
-         d += ATTNKIT_QUANT_BLOCK, offset += ak_element_bytes(dtype)) {
-        vec scales[8];
-        vec parts[8];
-        AK_UNROLLED_FOR (key, keys_per_tile(width))
-            scales[key] = vec_block_scale(keys[key] + offset);
-        AK_UNROLLED_FOR (v, VECS_PER_BLOCK) {
-            AK_UNROLLED_FOR (key, keys_per_tile(width))
-                parts[key] = vec_dequantise(dtype, keys[key] + offset, v, scales[key]);
-            add_products(width, sums, parts, queries + d + v * VEC_LANES, depth);
+         d += ATTNKIT_QUANT_BLOCK, offset += ak_element_bytes(dtype))
+        AK_UNROLLED_FOR (pair, keys_per_tile(width) / 2) {
+            const char *first = keys[2 * pair] + offset;
+            const char *second = keys[2 * pair + 1] + offset;
+            const vec first_scale = vec_block_scale(first);
+            const vec second_scale = vec_block_scale(second);
+            AK_UNROLLED_FOR (v, VECS_PER_BLOCK)
+                add_products(width, sums + 2 * pair * width,
+                             vec_dequantise(dtype, first, v, first_scale),
+                             vec_dequantise(dtype, second, v, second_scale),
+                             queries + d + v * VEC_LANES, depth);
+            __asm__ volatile("" ::: "memory"); /* or GCC converts every key at once, and spills */
         }
-    }
 }
 
 AK_INLINE void score_narrow_as(int32_t dtype, int64_t width, const ak_panel *panel,
@@ -65,9 +67,9 @@ AK_INLINE void score_narrow_as(int32_t dtype, int64_t width, const ak_panel *pan
     const int64_t depth = panel->key_size;
     const float *queries = panel->queries;
     float *scores = tile->scores;
-    prefetcher upcoming = prefetcher_for(keys, ak_ceil_div(count, step));
+    const int64_t lines = ak_prefetch_share(keys->upcoming_lines, ak_ceil_div(count, step));
     for (int64_t key = 0; key < count; key += step) {
-        prefetch_step(&upcoming);
+        ak_prefetch_some(keys->upcoming, lines);
         vec sums[NARROW_SUMS];
         AK_UNROLLED_FOR (i, step * width)
             sums[i] = vec_zero();
@@ -88,42 +90,47 @@ typedef struct {
     int64_t partial;  /* if not 0, `vecs` is 1 and has only this many lanes */
 } value_span;
 
-AK_INLINE vec load_value(int32_t dtype, const char *row, value_span span, int64_t v)
+/* `start` is the span's first element, or the block that holds it. */
+AK_INLINE vec load_value(int32_t dtype, const char *start, value_span span, int64_t v)
 {
     if (ak_is_quantised(dtype)) {
         const int64_t index = span.in_block + v;
-        const char *block = row + (span.column / ATTNKIT_QUANT_BLOCK + index / VECS_PER_BLOCK) *
-                                      ak_element_bytes(dtype);
+        const char *block = start + index / VECS_PER_BLOCK * ak_element_bytes(dtype);
         return vec_dequantise(dtype, block, index % VECS_PER_BLOCK, vec_block_scale(block));
     }
-    return span.partial ? vec_load_partial_as(dtype, row, span.column, span.partial)
-                        : vec_load_as(dtype, row, span.column + v * VEC_LANES);
+    return span.partial ? vec_load_partial_as(dtype, start, 0, span.partial)
+                        : vec_load_as(dtype, start, v * VEC_LANES);
 }
 
 typedef struct {
     const ak_panel *panel;
     const ak_score_tile *tile;
-    const char *const *rows;
+    const ak_kv_block *values;
     const float *rescale;
-    prefetcher upcoming;
+    int64_t prefetch_lines;
 } value_pass;
 
-AK_INLINE void accumulate_span(int32_t dtype, int64_t width, value_pass *pass, value_span span)
+AK_INLINE void accumulate_span(int32_t dtype, int64_t width, const value_pass *pass,
+                               value_span span)
 {
-    prefetch_step(&pass->upcoming);
+    ak_prefetch_some(pass->values->upcoming, pass->prefetch_lines);
     vec sums[NARROW_SUMS];
     AK_UNROLLED_FOR (i, width * span.vecs)
         sums[i] = vec_zero();
 
+    const int64_t offset = ak_elements(dtype, span.column) * ak_element_bytes(dtype);
     const float *weights = pass->tile->scores;
-    const char *const *values = pass->rows;
+    const char *const *values = pass->values->rows;
     const char *const *end = values + pass->tile->keys;
     do {
+        const char *start = *values + offset;
+        __asm__("" : "+r"(start)); /* or GCC keeps an offset per vector, and spills them */
         const vec_quad quad = vec_quad_load(weights);
         AK_UNROLLED_FOR (v, span.vecs) {
-            const vec value = load_value(dtype, *values, span, v);
+            const vec value = load_value(dtype, start, span, v);
             AK_UNROLLED_FOR (row, width)
-                sums[v * width + row] = vec_fma_lane(value, quad, row, sums[v * width + row]);
+                sums[v * width + row] =
+                    vec_accumulate_lane(value, quad, row, sums[v * width + row]);
         }
         weights += width;
     } while (++values < end);
@@ -140,8 +147,8 @@ AK_INLINE void accumulate_span(int32_t dtype, int64_t width, value_pass *pass, v
 }
 
 /* Covers as many columns from `column` on as fit passes of `vecs` vectors, and returns the next. */
-AK_INLINE int64_t accumulate_spans(int32_t dtype, int64_t width, value_pass *pass, int64_t column,
-                                   int64_t vecs)
+AK_INLINE int64_t accumulate_spans(int32_t dtype, int64_t width, const value_pass *pass,
+                                   int64_t column, int64_t vecs)
 {
     /* Passes over a quantised block are unrolled, so that each knows which nibbles it takes. */
     const int64_t unrolled = ak_is_quantised(dtype) ? ak_ceil_div(VECS_PER_BLOCK, vecs) : 1;
@@ -160,8 +167,9 @@ AK_INLINE void accumulate_narrow_as(int32_t dtype, int64_t width, const ak_panel
     const int64_t size = panel->value_size;
     const int64_t most_vecs = ak_min(NARROW_SUMS / width, 8);
     const int64_t least_vecs = ak_is_quantised(dtype) ? ak_min(VECS_PER_BLOCK, most_vecs) : 1;
-    value_pass pass = {panel, tile, values->rows, rescale,
-                       prefetcher_for(values, ak_ceil_div(size, most_vecs * VEC_LANES))};
+    const int64_t passes = ak_ceil_div(size, most_vecs * VEC_LANES);
+    const value_pass pass = {panel, tile, values, rescale,
+                             ak_prefetch_share(values->upcoming_lines, passes)};
     int64_t column = 0;
     AK_UNROLLED_FOR (halvings, 4)
         if (most_vecs >> halvings >= least_vecs)

@@ -3,7 +3,7 @@
 #ifndef AK_GENERIC_ATTENTION_WIDE_H
 #define AK_GENERIC_ATTENTION_WIDE_H
 
-#include "generic/attention_prefetch.h"
+#include "core/attention_kernels.h"
 
 /* A panel of one vector takes a taller tile, to have enough sums in flight. */
 enum { TALLEST_TILE = 8 };
@@ -43,14 +43,15 @@ AK_INLINE void score_key_tile(int64_t vecs, float *scores, const float *queries,
             load_lanes(lanes, queries + d * width, vecs);
             AK_UNROLLED_FOR (key, height)
                 AK_UNROLLED_FOR (v, vecs)
-                    sums.at[key][v] = vec_fma_lane(lanes[v], quads[key], d, sums.at[key][v]);
+                    sums.at[key][v] = vec_accumulate_lane(lanes[v], quads[key], d, sums.at[key][v]);
         }
     }
     for (const float *end = keys + (depth & 3); keys < end; keys++, queries += width) {
         load_lanes(lanes, queries, vecs);
         AK_UNROLLED_FOR (key, height)
             AK_UNROLLED_FOR (v, vecs)
-                sums.at[key][v] = vec_fma(lanes[v], vec_set(keys[key * pitch]), sums.at[key][v]);
+                sums.at[key][v] =
+                    vec_accumulate(lanes[v], vec_set(keys[key * pitch]), sums.at[key][v]);
     }
 
     AK_UNROLLED_FOR (key, height)
@@ -62,11 +63,24 @@ AK_INLINE void score_wide_as(int64_t vecs, const ak_panel *panel, const ak_score
                              const ak_kv_block *keys)
 {
     const int64_t height = tile_height(vecs);
-    prefetcher upcoming = prefetcher_for(keys, ak_ceil_div(tile->keys, height));
+    const int64_t lines = ak_prefetch_share(keys->upcoming_lines, ak_ceil_div(tile->keys, height));
     for (int64_t key = 0; key < tile->keys; key += height) {
-        prefetch_step(&upcoming);
+        ak_prefetch_some(keys->upcoming, lines);
         score_key_tile(vecs, tile->scores + key * vecs * VEC_LANES, panel->queries,
                        keys->packed + key * keys->pitch, keys->pitch, panel->key_size);
+    }
+}
+
+AK_INLINE void add_key(wide_tile *sums, int64_t vecs, const float *weights, const float *values)
+{
+    vec lanes[WIDE_VECS];
+    load_lanes(lanes, weights, vecs);
+    AK_UNROLLED_FOR (group, tile_height(vecs) / 4) {
+        const vec_quad quad = vec_quad_load(values + 4 * group);
+        AK_UNROLLED_FOR (i, 4)
+            AK_UNROLLED_FOR (v, vecs)
+                sums->at[4 * group + i][v] =
+                    vec_accumulate_lane(lanes[v], quad, i, sums->at[4 * group + i][v]);
     }
 }
 
@@ -81,17 +95,11 @@ AK_INLINE void accumulate_column_tile(int64_t vecs, float *weighted, const float
     wide_tile sums;
     clear_tile(&sums, vecs);
 
-    const float *end = weights + keys * width;
-    do {
-        load_lanes(lanes, weights, vecs);
-        AK_UNROLLED_FOR (column, height) {
-            const vec_quad quad = vec_quad_load(values + column / 4 * 4);
-            AK_UNROLLED_FOR (v, vecs)
-                sums.at[column][v] = vec_fma_lane(lanes[v], quad, column % 4, sums.at[column][v]);
-        }
-        values += pitch;
-        weights += width;
-    } while (weights < end);
+    for (; keys >= 4; keys -= 4, values += 4 * pitch, weights += 4 * width)
+        AK_UNROLLED_FOR (key, 4)
+            add_key(&sums, vecs, weights + key * width, values + key * pitch);
+    for (; keys > 0; keys--, values += pitch, weights += width)
+        add_key(&sums, vecs, weights, values);
 
     load_lanes(lanes, rescale, vecs);
     AK_UNROLLED_FOR (column, height)
@@ -105,9 +113,10 @@ AK_INLINE void accumulate_wide_as(int64_t vecs, const ak_panel *panel, const ak_
                                   const ak_kv_block *values, const float *rescale)
 {
     const int64_t height = tile_height(vecs);
-    prefetcher upcoming = prefetcher_for(values, ak_ceil_div(panel->value_size, height));
+    const int64_t lines =
+        ak_prefetch_share(values->upcoming_lines, ak_ceil_div(panel->value_size, height));
     for (int64_t column = 0; column < panel->value_size; column += height) {
-        prefetch_step(&upcoming);
+        ak_prefetch_some(values->upcoming, lines);
         accumulate_column_tile(vecs, panel->weighted + column * vecs * VEC_LANES, tile->scores,
                                values->packed + column, values->pitch, tile->keys, rescale);
     }

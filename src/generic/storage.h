@@ -82,12 +82,8 @@ AK_INLINE vec vec_block_scale(const char *block) { return vec_set_f16((const uin
 AK_INLINE vec vec_dequantise(int32_t dtype, const char *block, int64_t index, vec scale)
 {
     const char *codes = block + AK_QUANT_SCALE_BYTES;
-    const int64_t column = index * VEC_LANES;
-    if (dtype == ATTNKIT_Q8_0)
-        return vec_mul(vec_load_i8((const int8_t *)codes + column), scale);
-    const int64_t half = ATTNKIT_QUANT_BLOCK / 2;
-    const vec nibbles = vec_load_nibbles((const uint8_t *)codes + column % half, column >= half);
-    return vec_mul(vec_sub(nibbles, vec_set(8.0F)), scale);
+    return dtype == ATTNKIT_Q8_0 ? vec_decode_q8((const int8_t *)codes, index, scale)
+                                 : vec_decode_q4((const uint8_t *)codes, index, scale);
 }
 
 #endif

@@ -79,24 +79,32 @@ AK_INLINE vec_half vec_to_bf16(vec x)
 
 AK_INLINE vec vec_set_f16(const uint16_t *p) { return vec_from_f16(vld1_dup_u16(p)); }
 
-AK_INLINE uint8x8_t load_four_bytes(const void *p)
+AK_INLINE vec widen_four(int8x8_t bytes, int64_t half)
 {
-    uint32_t word;
-    memcpy(&word, p, sizeof word);
-    return vreinterpret_u8_u32(vdup_n_u32(word));
+    const int16x8_t wide = vmovl_s8(bytes);
+    return vcvtq_f32_s32(vmovl_s16(half ? vget_high_s16(wide) : vget_low_s16(wide)));
 }
 
 AK_INLINE vec vec_load_i8(const int8_t *p)
 {
-    const int16x8_t wide = vmovl_s8(vreinterpret_s8_u8(load_four_bytes(p)));
-    return vcvtq_f32_s32(vmovl_s16(vget_low_s16(wide)));
+    int32_t word;
+    memcpy(&word, p, sizeof word);
+    return widen_four(vreinterpret_s8_s32(vdup_n_s32(word)), 0);
 }
 
-AK_INLINE vec vec_load_nibbles(const uint8_t *p, bool high)
+/* Neighbouring indices share a load and its first steps, which the compiler then does once. */
+AK_INLINE vec vec_decode_q8(const int8_t *codes, int64_t index, vec scale)
 {
-    const uint8x8_t bytes = load_four_bytes(p);
-    const uint16x8_t wide = vmovl_u8(high ? vshr_n_u8(bytes, 4) : vand_u8(bytes, vdup_n_u8(15)));
-    return vcvtq_f32_u32(vmovl_u16(vget_low_u16(wide)));
+    return vmulq_f32(widen_four(vld1_s8(codes + index / 2 * 8), index % 2), scale);
+}
+
+AK_INLINE vec vec_decode_q4(const uint8_t *codes, int64_t index, vec scale)
+{
+    const uint8x16_t bytes = vld1q_u8(codes);
+    const uint8x16_t nibbles = index < 4 ? vandq_u8(bytes, vdupq_n_u8(15)) : vshrq_n_u8(bytes, 4);
+    const int8x16_t levels = vsubq_s8(vreinterpretq_s8_u8(nibbles), vdupq_n_s8(8));
+    return vmulq_f32(widen_four(index & 2 ? vget_high_s8(levels) : vget_low_s8(levels), index % 2),
+                     scale);
 }
 
 AK_INLINE vec vec_add(vec a, vec b) { return vaddq_f32(a, b); }

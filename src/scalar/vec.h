@@ -53,11 +53,19 @@ AK_INLINE vec_half vec_to_bf16(vec x) { return ak_float_to_bf16(x); }
 /* The f16 at `p`, in every lane. */
 AK_INLINE vec vec_set_f16(const uint16_t *p) { return ak_f16_to_float(*p); }
 
-/* A byte per lane: its signed value, or its high or low four bits. */
+/* A signed byte per lane. */
 AK_INLINE vec vec_load_i8(const int8_t *p) { return (float)*p; }
-AK_INLINE vec vec_load_nibbles(const uint8_t *p, bool high)
+
+/* The index-th vector of the 32 values that a quantised block's codes stand for. `index` is a
+ * constant, and `scale` is the same in every lane. */
+AK_INLINE vec vec_decode_q8(const int8_t *codes, int64_t index, vec scale)
 {
-    return (float)(high ? *p >> 4 : *p & 15);
+    return (float)codes[index] * scale;
+}
+
+AK_INLINE vec vec_decode_q4(const uint8_t *codes, int64_t index, vec scale)
+{
+    return (float)((index < 16 ? codes[index] & 15 : codes[index - 16] >> 4) - 8) * scale;
 }
 
 /* Arithmetic. Each rounds once, except the scalar multiply-adds: baseline x86 has no FMA. */

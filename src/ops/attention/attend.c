@@ -1,96 +1,7 @@
 /* The loop over a tile's keys: find a block's rows, then take each panel through QK, softmax, PV.
  */
 #include "ops/attention/mask.h"
-
-/* Where one block's keys or values are. Dense, ragged and paged caches differ only in this. */
-typedef struct {
-    const char *at[AK_KEY_BLOCK + AK_TILE_OVERRUN];
-} block_rows;
-
-static void find_rows(const ak_tile *tile, const attnkit_tensor *cache, ak_range keys,
-                      block_rows *found)
-{
-    const attnkit_tensor *page_table = &tile->problem->args.page_table;
-    const ak_sequence *s = &tile->plan->sequence;
-    const int64_t head = ak_wrap(tile->group, cache->shape[1]);
-    const int64_t page_size = cache->shape[2];
-    const int64_t stride = cache->strides[2];
-    const bool paged = ak_present(page_table);
-    int64_t entry = paged ? keys.begin / page_size : 0;
-    int64_t slot = s->kv_start + keys.begin - entry * page_size;
-
-    const char **rows = found->at;
-    for (int64_t left = keys.end - keys.begin; left > 0; entry++, slot = 0) {
-        const int64_t page =
-            paged ? ak_page_at(page_table, s->index, entry) : ak_wrap(s->index, cache->shape[0]);
-        const char *first = ak_address(cache, page, head, slot);
-        const int64_t run = ak_min(left, page_size - slot);
-        for (int64_t i = 0; i < run; i++)
-            *rows++ = first + i * stride;
-        left -= run;
-    }
-    for (int64_t i = 0; i < AK_TILE_OVERRUN; i++)
-        rows[i] = rows[-1];
-}
-
-/* K or V as the loop sees it. */
-typedef struct {
-    const attnkit_tensor *cache;
-    ak_row_format format;
-    bool needs_packing;
-    float *packed;
-    int64_t pitch;
-    int64_t prefetch_bytes;
-    block_rows *current, *upcoming;
-    block_rows buffers[2];
-} stream;
-
-static void open_stream(stream *s, const ak_tile *tile, const attnkit_tensor *cache, float *packed,
-                        int64_t pitch)
-{
-    s->cache = cache;
-    s->format = ak_row_format_of(cache);
-    const bool dense = ak_row_format_is_dense(&s->format);
-    s->needs_packing = !tile->plan->narrow || !dense;
-    s->packed = packed;
-    s->pitch = pitch;
-    s->prefetch_bytes = dense ? ak_axis_elements(cache, 3) * s->format.stride : 0;
-    s->current = &s->buffers[0];
-    s->upcoming = &s->buffers[1];
-}
-
-static void advance(stream *s, const ak_tile *tile, ak_range upcoming)
-{
-    block_rows *spent = s->current;
-    s->current = s->upcoming;
-    s->upcoming = spent;
-    if (upcoming.begin < upcoming.end)
-        find_rows(tile, s->cache, upcoming, s->upcoming);
-}
-
-/* Converts the current block to f32, once for all the tile's panels. */
-static void pack(stream *s, const ak_tile *tile, int64_t count)
-{
-    if (!s->needs_packing)
-        return;
-    tile->kernels->row->load(s->packed, s->pitch, s->current->at, count, &s->format);
-    for (int64_t i = 0; tile->plan->narrow && i < count + AK_TILE_OVERRUN; i++)
-        s->current->at[i] = (const char *)(s->packed + ak_min(i, count - 1) * s->pitch);
-}
-
-/* The current block from its row `first` on, with the rows `prefetch` of the upcoming one. */
-static ak_kv_block block_from(const stream *s, int64_t first, ak_range prefetch)
-{
-    return (ak_kv_block){
-        .packed = s->packed + first * s->pitch,
-        .pitch = s->pitch,
-        .rows = s->current->at + first,
-        .dtype = s->needs_packing ? ATTNKIT_F32 : s->format.dtype,
-        .upcoming = s->upcoming->at + prefetch.begin,
-        .upcoming_count = s->prefetch_bytes ? prefetch.end - prefetch.begin : 0,
-        .upcoming_bytes = s->prefetch_bytes,
-    };
-}
+#include "ops/attention/stream.h"
 
 static void add_alibi(const ak_tile *tile, const ak_tile_panel *p, ak_range keys,
                       const ak_score_tile *scores)
@@ -139,14 +50,12 @@ static void attend_panel(const ak_tile *tile, const ak_tile_panel *p, ak_range k
     kernels->accumulate(&p->panel, &scores, value_block, rescale);
 }
 
-static void attend_block(const ak_tile *tile, ak_range block, stream *keys, stream *values,
-                         int64_t upcoming_count)
+static void attend_block(const ak_tile *tile, ak_range block, ak_stream *keys, ak_stream *values,
+                         ak_prefetch_queue *upcoming)
 {
     const attnkit_tensor *mask = &tile->problem->args.mask;
-    const int64_t share = (uint32_t)(upcoming_count + tile->panel_count - 1) /
-                          (uint32_t)tile->panel_count; /* of the prefetching, per panel */
-    ak_range prefetch = {0, 0};
-    bool packed = false;
+    const int64_t lines = ak_prefetch_share(upcoming->lines, 2 * tile->panel_count);
+    bool loaded = false;
     for (const ak_tile_panel *p = tile->panels; p < tile->panels + tile->panel_count; p++) {
         const ak_range seen = ak_intersect(block, p->seen_by_any);
         if (seen.begin >= seen.end)
@@ -155,25 +64,39 @@ static void attend_block(const ak_tile *tile, ak_range block, stream *keys, stre
             ak_present(mask) ? ak_classify_mask(mask, p, seen) : AK_MASK_KEEPS_ALL;
         if (effect == AK_MASK_HIDES_ALL)
             continue;
-        if (!packed) {
-            pack(keys, tile, block.end - block.begin);
-            pack(values, tile, block.end - block.begin);
-            packed = true;
+        if (!loaded) {
+            ak_stream_load(keys, block);
+            ak_stream_load(values, block);
+            loaded = true;
         }
-        prefetch = (ak_range){prefetch.end, ak_min(prefetch.end + share, upcoming_count)};
-        const ak_kv_block key_block = block_from(keys, seen.begin - block.begin, prefetch);
-        const ak_kv_block value_block = block_from(values, seen.begin - block.begin, prefetch);
+        const int64_t first = seen.begin - block.begin;
+        const ak_kv_block key_block = ak_stream_block(keys, first, upcoming, lines);
+        const ak_kv_block value_block = ak_stream_block(values, first, upcoming, lines);
         attend_panel(tile, p, seen, effect == AK_MASK_MIXED, &key_block, &value_block);
     }
 }
 
-static ak_range block_at(int64_t key, int64_t end)
+static ak_range block_at(const ak_tile *tile, int64_t key, int64_t end)
 {
-    return (ak_range){key, ak_min((key / AK_KEY_BLOCK + 1) * AK_KEY_BLOCK, end)};
+    return (ak_range){key, ak_min((key | (tile->plan->block_keys - 1)) + 1, end)};
+}
+
+/* Queues a tensor's rows for the tile's queries, with `head_shift` added to their heads. */
+static void queue_rows(const ak_tile *tile, const attnkit_tensor *t, int64_t head_shift,
+                       ak_prefetch_queue *queue)
+{
+    const int64_t batch = ak_wrap(tile->plan->sequence.batch, t->shape[0]);
+    const int64_t bytes = t->shape[3] * ak_element_bytes(t->dtype);
+    const ak_query_row *rows = tile->panels[0].rows;
+    for (int64_t i = 0; ak_rows_are_dense(t) && i < tile->plan->rows; i++) {
+        const int64_t head = ak_wrap(rows[i].head + head_shift, t->shape[1]);
+        ak_prefetch_add(queue, ak_address(t, batch, head, rows[i].token), bytes);
+    }
 }
 
 void ak_tile_attend(const ak_tile *tile, ak_range keys, int64_t horizon)
 {
+    const attnkit_attention_args *args = &tile->problem->args;
     const ak_range seen = {tile->panels[0].seen_by_any.begin,
                            tile->panels[tile->panel_count - 1].seen_by_any.end};
     keys = ak_intersect(keys, seen);
@@ -181,17 +104,30 @@ void ak_tile_attend(const ak_tile *tile, ak_range keys, int64_t horizon)
     if (keys.begin >= keys.end)
         return;
 
-    stream streams[2];
-    open_stream(&streams[0], tile, &tile->problem->args.k, tile->keys, tile->key_pitch);
-    open_stream(&streams[1], tile, &tile->problem->args.v, tile->values, tile->value_pitch);
-    ak_range block = block_at(keys.begin, keys.end);
-    advance(&streams[0], tile, block);
-    advance(&streams[1], tile, block);
-    while (block.begin < keys.end) {
-        const ak_range upcoming = block_at(block.end, horizon);
-        advance(&streams[0], tile, upcoming);
-        advance(&streams[1], tile, upcoming);
-        attend_block(tile, block, &streams[0], &streams[1], upcoming.end - upcoming.begin);
-        block = upcoming;
+    ak_stream k;
+    ak_stream v;
+    ak_prefetch_queue queue;
+    ak_stream_open(&k, tile, &args->k, tile->keys, tile->key_pitch);
+    ak_stream_open(&v, tile, &args->v, tile->values, tile->value_pitch);
+    /* A lone narrow panel has time to fetch a block's values while it scores that block's keys.
+     * The shorter lead keeps them in L1 until they are used. */
+    const bool values_just_in_time = !v.needs_packing && tile->panel_count == 1;
+
+    for (ak_range block = block_at(tile, keys.begin, keys.end); block.begin < keys.end;
+         block = block_at(tile, block.end, keys.end)) {
+        const bool leaves_group = block.end == horizon && tile->next_group_follows;
+        const int64_t group = tile->group + leaves_group;
+        const ak_range upcoming = block_at(tile, leaves_group ? seen.begin : block.end, horizon);
+        ak_prefetch_clear(&queue);
+        if (values_just_in_time)
+            ak_stream_queue(&v, tile->group, block, &queue);
+        ak_stream_queue(&k, group, upcoming, &queue);
+        if (!values_just_in_time)
+            ak_stream_queue(&v, group, upcoming, &queue);
+        if (leaves_group && tile->plan->rows <= 2 * AK_MIN_TILE_ROWS) {
+            queue_rows(tile, &args->q, tile->problem->group_step, &queue);
+            queue_rows(tile, &args->out, tile->problem->group_step, &queue);
+        }
+        attend_block(tile, block, &k, &v, &queue);
     }
 }

@@ -62,20 +62,22 @@ static void run_task(void *opaque, int64_t task, int32_t worker)
     const job *j = opaque;
     const ak_sequence_plan *plan = plan_of_task(&j->wave, task);
     const int64_t part = (task - plan->first_task) % plan->tasks_per_group;
-    ak_tile tile = {.problem = j->wave.problem,
-                    .kernels = j->wave.kernels,
-                    .plan = plan,
-                    .group = (task - plan->first_task) / plan->tasks_per_group};
-
+    const int64_t group = (task - plan->first_task) / plan->tasks_per_group * plan->groups_per_task;
+    const int64_t end_group = ak_min(group + plan->groups_per_task, j->wave.problem->groups);
     /* Later rows see more keys under a causal mask, so their tiles go first. */
     const int64_t first =
         plan->partials ? 0 : (plan->tasks_per_group - 1 - part) * plan->panels_per_tile;
-    ak_tile_open(&tile, &j->layout, j->workers + worker * j->layout.end,
-                 (ak_range){first, ak_min(first + plan->panels_per_tile, plan->panels)});
-    if (plan->partials)
-        run_split_chunk(&tile, part);
-    else
-        run_all_chunks(&tile);
+    const ak_range panels = {first, ak_min(first + plan->panels_per_tile, plan->panels)};
+
+    ak_tile tile = {.problem = j->wave.problem, .kernels = j->wave.kernels, .plan = plan};
+    for (tile.group = group; tile.group < end_group; tile.group++) {
+        tile.next_group_follows = tile.group + 1 < end_group;
+        ak_tile_open(&tile, &j->layout, j->workers + worker * j->layout.end, panels);
+        if (plan->partials)
+            run_split_chunk(&tile, part);
+        else
+            run_all_chunks(&tile);
+    }
 }
 
 /* The call's scratch is the wave's plans, then the partial results, then each worker's own. */

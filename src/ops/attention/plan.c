@@ -16,6 +16,8 @@ enum {
     ROW_WORK = 2048,
 };
 
+static int64_t whole(double x) { return x < 0x1p62 ? (int64_t)x : INT64_MAX; }
+
 static int64_t padded_rows(const ak_attention_kernels *kernels, const ak_sequence_plan *plan)
 {
     if (!plan->narrow)
@@ -42,14 +44,14 @@ int64_t ak_panel_start(const ak_attention_kernels *kernels, const ak_sequence_pl
 static void cut_into_chunks(ak_sequence_plan *plan)
 {
     const ak_range keys = plan->sequence.keys;
-    const int64_t span = keys.end - keys.begin / AK_KEY_BLOCK * AK_KEY_BLOCK;
+    const int64_t span = keys.end - (keys.begin & -plan->block_keys);
     plan->chunks = 1;
     plan->chunk_keys = span;
     if (plan->rows > AK_MIN_TILE_ROWS || span <= MIN_CHUNK_KEYS)
         return;
     const int64_t usual =
         ak_clamp(ak_ceil_div(span, USUAL_CHUNKS), MIN_CHUNK_KEYS, USUAL_MAX_CHUNK_KEYS);
-    plan->chunk_keys = ak_round_up(ak_max(usual, ak_ceil_div(span, MAX_CHUNKS)), AK_KEY_BLOCK);
+    plan->chunk_keys = ak_round_up(ak_max(usual, ak_ceil_div(span, MAX_CHUNKS)), plan->block_keys);
     plan->chunks = ak_ceil_div(span, plan->chunk_keys);
 }
 
@@ -79,6 +81,9 @@ static ak_sequence_plan plan_arithmetic(const ak_wave *wave, int64_t n)
     plan.rows = plan.sequence.q_len * wave->problem->group_size;
     plan.narrow = plan.rows <= kernels->max_narrow_rows;
     plan.panels = ak_ceil_div(plan.rows, full_width(kernels, &plan));
+    /* Short blocks let a mask hide more of them whole, and keep decode's prefetches in L1. */
+    const bool short_blocks = plan.narrow || ak_present(&wave->problem->args.mask);
+    plan.block_keys = short_blocks ? AK_KEY_BLOCK : kernels->wide_block_keys;
     cut_into_chunks(&plan);
     plan.group_work = estimate_group_work(&wave->problem->args, &plan);
     return plan;
@@ -112,8 +117,7 @@ static void cut_into_tiles(const ak_wave *wave, ak_sequence_plan *plan, double w
     int64_t panels = ak_min(plan->panels, wave->max_tile_rows / width);
     if (wave->workers > 1) {
         /* Small tiles pack the keys more often, so they are only for keeping every worker busy. */
-        const double worker_panels = worker_work / plan->group_work * (double)plan->panels;
-        const int64_t affordable = worker_panels < 0x1p40 ? (int64_t)worker_panels : INT64_MAX;
+        const int64_t affordable = whole(worker_work / plan->group_work * (double)plan->panels);
         const int64_t least = ak_min(AK_MIN_TILE_ROWS / width, affordable / COARSE_TASKS);
         panels = ak_clamp(ak_max(affordable / FINE_TASKS, least), 1, panels);
     }
@@ -134,7 +138,7 @@ int64_t ak_plan_wave(const ak_call *call, ak_wave *wave, int64_t first)
             work += (double)groups * plan.group_work;
         }
     }
-    wave->workers = ak_workers_for(call, work < 0x1p62 ? (int64_t)work : INT64_MAX);
+    wave->workers = ak_workers_for(call, whole(work));
 
     const double worker_work = work / wave->workers;
     int64_t partials_used = 0;
@@ -144,8 +148,13 @@ int64_t ak_plan_wave(const ak_call *call, ak_wave *wave, int64_t first)
             wave->workers > 1 && plan->chunks > 1 && plan->group_work > worker_work / FINE_TASKS;
         if (!wants_split || !try_to_split(wave, plan, &partials_used))
             cut_into_tiles(wave, plan, worker_work);
+        /* A task of several small groups can fetch each one while it works on the one before. */
+        const double small_groups =
+            worker_work / (wave->workers > 1 ? FINE_TASKS : 1) / plan->group_work;
+        plan->groups_per_task =
+            plan->tasks_per_group > 1 ? 1 : ak_clamp(whole(small_groups), 1, groups);
         plan->first_task = wave->task_count;
-        wave->task_count += groups * plan->tasks_per_group;
+        wave->task_count += ak_ceil_div(groups, plan->groups_per_task) * plan->tasks_per_group;
     }
     return next;
 }

@@ -3,7 +3,7 @@
  * The arithmetic is fixed by each sequence's own shape, and with it the bits:
  *   rows    a group's queries, one after another, each with all of the group's heads
  *   panels  runs of rows that share a register tile
- *   blocks  keys from one multiple of AK_KEY_BLOCK to the next
+ *   blocks  keys from one multiple of a power of two to the next
  *   chunks  runs of blocks whose softmax starts afresh, merged in order. Only a sequence with few
  *           rows has more than one.
  *
@@ -24,10 +24,11 @@ typedef struct {
     ak_sequence sequence;
     int64_t rows, panels;
     bool narrow;
-    int64_t chunks, chunk_keys;
+    int64_t block_keys, chunks, chunk_keys;
     double group_work;
 
-    int64_t first_task, tasks_per_group, panels_per_tile;
+    int64_t first_task, panels_per_tile;
+    int64_t tasks_per_group, groups_per_task; /* at least one of them is 1 */
     /* Set if split: for each group a count of finished chunks, then each chunk's softmax state. */
     char *partials;
     int64_t state_bytes;
@@ -64,7 +65,7 @@ static inline int64_t ak_state_floats(int64_t lanes, int64_t width, int64_t valu
 static inline ak_range ak_chunk_keys(const ak_sequence_plan *plan, int64_t chunk)
 {
     const ak_range keys = plan->sequence.keys;
-    const int64_t begin = keys.begin / AK_KEY_BLOCK * AK_KEY_BLOCK + chunk * plan->chunk_keys;
+    const int64_t begin = (keys.begin & -plan->block_keys) + chunk * plan->chunk_keys;
     return ak_intersect(keys, (ak_range){begin, begin + plan->chunk_keys});
 }
 

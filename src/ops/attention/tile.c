@@ -22,7 +22,7 @@ ak_worker_layout ak_layout_worker(const ak_attention_problem *problem, const ak_
     const int64_t key_size = problem->args.k.shape[3];
     const int64_t value_size = problem->args.v.shape[3];
     const int64_t width = ak_max(kernels->attention->wide_width, AK_NARROW_WIDTH);
-    const int64_t block_rows = AK_KEY_BLOCK + AK_TILE_OVERRUN;
+    const int64_t block_rows = kernels->attention->wide_block_keys + AK_TILE_OVERRUN;
 
     /* Per row, at worst: the maximum and sum of a narrow panel take a whole vector each. */
     const int64_t state_bytes = float_bytes(ak_padded_size(value_size) + AK_TILE_OVERRUN);
@@ -41,7 +41,7 @@ ak_worker_layout ak_layout_worker(const ak_attention_problem *problem, const ak_
     layout.mask = take(end, float_bytes(AK_KEY_BLOCK * width));
     layout.staging = take(end, float_bytes(width * ak_max(layout.key_pitch, layout.value_pitch)));
     layout.keys = take(end, float_bytes(block_rows * layout.key_pitch));
-    layout.values = take(end, float_bytes(AK_KEY_BLOCK * layout.value_pitch));
+    layout.values = take(end, float_bytes(block_rows * layout.value_pitch));
     layout.chunk_state = take(end, ak_min(rows, AK_MIN_TILE_ROWS) * state_bytes);
     layout.tile = take(end, tile_bytes + 4 * AK_CACHE_LINE); /* each of its parts is aligned */
     return layout;

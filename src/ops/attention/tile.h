@@ -34,6 +34,7 @@ typedef struct {
     const ak_kernels *kernels;
     const ak_sequence_plan *plan;
     int64_t group;
+    bool next_group_follows; /* on this worker, with all of its rows in one tile as here */
     ak_tile_panel *panels;
     int64_t panel_count;
 

@@ -1,0 +1,82 @@
+#include "ops/attention/stream.h"
+
+void ak_stream_open(ak_stream *s, const ak_tile *tile, const attnkit_tensor *cache, float *packed,
+                    int64_t pitch)
+{
+    s->tile = tile;
+    s->cache = cache;
+    s->format = ak_row_format_of(cache);
+    s->needs_packing = !tile->plan->narrow || !ak_row_format_is_dense(&s->format);
+    s->packed = packed;
+    s->pitch = pitch;
+}
+
+/* Keys whose rows are evenly spaced: the rest of a page, or without pages all of them. */
+typedef struct {
+    const char *first;
+    int64_t count;
+} run;
+
+static run run_from(const ak_stream *s, int64_t group, ak_range keys)
+{
+    const attnkit_tensor *cache = s->cache;
+    const attnkit_tensor *page_table = &s->tile->problem->args.page_table;
+    const ak_sequence *sequence = &s->tile->plan->sequence;
+    const int64_t head = ak_wrap(group, cache->shape[1]);
+    if (!ak_present(page_table))
+        return (run){ak_address(cache, ak_wrap(sequence->index, cache->shape[0]), head,
+                                sequence->kv_start + keys.begin),
+                     keys.end - keys.begin};
+    const uint32_t page_size = (uint32_t)cache->shape[2];
+    const int64_t page = ak_page_at(page_table, sequence->index, (uint32_t)keys.begin / page_size);
+    const int64_t slot = (uint32_t)keys.begin % page_size;
+    return (run){ak_address(cache, page, head, slot),
+                 ak_min(keys.end - keys.begin, page_size - slot)};
+}
+
+/* Rows that are scattered along both axes are left alone. */
+static void queue_run(const ak_stream *s, run rows, ak_prefetch_queue *queue)
+{
+    const int64_t stride = s->cache->strides[2];
+    const int64_t element = ak_element_bytes(s->format.dtype);
+    const int64_t elements = ak_elements(s->format.dtype, s->format.width);
+
+    if (s->format.stride == element && stride == elements * element)
+        ak_prefetch_add(queue, rows.first, rows.count * stride);
+    else if (s->format.stride == element)
+        for (int64_t i = 0; i < rows.count; i++)
+            ak_prefetch_add(queue, rows.first + i * stride, elements * element);
+    else if (stride == element)
+        for (int64_t i = 0; i < elements; i++)
+            ak_prefetch_add(queue, rows.first + i * s->format.stride, rows.count * element);
+}
+
+void ak_stream_queue(const ak_stream *s, int64_t group, ak_range keys, ak_prefetch_queue *queue)
+{
+    while (keys.begin < keys.end) {
+        const run rows = run_from(s, group, keys);
+        queue_run(s, rows, queue);
+        keys.begin += rows.count;
+    }
+}
+
+void ak_stream_load(ak_stream *s, ak_range keys)
+{
+    const int64_t stride = s->cache->strides[2];
+    const int64_t count = keys.end - keys.begin;
+    for (const char **row = s->rows; keys.begin < keys.end;) {
+        const run rows = run_from(s, s->tile->group, keys);
+        for (int64_t i = 0; i < rows.count; i++)
+            *row++ = rows.first + i * stride;
+        keys.begin += rows.count;
+    }
+    if (s->needs_packing)
+        s->tile->kernels->row->load(s->packed, s->pitch, s->rows, count, &s->format);
+    if (!s->tile->plan->narrow)
+        return;
+    for (int64_t i = 0; s->needs_packing && i < count; i++)
+        s->rows[i] = (const char *)(s->packed + i * s->pitch);
+    const char *last = s->rows[count - 1];
+    for (int64_t i = 0; i < AK_TILE_OVERRUN; i++)
+        s->rows[count + i] = last;
+}
