@@ -9,6 +9,8 @@ find_package(nanobind CONFIG REQUIRED)
 file(GLOB binding_sources CONFIGURE_DEPENDS bindings/*.cpp)
 nanobind_add_module(attnkit_python NOMINSIZE NB_SUPPRESS_WARNINGS ${binding_sources})
 target_link_libraries(attnkit_python PRIVATE attnkit Python::NumPy)
+# Spelt out on the command line for clang-tidy, whose default may be older than the compiler's.
+set_target_properties(attnkit_python PROPERTIES CXX_STANDARD 17 CXX_EXTENSIONS OFF)
 target_compile_options(attnkit_python PRIVATE
   -Wall -Wextra -Wshadow $<$<BOOL:${ATTNKIT_WERROR}>:-Werror>)
 # Another module in the process may hold its own cpu_features.
