@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from arrays import FLOATS, KINDS, assert_close, assert_same, dtype_of, kind_of, make, normal, wide
 
 import attnkit
+from arrays import FLOATS, KINDS, assert_close, assert_same, dtype_of, kind_of, make, normal, wide
 
 
 def recurrence(q, k, v, decay, beta, state):
