@@ -24,7 +24,7 @@ def _build(shape: tuple[int, int, int, int], threads: int, *, delta: bool) -> Ca
         batch, tokens, (heads, heads, heads), (size, size), gate_width=gate_width, delta=delta
     )
     ggml_call = problem.ggml_delta_call if delta else problem.ggml_gla_call
-    calls = [
+    calls: list[tuple[str, str, Callable[[], Call]]] = [
         (ATTNKIT, "linear_attention", problem.attnkit_call),
         (GGML, "gated_delta_net" if delta else "gated_linear_attn", partial(ggml_call, threads)),
         (ORT, "LinearAttention", partial(problem.ort_call, threads)),
