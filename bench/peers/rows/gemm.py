@@ -57,6 +57,7 @@ class _Layer:
     def onednn_call(self) -> Call:
         weight = torch.ops.mkldnn._reorder_linear_weight(to_torch(self.weight), len(self.x))
         x, bias = to_torch(self.x), to_torch(self.bias)
+        post_op: tuple[str, list[float], str]
         post_op = ("gelu", [], "none") if self.gelu else ("none", [], "")
         return Call(
             lambda: torch.ops.mkldnn._linear_pointwise(x, weight, bias, *post_op),
