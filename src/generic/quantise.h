@@ -78,7 +78,7 @@ AK_INLINE void encode_block(int32_t dtype, char *block, int32_t x_dtype, const c
     }
     const float d = ak_block_scale(dtype, largest);
     const vec r = vec_set(1.0F / d);
-    vec_store_partial_as(ATTNKIT_F16, block, 0, vec_set(d), 1);
+    ak_store_float(ATTNKIT_F16, block, d);
     for (int64_t i = 0; i < VECS_PER_BLOCK; i++)
         values[i] = before_truncation(dtype, vec_mul(values[i], r));
     if (dtype == ATTNKIT_Q8_0)
