@@ -122,27 +122,31 @@ AK_INLINE void accumulate_wide_as(int64_t vecs, const ak_panel *panel, const ak_
     }
 }
 
-_Static_assert(WIDE_VECS == 3 || WIDE_VECS == 4, "the switches below cover these");
+_Static_assert(WIDE_VECS == 3 || WIDE_VECS == 4, "the branches below cover these");
 
 static void score_wide(const ak_panel *panel, const ak_score_tile *tile, const ak_kv_block *keys)
 {
-    switch (panel->width / VEC_LANES) {
-    case WIDE_VECS: score_wide_as(WIDE_VECS, panel, tile, keys); break;
-    case 1: score_wide_as(1, panel, tile, keys); break;
-    case 2: score_wide_as(2, panel, tile, keys); break;
-    default: score_wide_as(WIDE_VECS - 1, panel, tile, keys); break;
-    }
+    if (panel->width == WIDE_VECS * VEC_LANES)
+        score_wide_as(WIDE_VECS, panel, tile, keys);
+    else if (WIDE_VECS > 3 && panel->width == 3 * VEC_LANES)
+        score_wide_as(3, panel, tile, keys);
+    else if (panel->width == 2 * VEC_LANES)
+        score_wide_as(2, panel, tile, keys);
+    else
+        score_wide_as(1, panel, tile, keys);
 }
 
 static void accumulate_wide(const ak_panel *panel, const ak_score_tile *tile,
                             const ak_kv_block *values, const float *rescale)
 {
-    switch (panel->width / VEC_LANES) {
-    case WIDE_VECS: accumulate_wide_as(WIDE_VECS, panel, tile, values, rescale); break;
-    case 1: accumulate_wide_as(1, panel, tile, values, rescale); break;
-    case 2: accumulate_wide_as(2, panel, tile, values, rescale); break;
-    default: accumulate_wide_as(WIDE_VECS - 1, panel, tile, values, rescale); break;
-    }
+    if (panel->width == WIDE_VECS * VEC_LANES)
+        accumulate_wide_as(WIDE_VECS, panel, tile, values, rescale);
+    else if (WIDE_VECS > 3 && panel->width == 3 * VEC_LANES)
+        accumulate_wide_as(3, panel, tile, values, rescale);
+    else if (panel->width == 2 * VEC_LANES)
+        accumulate_wide_as(2, panel, tile, values, rescale);
+    else
+        accumulate_wide_as(1, panel, tile, values, rescale);
 }
 
 #endif

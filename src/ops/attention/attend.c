@@ -57,7 +57,7 @@ static void attend_block(const ak_tile *tile, ak_range block, ak_stream *keys, a
     const int64_t lines = ak_prefetch_share(upcoming->lines, 2 * tile->panel_count);
     bool loaded = false;
     for (const ak_tile_panel *p = tile->panels; p < tile->panels + tile->panel_count; p++) {
-        const ak_range seen = ak_intersect(block, p->seen_by_any);
+        const ak_range seen = ak_intersect(block, p->visited);
         if (seen.begin >= seen.end)
             continue;
         const ak_mask_effect effect =
@@ -94,13 +94,28 @@ static void queue_rows(const ak_tile *tile, const attnkit_tensor *t, int64_t hea
     }
 }
 
+/* Sets each panel's part of `keys`, and returns the range that holds them all. */
+static ak_range find_keys_to_visit(const ak_tile *tile, ak_range keys)
+{
+    const attnkit_tensor *mask = &tile->problem->args.mask;
+    ak_range all = {keys.end, keys.begin};
+    for (ak_tile_panel *p = tile->panels; p < tile->panels + tile->panel_count; p++) {
+        p->visited = ak_intersect(keys, p->seen_by_any);
+        if (ak_present(mask))
+            ak_trim_to_mask(mask, p);
+        all = ak_enclose(all, p->visited);
+    }
+    return ak_intersect(all, keys);
+}
+
 void ak_tile_attend(const ak_tile *tile, ak_range keys, int64_t horizon)
 {
     const attnkit_attention_args *args = &tile->problem->args;
     const ak_range seen = {tile->panels[0].seen_by_any.begin,
                            tile->panels[tile->panel_count - 1].seen_by_any.end};
-    keys = ak_intersect(keys, seen);
-    horizon = ak_min(horizon, seen.end);
+    const bool is_last = ak_min(horizon, seen.end) <= keys.end;
+    keys = find_keys_to_visit(tile, keys);
+    horizon = is_last ? keys.end : ak_min(horizon, seen.end);
     if (keys.begin >= keys.end)
         return;
 

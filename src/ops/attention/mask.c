@@ -27,8 +27,88 @@ static ak_mask_effect classify_row(const attnkit_tensor *mask, const char *row, 
     return effect;
 }
 
+static uint64_t load_word(const char *bytes)
+{
+    uint64_t word;
+    memcpy(&word, bytes, sizeof word);
+    return word;
+}
+
+/* How many of `count` dense elements, from `first` on in `direction` (1 or -1), have its bits. */
+AK_INLINE int64_t run_length(const char *first, int64_t count, int64_t size, int64_t direction)
+{
+    enum { WORD = sizeof(uint64_t), WORDS = 8 };
+    const char *word = direction > 0 ? first : first + size; /* going back, the end of a word */
+    const int64_t back = direction > 0 ? 0 : WORD;
+    const int64_t bytes = count * size;
+    char repeated[WORD];
+    AK_UNROLLED_FOR (i, WORD)
+        repeated[i] = first[i & (size - 1)];
+    const uint64_t pattern = load_word(repeated);
+
+    int64_t done = 0;
+    for (; done + WORDS * WORD <= bytes; done += WORDS * WORD) {
+        uint64_t differences = 0;
+        AK_UNROLLED_FOR (i, WORDS)
+            differences |= load_word(word + direction * (done + i * WORD) - back) ^ pattern;
+        if (differences)
+            break;
+    }
+    while (done + WORD <= bytes && load_word(word + direction * done - back) == pattern)
+        done += WORD;
+    while (done < bytes && memcmp(first + direction * done, first, (size_t)size) == 0)
+        done += size;
+    return done / size;
+}
+
+/* Returns `keys` without its hidden ends. `*kept` is the run of plainly kept keys that begins it.
+ */
+AK_INLINE ak_range trim_row(int32_t dtype, int64_t size, const char *row, ak_range keys,
+                            ak_range *kept)
+{
+    if (effect_of(dtype, row + keys.begin * size) == AK_MASK_HIDES_ALL)
+        keys.begin += run_length(row + keys.begin * size, keys.end - keys.begin, size, 1);
+    *kept = (ak_range){keys.begin, keys.begin};
+    if (keys.begin < keys.end && effect_of(dtype, row + keys.begin * size) == AK_MASK_KEEPS_ALL)
+        kept->end += run_length(row + keys.begin * size, keys.end - keys.begin, size, 1);
+    const char *last = row + (keys.end - 1) * size;
+    if (kept->end < keys.end && effect_of(dtype, last) == AK_MASK_HIDES_ALL)
+        keys.end -= run_length(last, keys.end - kept->end, size, -1);
+    return keys;
+}
+
+AK_INLINE void trim_panel(int32_t dtype, int64_t size, ak_tile_panel *p)
+{
+    const ak_range keys = p->visited;
+    p->unmasked = keys;
+    p->visited = (ak_range){keys.end, keys.begin};
+    for (int64_t i = 0; i < p->row_count; i++) {
+        if (i > 0 && p->rows[i].mask == p->rows[i - 1].mask)
+            continue;
+        ak_range kept;
+        p->visited = ak_enclose(p->visited, trim_row(dtype, size, p->rows[i].mask, keys, &kept));
+        p->unmasked = ak_intersect(p->unmasked, kept);
+    }
+}
+
+void ak_trim_to_mask(const attnkit_tensor *mask, ak_tile_panel *p)
+{
+    const int64_t size = ak_element_bytes(mask->dtype);
+    p->unmasked = (ak_range){0, 0};
+    if (mask->strides[3] != size || p->visited.begin >= p->visited.end)
+        return;
+    if (size == 1)
+        trim_panel(mask->dtype, 1, p);
+    else if (size == 2)
+        trim_panel(mask->dtype, 2, p);
+    else
+        trim_panel(mask->dtype, 4, p);
+}
+
 ak_mask_effect ak_classify_mask(const attnkit_tensor *mask, const ak_tile_panel *p, ak_range keys)
 {
+    if (keys.begin >= p->unmasked.begin && keys.end <= p->unmasked.end)
+        return AK_MASK_KEEPS_ALL;
     const int64_t offset = keys.begin * mask->strides[3];
     const int64_t count = keys.end - keys.begin;
     const ak_mask_effect effect = classify_row(mask, p->rows[0].mask + offset, count);

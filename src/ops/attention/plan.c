@@ -79,7 +79,9 @@ static ak_sequence_plan plan_arithmetic(const ak_wave *wave, int64_t n)
     const ak_attention_kernels *kernels = wave->kernels->attention;
     ak_sequence_plan plan = {.sequence = ak_sequence_at(wave->problem, n)};
     plan.rows = plan.sequence.q_len * wave->problem->group_size;
-    plan.narrow = plan.rows <= kernels->max_narrow_rows;
+    /* A narrow panel sums across the lanes for each score, which only long heads can afford. */
+    const int64_t key_size = wave->problem->args.k.shape[3];
+    plan.narrow = plan.rows <= ak_clamp(key_size / 3, AK_NARROW_WIDTH, kernels->max_narrow_rows);
     plan.panels = ak_ceil_div(plan.rows, full_width(kernels, &plan));
     /* Short blocks let a mask hide more of them whole, and keep decode's prefetches in L1. */
     const bool short_blocks = plan.narrow || ak_present(&wave->problem->args.mask);

@@ -30,6 +30,12 @@ static inline ak_range ak_intersect(ak_range a, ak_range b)
     return (ak_range){ak_max(a.begin, b.begin), ak_min(a.end, b.end)};
 }
 
+/* The least range that holds `a`, and `b` unless that is empty. */
+static inline ak_range ak_enclose(ak_range a, ak_range b)
+{
+    return b.begin < b.end ? (ak_range){ak_min(a.begin, b.begin), ak_max(a.end, b.end)} : a;
+}
+
 typedef struct {
     int64_t index;
     int64_t batch; /* in out: 0 with ragged queries */

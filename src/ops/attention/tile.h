@@ -17,7 +17,9 @@ typedef struct {
     /* One per unit of width. Those past `row_count` repeat the last, and are never stored. */
     const ak_query_row *rows;
     int64_t row_count;
-    ak_range seen_by_any, seen_by_all;
+    ak_range seen_by_any, seen_by_all; /* by position */
+    /* Within the keys being attended: those worth visiting, and some that the mask leaves alone. */
+    ak_range visited, unmasked;
 } ak_tile_panel;
 
 /* Where each part of a worker's scratch starts, in bytes. No size falls as a call's sizes rise,
