@@ -1,7 +1,7 @@
 #include "avx512/vec.h"
 
-/* 24 sums in both tiles. A tall, narrow one halves the traffic on b, which comes from furthest. */
-enum { STRIP_ROWS = 12, PANEL_VECS = 2, DOT_ROWS = 6 };
+/* 24 sums. A tall, narrow tile halves the traffic on b, which comes from furthest away. */
+enum { STRIP_ROWS = 12, PANEL_VECS = 2, DOT_ROWS = 4 };
 
 #include "generic/gemm.h"
 

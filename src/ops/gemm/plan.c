@@ -102,8 +102,10 @@ static void cut_blocks(ak_gemm_plan *plan, int64_t work)
 {
     const ak_gemm_problem *p = plan->problem;
     const ak_gemm_kernels *gemm = plan->kernels->gemm;
-    const int64_t strips = plan->route == AK_ROUTE_PANELS ? PANEL_BLOCK_STRIPS : MAX_BLOCK_ROWS;
-    const int64_t most_rows = ak_min(p->rows, ak_min(strips * gemm->strip_rows, MAX_BLOCK_ROWS));
+    const int64_t enough_rows =
+        ak_clamp(PANEL_BLOCK_STRIPS * gemm->strip_rows, MAX_BLOCK_ROWS / 2, MAX_BLOCK_ROWS);
+    const int64_t most_rows =
+        ak_min(p->rows, plan->route == AK_ROUTE_PANELS ? enough_rows : MAX_BLOCK_ROWS);
     const int64_t most_columns =
         most_rows * MAX_BLOCK_COLUMNS > SUM_FLOATS ? MAX_BLOCK_COLUMNS / 2 : MAX_BLOCK_COLUMNS;
     plan->row_blocks = ak_ceil_div(p->rows, most_rows);
