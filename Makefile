@@ -14,10 +14,10 @@ SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
-.PHONY: all demo bench clean test test-c test-python test-torch test-arm64 test-armv7 test-avx512 \
-	test-old-x86 test-clang test-asan test-tsan test-install test-static python-package lint \
-	lint-format lint-tidy lint-tidy-neon lint-python lint-shell format \
-	bench-c bench-publish test-peers
+.PHONY: all demo bench bench-c bench-publish clean format python-package \
+	test test-c test-python test-torch test-peers test-arm64 test-armv7 test-avx512 test-old-x86 \
+	test-clang test-asan test-tsan test-install test-static \
+	lint lint-format lint-tidy lint-tidy-neon lint-python lint-shell
 
 host := $(shell uname -m)
 packages := scripts/install-packages
@@ -134,7 +134,7 @@ test-clang:
 
 # $(call sanitized,SANITIZERS)
 sanitized = -DCMAKE_C_COMPILER=clang -DCMAKE_BUILD_TYPE=None \
-	'-DCMAKE_C_FLAGS=-O1 -gline-tables-only -fsanitize=$1 -fno-sanitize-recover=all -Wno-pass-failed'
+	'-DCMAKE_C_FLAGS=-O1 -gline-tables-only -fsanitize=$1 -fno-sanitize-recover=all'
 
 # Criterion sees a leak report only if it ends in an abort.
 test-asan:

@@ -26,6 +26,9 @@ function(attnkit_set_flags target)
   target_compile_options(${target} PRIVATE -ffp-contract=off -fno-fast-math
     -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
     $<$<BOOL:${ATTNKIT_WERROR}>:-Werror>)
+  if(CMAKE_C_FLAGS MATCHES "-fsanitize=")
+    target_compile_definitions(${target} PRIVATE AK_SANITIZED)
+  endif()
 endfunction()
 
 # Lets a target include the library's private headers.

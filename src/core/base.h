@@ -6,11 +6,23 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* Unoptimised and sanitised builds gain nothing from specialised copies, and take minutes to
+ * compile them. */
+#if !defined(__OPTIMIZE__) || defined(AK_SANITIZED)
+#define AK_COMPACT_CODE
+#endif
+
 /* For bodies that are specialised by constant arguments. */
+#ifdef AK_COMPACT_CODE
+#define AK_INLINE static inline
+#else
 #define AK_INLINE static inline __attribute__((always_inline))
+#endif
 
 /* A loop over a constant count, unrolled fully so that the arrays it indexes become registers. */
-#ifdef __clang__
+#if defined(AK_COMPACT_CODE)
+#define AK_UNROLL_FULLY
+#elif defined(__clang__)
 #define AK_UNROLL_FULLY _Pragma("clang loop unroll(full)")
 #else
 #define AK_UNROLL_FULLY _Pragma("GCC unroll 32")

@@ -4,7 +4,8 @@
 
 #include <attnkit/attnkit.h>
 
-#if defined(_OPENMP) || defined(ATTNKIT_BUILDING_SHARED)
+/* CMakeLists.txt compiles this as C++. */
+#if defined(__cplusplus) && (defined(_OPENMP) || defined(ATTNKIT_BUILDING_SHARED))
 #error "attnkit's own flags reached its user"
 #endif
 

@@ -11,7 +11,7 @@ static atomic_int requests, leaked, failing_request;
 
 void heap_watch(int64_t failing)
 {
-#ifdef ATTNKIT_SANITIZED
+#ifdef AK_SANITIZED
     test_skip("a sanitizer owns the heap");
 #endif
     requests = leaked = 0;
@@ -25,7 +25,7 @@ heap_use heap_stop(void)
     return (heap_use){requests, leaked};
 }
 
-#ifndef ATTNKIT_SANITIZED
+#ifndef AK_SANITIZED
 static bool admit(bool is_new_block)
 {
     if (!watching)

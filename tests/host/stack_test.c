@@ -42,7 +42,7 @@ static int64_t run_on_small_stack(const sample *call, attnkit_isa isa)
 
 KERNEL_TEST(stack, use_is_within_the_documented_bound)
 {
-#ifdef ATTNKIT_SANITIZED
+#ifdef AK_SANITIZED
     test_skip("a sanitizer pads every frame");
 #endif
     int64_t most = 0;
