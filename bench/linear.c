@@ -5,11 +5,11 @@
 #include "core/dtype.h"
 
 typedef struct {
-    bool delta; /* with a log gate per head; GLA has a multiplier per channel */
     int64_t batch, tokens, heads, dim;
     attnkit_dtype dtype; /* f32 if 0 */
+    float decay;         /* if not 0: this gate throughout, and keys of 0 */
+    bool delta;          /* with a log gate per head; GLA has a multiplier per channel */
     bool head_major, transposed_state, channel_logs, normalize;
-    float decay; /* if not 0: this gate throughout, and keys of 0 */
 } linear_row;
 
 static attnkit_status run_linear(const void *args) { return attnkit_linear_attention(NULL, args); }

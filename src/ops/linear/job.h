@@ -35,6 +35,6 @@ attnkit_status ak_linear_check_memory(ak_linear_job *job);
 int64_t ak_linear_worker_bytes(int64_t key_dim, int64_t columns, int64_t queries);
 
 /* An attnkit_task_fn. */
-void ak_linear_run_task(void *job, int64_t task, int32_t slot);
+void ak_linear_run_task(void *opaque, int64_t task, int32_t slot);
 
 #endif

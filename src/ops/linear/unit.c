@@ -59,7 +59,8 @@ typedef struct {
 AK_INLINE row_run rows_of(const attnkit_tensor *t, char *origin, int64_t first, int64_t count,
                           int64_t width)
 {
-    row_run rows = {origin + first * t->strides[2], t->strides[2], count, ak_row_format_of(t)};
+    row_run rows = {.stride = t->strides[2], .count = count, .format = ak_row_format_of(t)};
+    rows.first = origin + first * rows.stride;
     rows.format.width = width;
     return rows;
 }
