@@ -1,5 +1,8 @@
 """linear_attention and causal_conv. The C tests cover the kernels; these cover the binding."""
 
+import runpy
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -149,3 +152,9 @@ def test_conv_keeps_ragged_sequences_apart():
     assert pool.ravel().tolist() == [3, 8, 2]
     with pytest.raises(ValueError, match="activation"):
         attnkit.causal_conv(x, weight, activation="relu")
+
+
+def test_qwen3_next_example_matches_transformers():
+    pytest.importorskip("transformers")
+    example = runpy.run_path(str(Path(__file__).parents[2] / "examples/qwen3_next_block.py"))
+    assert example["main"]() == 0
