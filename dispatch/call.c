@@ -1,7 +1,6 @@
 #include "dispatch/call.h"
 
 #include "core/error.h"
-#include "dispatch/float_mode.h"
 #include "dispatch/platform.h"
 
 #ifdef _OPENMP
@@ -20,10 +19,10 @@ attnkit_status ak_call_run(attnkit_context *context, ak_driver_fn driver, const 
     AK_TRY(ak_call_describe(context, &call));
     AK_TRY(ak_context_acquire(context));
     call.context = context;
-    const ak_float_mode callers_mode = ak_get_float_mode();
+    call.callers_mode = ak_get_float_mode();
     ak_set_float_mode(AK_KERNEL_FLOAT_MODE);
     const attnkit_status status = driver(&call, args);
-    ak_set_float_mode(callers_mode);
+    ak_set_float_mode(call.callers_mode);
     ak_context_release(context);
     return status;
 }
@@ -60,24 +59,36 @@ static void run_on_worker(void *opaque, int64_t task, int32_t worker)
     ak_set_float_mode(workers_mode);
 }
 
+static void run_on_workers(const ak_executor *executor, int32_t workers, phase *p,
+                           int64_t task_count)
+{
+    if (executor->parallel_for) {
+        executor->parallel_for(executor->user_data, run_on_worker, p, task_count);
+        return;
+    }
+#ifdef _OPENMP
+    /* The team always has the context's size, since libgomp ends and restarts threads, and
+     * allocates, when the size changes. A counter replaces `omp for` for the same reason. */
+    _Atomic int64_t next = 0;
+#pragma omp parallel num_threads(executor->threads)
+    if (omp_get_thread_num() < workers)
+        for (int64_t task = next++; task < task_count; task = next++)
+            run_on_worker(p, task, omp_get_thread_num());
+#else
+    (void)workers;
+#endif
+}
+
 void ak_parallel_for(const ak_call *call, int32_t workers, attnkit_task_fn run, void *job,
                      int64_t task_count)
 {
-    phase p = {run, job};
     if (workers <= 1 || task_count <= 1) {
         for (int64_t task = 0; task < task_count; task++)
             run(job, task, 0);
-    } else if (call->executor.parallel_for) {
-        call->executor.parallel_for(call->executor.user_data, run_on_worker, &p, task_count);
-    } else {
-#ifdef _OPENMP
-        /* The team always has the context's size, since libgomp ends and restarts threads, and
-         * allocates, when the size changes. A counter replaces `omp for` for the same reason. */
-        _Atomic int64_t next = 0;
-#pragma omp parallel num_threads(call->executor.threads)
-        if (omp_get_thread_num() < workers)
-            for (int64_t task = next++; task < task_count; task = next++)
-                run_on_worker(&p, task, omp_get_thread_num());
-#endif
+        return;
     }
+    /* A thread that starts now inherits this one's mode for life, and the host shares the pool. */
+    ak_set_float_mode(call->callers_mode);
+    run_on_workers(&call->executor, workers, &(phase){run, job}, task_count);
+    ak_set_float_mode(AK_KERNEL_FLOAT_MODE);
 }

@@ -6,11 +6,13 @@
 #define AK_DISPATCH_CALL_H
 
 #include "dispatch/context.h"
+#include "dispatch/float_mode.h"
 
 typedef struct {
     attnkit_context *context;
     const ak_kernels *kernels;
     ak_executor executor;
+    ak_float_mode callers_mode;
 } ak_call;
 
 typedef attnkit_status (*ak_driver_fn)(const ak_call *call, const void *args);

@@ -46,12 +46,14 @@ static attnkit_status run_two_tasks(const ak_call *call, const void *unused)
 {
     (void)unused;
     ak_parallel_for(call, 2, check_kernel_mode, NULL, 2);
+    CHECK(flushes_subnormals(), "the driver goes on with subnormals");
     return ATTNKIT_OK;
 }
 
 /* Stands for a host's worker thread, which has a mode of its own. */
 static void run_rounding_down(void *tasks_run, attnkit_task_fn run, void *job, int64_t task_count)
 {
+    CHECK(!flushes_subnormals(), "a thread that the executor starts would flush subnormals");
     for (int64_t task = 0; task < task_count; task++) {
         fesetenv(FE_DFL_ENV);
         fesetround(FE_DOWNWARD);
