@@ -158,6 +158,36 @@ static void zero_scale(setting s)
     expect(s, &args, VALUES(2));
 }
 
+static void infinite_sink(setting s)
+{
+    attnkit_attention_args args = averaging(s, 1, VALUES(1, 3));
+    args.lse = test_tensor(ATTNKIT_F32, SHAPE(1, s.heads, 1));
+    args.sinks = test_tensor(ATTNKIT_F32, SHAPE(s.heads));
+    test_fill(&args.sinks, INFINITY);
+    expect(s, &args, VALUES(0));
+    CHECK(ref_get(&args.lse, AT(0, 0, 0)) == INFINITY, "lse of an infinite sink");
+}
+
+static void alibi_far_from_the_keys(setting s)
+{
+    attnkit_attention_args args = averaging(s, 1, VALUES(0, 1));
+    args.lse = test_tensor(ATTNKIT_F32, SHAPE(1, s.heads, 1));
+    args.alibi_slopes = test_tensor(ATTNKIT_F32, SHAPE(s.heads));
+    test_fill(&args.alibi_slopes, 1);
+    args.q_offset = -(INT64_C(1) << 40);
+    expect(s, &args, VALUES(1 / (1 + exp(1))));
+    CHECK(ref_get(&args.lse, AT(0, 0, 0)) == -0x1p40, "lse counts the whole distance");
+    args.q_offset = (INT64_C(1) << 40) + 1;
+    expect(s, &args, VALUES(1 / (1 + exp(-1))));
+
+    args.sinks = test_tensor(ATTNKIT_F32, SHAPE(s.heads));
+    test_fill(&args.sinks, -0x1p40); /* level with the nearer key */
+    expect(s, &args, VALUES(1 / (2 + exp(-1))));
+    test_fill(&args.sinks, 3);
+    expect(s, &args, VALUES(0));
+    CHECK(ref_get(&args.lse, AT(0, 0, 0)) == 3, "lse of a sink far above the keys");
+}
+
 static void head_mapping(setting s)
 {
     s.heads = 6;
@@ -167,6 +197,10 @@ static void head_mapping(setting s)
     expect(s, &args, VALUES(10, 10, 10, 20, 20, 20));
     args.head_mapping = ATTNKIT_HEADS_TILED;
     expect(s, &args, VALUES(10, 20, 10, 20, 10, 20));
+    attnkit_attention_args no_keys = args;
+    no_keys.q.shape[0] = no_keys.out.shape[0] = 4;
+    no_keys.k.shape[0] = 0;
+    CHECK_REFUSED(attnkit_attention(s.context, &no_keys), ATTNKIT_ERROR_SHAPE, "k: batch 0");
     args.q.shape[1] = args.out.shape[1] = 5;
     CHECK_REFUSED(attnkit_attention(s.context, &args), ATTNKIT_ERROR_SHAPE, "k: head count 2");
 }
@@ -182,6 +216,8 @@ KERNEL_TEST(attention, small_pitfalls)
                                              window_edges,
                                              soft_cap_before_mask,
                                              zero_scale,
+                                             infinite_sink,
+                                             alibi_far_from_the_keys,
                                              head_mapping};
     static const int64_t sizes[] = {1, 17, 64};
     static const int64_t head_counts[] = {1, 3, 20};

@@ -41,7 +41,8 @@ typedef struct attnkit_attention_args {
 
     /* [N+1] index, from 0 to Lq: B is 1, and sequence n owns query rows starts[n]..starts[n+1]. */
     attnkit_tensor q_starts;
-    attnkit_tensor kv_starts; /* [N+1] index: the same for the rows of k and v */
+    /* [N+1] index, anywhere from 0 to Lk: the same for the rows of k and v. */
+    attnkit_tensor kv_starts;
     /* [N,max_pages] index, with kv_lens: k and v are pools [pages,Hkv,page_size,D]. */
     attnkit_tensor page_table;
 
@@ -64,8 +65,8 @@ typedef struct attnkit_attention_args {
 ATTNKIT_API attnkit_status attnkit_attention(attnkit_context *context,
                                              const attnkit_attention_args *args);
 
-/* Workspace bytes that serve this call on this context, and every call whose sizes are no larger,
- * whatever its options, dtypes and strides. Reads shapes only: data may be null. */
+/* Workspace bytes that serve this call on this context, and every call whose sizes and N are no
+ * larger, whatever its options, dtypes and strides. Reads shapes only: data may be null. */
 ATTNKIT_API attnkit_status attnkit_attention_workspace_size(const attnkit_context *context,
                                                             const attnkit_attention_args *args,
                                                             size_t *size);

@@ -73,8 +73,8 @@ ATTNKIT_API attnkit_status attnkit_context_set_workspace(attnkit_context *contex
 /* Frees what the library allocated for the context. Does nothing for NULL. */
 ATTNKIT_API void attnkit_context_destroy(attnkit_context *context);
 
-/* What calls on `context` use. Both return 0, and set the error message, if the default context
- * is unusable because of an ATTNKIT_ variable. */
+/* What calls on `context` use. Each returns 0, and sets the error message, if it depends on an
+ * ATTNKIT_ variable that cannot be honoured. */
 ATTNKIT_API attnkit_isa attnkit_context_isa(const attnkit_context *context);
 ATTNKIT_API int32_t attnkit_context_threads(const attnkit_context *context);
 

@@ -10,7 +10,7 @@ static void add_alibi(const ak_tile *tile, const ak_tile_panel *p, ak_range keys
     float positions[AK_MAX_PANEL_WIDTH];
     for (int64_t i = 0; i < scores->width; i++) {
         slopes[i] = p->rows[i].slope;
-        positions[i] = (float)(p->rows[i].position - keys.begin);
+        positions[i] = (float)(ak_alibi_origin(&tile->plan->sequence, &p->rows[i]) - keys.begin);
     }
     tile->kernels->attention->add_alibi(scores, slopes, positions);
 }

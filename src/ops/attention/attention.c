@@ -104,8 +104,7 @@ static attnkit_status drive(const ak_call *call, const void *args)
     ak_attention_problem problem;
     AK_TRY(ak_attention_check_shapes(args, &problem));
     AK_TRY(ak_attention_check_values(&problem));
-    if (ak_is_empty(&problem.args.out) &&
-        (!ak_present(&problem.args.lse) || ak_is_empty(&problem.args.lse)))
+    if (ak_attention_writes_nothing(&problem.args))
         return ATTNKIT_OK;
 
     const ak_worker_layout layout = ak_layout_worker(&problem, call->kernels);

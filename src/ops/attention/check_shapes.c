@@ -38,10 +38,11 @@ static attnkit_status check_divides(const char *name, const char *what, int64_t 
     return ATTNKIT_OK;
 }
 
-/* The size that several broadcast to. An empty axis wins, as in NumPy. */
+/* The size that several broadcast to. An empty axis wins over 1, as in NumPy. */
 static int64_t broadcast(int64_t a, int64_t b, int64_t c)
 {
-    return ak_min(a, ak_min(b, c)) == 0 ? 0 : ak_max(a, ak_max(b, c));
+    const int64_t largest = ak_max(a, ak_max(b, c));
+    return largest > 1 ? largest : ak_min(a, ak_min(b, c));
 }
 
 static int64_t least_common_multiple(int64_t a, int64_t b)

@@ -94,7 +94,7 @@ static attnkit_status check_length(const attnkit_attention_args *args, int64_t n
 
 static attnkit_status check_pages(const attnkit_attention_args *args, const ak_sequence *s)
 {
-    if (s->keys.begin >= s->keys.end)
+    if (s->keys.begin >= s->keys.end || ak_attention_writes_nothing(args))
         return ATTNKIT_OK;
     const int64_t page_size = args->k.shape[2];
     const int64_t end = ak_ceil_div(s->keys.end, page_size);

@@ -21,6 +21,11 @@ attnkit_status ak_attention_check_shapes(const attnkit_attention_args *given,
 /* Checks the rest: options, memory, and the contents of the index tensors. */
 attnkit_status ak_attention_check_values(ak_attention_problem *problem);
 
+static inline bool ak_attention_writes_nothing(const attnkit_attention_args *args)
+{
+    return ak_is_empty(&args->out) && (!ak_present(&args->lse) || ak_is_empty(&args->lse));
+}
+
 typedef struct {
     int64_t begin, end;
 } ak_range;

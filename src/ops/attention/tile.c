@@ -1,5 +1,6 @@
 #include "ops/attention/tile.h"
 
+#include <float.h>
 #include <math.h>
 
 /* A tile's queries and sums stay in L2 beside a block of keys and values. */
@@ -154,10 +155,34 @@ void ak_tile_use_state(const ak_tile *tile, float *state)
         state = bind_state(&tile->panels[i].panel, tile->kernels->attention->lanes, state);
 }
 
-void ak_tile_reset(const ak_tile *tile, bool is_first_chunk)
+/* How much higher a row's scores are held than they truly are: see ak_alibi_origin. */
+static double score_lift(const ak_tile *tile, const ak_query_row *row)
+{
+    const int64_t beyond = row->position - ak_alibi_origin(&tile->plan->sequence, row);
+    return beyond ? row->slope * fabs((double)beyond) : 0;
+}
+
+/* The sink as a score of its row. Unless it is -inf it is held finite, so that it can be
+ * subtracted from itself. */
+static float sink_score(const ak_tile *tile, const ak_query_row *row)
+{
+    const float sink = ak_float_at(&tile->problem->args.sinks, row->head);
+    if (!(sink > -INFINITY))
+        return sink;
+    return (float)fmax(fmin(sink + score_lift(tile, row), FLT_MAX), -FLT_MAX);
+}
+
+static float log_sum_exp(const ak_tile *tile, const ak_query_row *row, float largest, float sum)
 {
     const attnkit_tensor *sinks = &tile->problem->args.sinks;
-    const bool has_sinks = is_first_chunk && ak_present(sinks);
+    if (ak_present(sinks) && largest == sink_score(tile, row))
+        return ak_float_at(sinks, row->head) + logf(sum);
+    return (float)(largest - score_lift(tile, row)) + logf(sum);
+}
+
+void ak_tile_reset(const ak_tile *tile, bool is_first_chunk)
+{
+    const bool has_sinks = is_first_chunk && ak_present(&tile->problem->args.sinks);
     for (const ak_tile_panel *p = tile->panels; p < tile->panels + tile->panel_count; p++) {
         const ak_panel *panel = &p->panel;
         const int64_t per_lane = panel->sum - panel->largest;
@@ -167,7 +192,7 @@ void ak_tile_reset(const ak_tile *tile, bool is_first_chunk)
             panel->largest[lane] = -INFINITY;
         /* A sink is a key that came before all others, with a value of zero. */
         for (int64_t lane = 0; has_sinks && lane < per_lane; lane++) {
-            panel->largest[lane] = ak_float_at(sinks, p->rows[ak_wrap(lane, panel->width)].head);
+            panel->largest[lane] = sink_score(tile, &p->rows[ak_wrap(lane, panel->width)]);
             panel->sum[lane] = panel->largest[lane] == -INFINITY ? 0.0F : 1.0F;
         }
     }
@@ -196,6 +221,6 @@ void ak_tile_store(const ak_tile *tile)
         tile->kernels->row->store(targets, p->row_count, &format, tile->staging, tile->value_pitch);
         for (int64_t i = 0; ak_present(&args->lse) && i < p->row_count; i++)
             *(float *)ak_address(&args->lse, batch, p->rows[i].head, p->rows[i].token) =
-                p->panel.largest[i] + logf(p->panel.sum[i]);
+                log_sum_exp(tile, &p->rows[i], p->panel.largest[i], p->panel.sum[i]);
     }
 }

@@ -12,6 +12,13 @@ typedef struct {
     int32_t head, token; /* in out */
 } ak_query_row;
 
+/* ALiBi measures from the key nearest to the query. The distance beyond it lowers all of the row's
+ * scores alike, and would only round their differences away. */
+static inline int64_t ak_alibi_origin(const ak_sequence *sequence, const ak_query_row *row)
+{
+    return ak_clamp(row->position, 0, sequence->kv_len - 1);
+}
+
 typedef struct {
     ak_panel panel;
     /* One per unit of width. Those past `row_count` repeat the last, and are never stored. */
