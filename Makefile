@@ -184,13 +184,14 @@ test-torch: python-package $(call needs_venv,$(full_venv))
 
 peers_venv := $(or $(VENV),build/venv-peers)
 peers_python := PYTHONPATH=$(CURDIR)/build/site $(peers_venv)/bin/python
-# llama-cpp-python puts ggml's headers and libraries under site-packages.
-ggml_prefix = $$($(peers_python) -c 'import sysconfig; print(sysconfig.get_path("platlib"))')
+needs_ggml := $(if $(VENV),,$(peers_venv)/ggml-ready)
 
-# ggml must be compiled here, for this CPU.
-build/venv-peers/ready: requirements := --no-binary llama-cpp-python '.[bench]' pytest
+build/venv-peers/ready: requirements := '.[bench]' pytest
+build/venv-peers/ggml-ready: build/venv-peers/ready
+	scripts/build-ggml $(@D)
+	touch $@
 
-bench: all python-package $(call needs_venv,$(peers_venv))
+bench: all python-package $(needs_ggml)
 	ninja -C build/release attnkit_bench
 	$(peers_python) -m bench.peers --limits build/release/bench/attnkit_bench $(ARGS) \
 		$(if $(FILTER),'$(FILTER)')
@@ -198,9 +199,9 @@ bench: all python-package $(call needs_venv,$(peers_venv))
 bench-publish: $(call needs_venv,$(peers_venv))
 	$(peers_python) -m bench.peers.publish
 
-test-peers: all python-package $(call needs_venv,$(peers_venv))
+test-peers: all python-package $(needs_ggml)
 	@$(packages) lint
-	$(call build,release,-DCMAKE_PREFIX_PATH="$(ggml_prefix)",ggml_attention)
+	$(call build,release,-DCMAKE_PREFIX_PATH=$(abspath $(peers_venv)),ggml_attention)
 	build/release/examples/ggml/ggml_attention
 	@$(call tidy,release,$(wildcard examples/ggml/*.c))
 	$(peers_python) -m pytest --quiet bench/peers/tests

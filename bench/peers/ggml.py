@@ -1,4 +1,4 @@
-"""Builds and runs ggml graphs on NumPy arrays, through the libraries in llama-cpp-python.
+"""Builds and runs ggml graphs on NumPy arrays, through the libraries of scripts/build-ggml.
 
 Shapes here are NumPy's, innermost axis last. Only the arguments of `Graph.op` are in ggml's order.
 No struct of ggml's but `ggml_init_params` is mirrored, so its layouts may change freely.
@@ -6,7 +6,7 @@ No struct of ggml's but `ggml_init_params` is mirrored, so its layouts may chang
 
 import ctypes
 import functools
-import importlib.metadata
+import sys
 import weakref
 from collections.abc import Callable, Sequence
 from ctypes import c_bool, c_char_p, c_float, c_int, c_int64, c_size_t, c_void_p
@@ -38,9 +38,8 @@ class _InitParams(ctypes.Structure):
 
 @functools.cache
 def _library() -> ctypes.CDLL:
-    # pip compiles this package for the CPU at hand. A generic build is several times slower.
-    package = importlib.metadata.distribution("llama-cpp-python")
-    return ctypes.CDLL(str(package.locate_file("llama_cpp/lib/libggml-cpu.so")))
+    ctypes.CDLL(f"{sys.prefix}/lib/libggml-base.so")  # the loader would not look here for it
+    return ctypes.CDLL(f"{sys.prefix}/lib/libggml-cpu.so")
 
 
 def call(name: str, result: type[Any] | None, *args: object) -> Any:

@@ -71,5 +71,5 @@ def _versions() -> dict[str, str]:
         TORCH: version("torch"),
         ONEDNN: onednn[1] if onednn else "absent",
         ORT: version("onnxruntime"),
-        GGML: f"{ggml.version()} (llama-cpp-python {version('llama-cpp-python')})",
+        GGML: ggml.version(),
     }

@@ -1,5 +1,5 @@
-# Built only where ggml is installed. CMAKE_PREFIX_PATH may name its prefix; for pip's
-# llama-cpp-python that is the site-packages folder. ggml's own CMake package would need C++.
+# Built only where ggml is installed. CMAKE_PREFIX_PATH may name its prefix. ggml's own CMake
+# package would need C++.
 find_path(GGML_INCLUDE_DIR ggml-cpu.h)
 find_library(GGML_BASE_LIBRARY ggml-base)
 find_library(GGML_CPU_LIBRARY ggml-cpu)
