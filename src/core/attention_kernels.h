@@ -15,6 +15,7 @@
 
 #define AK_MAX_PANEL_WIDTH INT64_C(48)
 #define AK_NARROW_WIDTH INT64_C(4)
+#define AK_MAX_NARROW_PANELS INT64_C(5)
 #define AK_KEY_BLOCK INT64_C(64)
 #define AK_MAX_KEY_BLOCK INT64_C(128) /* for wide panels without a mask */
 
@@ -43,15 +44,16 @@ typedef struct {
 
 /* The keys or the values of a block. */
 typedef struct {
-    /* For wide panels: f32 rows, `pitch` floats apart. */
+    /* For wide panels: f32 rows, `pitch` floats apart. The kernel prefetches `upcoming_lines` from
+     * `upcoming`, evenly over its run time. */
     const float *packed;
     int64_t pitch;
-    /* For narrow panels: dense rows of `dtype`, and AK_TILE_OVERRUN more readable ones. */
-    const char *const *rows;
-    int32_t dtype;
-    /* The kernel prefetches this many lines from `upcoming`, evenly over its run time. */
     ak_prefetch_queue *upcoming;
     int64_t upcoming_lines;
+    /* For narrow panels: dense rows of `dtype`, and AK_TILE_OVERRUN more readable ones. For each
+     * line that the kernel reads of rows[i], it prefetches the one as far into ahead[i]. */
+    const char *const *rows, *const *ahead;
+    int32_t dtype;
 } ak_kv_block;
 
 typedef struct ak_attention_kernels {

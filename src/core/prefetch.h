@@ -1,6 +1,7 @@
 /* A queue of memory that will be needed soon. A driver fills it, and kernels drain it a few lines
  * at a time between their register tiles, so that fetching overlaps arithmetic. Hardware
- * prefetchers cannot follow pages, token-major strides or a jump to the next head. */
+ * prefetchers cannot follow pages, token-major strides or a jump to the next head. Kernels that
+ * are bound by memory need finer steps than these, and prefetch in their inner loops. */
 #ifndef AK_CORE_PREFETCH_H
 #define AK_CORE_PREFETCH_H
 

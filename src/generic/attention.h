@@ -11,6 +11,7 @@
 
 _Static_assert(AK_MAX_PANEL_WIDTH % (WIDE_VECS * VEC_LANES) == 0,
                "drivers size their arrays in whole panels of AK_MAX_PANEL_WIDTH");
+_Static_assert(MAX_NARROW_ROWS <= AK_MAX_NARROW_PANELS * AK_NARROW_WIDTH, "the same for these");
 
 static void place_queries(const ak_panel *panel, const float *rows, int64_t pitch, float scale)
 {

@@ -11,6 +11,13 @@
 /* Each key in a tile holds an address register, which bounds their number. */
 AK_INLINE int64_t keys_per_tile(int64_t width) { return ak_min(NARROW_SUMS / width, 8); }
 
+/* Vectors of a float dtype from one prefetch to the next: a line's worth, if that is few enough to
+ * unroll. */
+AK_INLINE int64_t vecs_per_line(int32_t dtype)
+{
+    return ak_min(AK_CACHE_LINE / ak_element_bytes(dtype) / VEC_LANES, 4);
+}
+
 /* Keys are taken two at a time: enough to share each load of the queries, and few enough that
  * converting them leaves the sums in their registers. */
 AK_INLINE void add_products(int64_t width, vec *sums, vec first, vec second, const float *queries,
@@ -24,10 +31,24 @@ AK_INLINE void add_products(int64_t width, vec *sums, vec first, vec second, con
 }
 
 AK_INLINE void dot_float_keys(int32_t dtype, int64_t width, vec *sums, const char *const *keys,
-                              const float *queries, int64_t depth)
+                              const char *const *ahead, const float *queries, int64_t depth)
 {
     const int64_t pitch = ak_padded_size(depth);
+    const int64_t bytes = ak_element_bytes(dtype);
+    const int64_t step = vecs_per_line(dtype) * VEC_LANES;
     int64_t d = 0;
+    for (; d + step <= depth; d += step)
+        AK_UNROLLED_FOR (v, vecs_per_line(dtype))
+            AK_UNROLLED_FOR (pair, keys_per_tile(width) / 2) {
+                const int64_t column = d + v * VEC_LANES;
+                if (v == 0)
+                    __builtin_prefetch(ahead[2 * pair] + d * bytes);
+                if (v == vecs_per_line(dtype) / 2)
+                    __builtin_prefetch(ahead[2 * pair + 1] + d * bytes);
+                add_products(
+                    width, sums + 2 * pair * width, vec_load_as(dtype, keys[2 * pair], column),
+                    vec_load_as(dtype, keys[2 * pair + 1], column), queries + column, pitch);
+            }
     for (; d + VEC_LANES <= depth; d += VEC_LANES)
         AK_UNROLLED_FOR (pair, keys_per_tile(width) / 2)
             add_products(width, sums + 2 * pair * width, vec_load_as(dtype, keys[2 * pair], d),
@@ -41,8 +62,12 @@ AK_INLINE void dot_float_keys(int32_t dtype, int64_t width, vec *sums, const cha
 }
 
 AK_INLINE void dot_quantised_keys(int32_t dtype, int64_t width, vec *sums, const char *const *keys,
-                                  const float *queries, int64_t depth)
+                                  const char *const *ahead, const float *queries, int64_t depth)
 {
+    const int64_t row_bytes = depth / ATTNKIT_QUANT_BLOCK * ak_element_bytes(dtype);
+    for (int64_t offset = 0; offset < row_bytes; offset += AK_CACHE_LINE)
+        AK_UNROLLED_FOR (key, keys_per_tile(width))
+            __builtin_prefetch(ahead[key] + offset);
     for (int64_t d = 0, offset = 0; d < depth;
          d += ATTNKIT_QUANT_BLOCK, offset += ak_element_bytes(dtype))
         AK_UNROLLED_FOR (pair, keys_per_tile(width) / 2) {
@@ -67,16 +92,16 @@ AK_INLINE void score_narrow_as(int32_t dtype, int64_t width, const ak_panel *pan
     const int64_t depth = panel->key_size;
     const float *queries = panel->queries;
     float *scores = tile->scores;
-    const int64_t lines = ak_prefetch_share(keys->upcoming_lines, ak_ceil_div(count, step));
+    const char *const *rows = keys->rows;
+    const char *const *ahead = keys->ahead;
     for (int64_t key = 0; key < count; key += step) {
-        ak_prefetch_some(keys->upcoming, lines);
         vec sums[NARROW_SUMS];
         AK_UNROLLED_FOR (i, step * width)
             sums[i] = vec_zero();
         if (ak_is_quantised(dtype))
-            dot_quantised_keys(dtype, width, sums, keys->rows + key, queries, depth);
+            dot_quantised_keys(dtype, width, sums, rows + key, ahead + key, queries, depth);
         else
-            dot_float_keys(dtype, width, sums, keys->rows + key, queries, depth);
+            dot_float_keys(dtype, width, sums, rows + key, ahead + key, queries, depth);
         AK_UNROLLED_FOR (i, step * width / 8)
             vec_store_sums8(scores + key * width + 8 * i, sums + 8 * i);
     }
@@ -107,13 +132,11 @@ typedef struct {
     const ak_score_tile *tile;
     const ak_kv_block *values;
     const float *rescale;
-    int64_t prefetch_lines;
 } value_pass;
 
 AK_INLINE void accumulate_span(int32_t dtype, int64_t width, const value_pass *pass,
                                value_span span)
 {
-    ak_prefetch_some(pass->values->upcoming, pass->prefetch_lines);
     vec sums[NARROW_SUMS];
     AK_UNROLLED_FOR (i, width * span.vecs)
         sums[i] = vec_zero();
@@ -122,7 +145,15 @@ AK_INLINE void accumulate_span(int32_t dtype, int64_t width, const value_pass *p
     const float *weights = pass->tile->scores;
     const char *const *values = pass->values->rows;
     const char *const *end = values + pass->tile->keys;
+    const char *const *ahead = pass->values->ahead;
+    const int64_t bytes =
+        ak_max(ak_elements(dtype, span.vecs * VEC_LANES), 1) * ak_element_bytes(dtype);
+    const bool revisits_block = ak_is_quantised(dtype) && span.in_block > 0;
+    const int64_t lines = revisits_block ? 0 : ak_ceil_div(bytes, AK_CACHE_LINE);
     do {
+        AK_UNROLLED_FOR (line, lines)
+            __builtin_prefetch(*ahead + offset + line * AK_CACHE_LINE);
+        ahead++;
         const char *start = *values + offset;
         __asm__("" : "+r"(start)); /* or GCC keeps an offset per vector, and spills them */
         const vec_quad quad = vec_quad_load(weights);
@@ -167,9 +198,7 @@ AK_INLINE void accumulate_narrow_as(int32_t dtype, int64_t width, const ak_panel
     const int64_t size = panel->value_size;
     const int64_t most_vecs = ak_min(NARROW_SUMS / width, 8);
     const int64_t least_vecs = ak_is_quantised(dtype) ? ak_min(VECS_PER_BLOCK, most_vecs) : 1;
-    const int64_t passes = ak_ceil_div(size, most_vecs * VEC_LANES);
-    const value_pass pass = {panel, tile, values, rescale,
-                             ak_prefetch_share(values->upcoming_lines, passes)};
+    const value_pass pass = {panel, tile, values, rescale};
     int64_t column = 0;
     AK_UNROLLED_FOR (halvings, 4)
         if (most_vecs >> halvings >= least_vecs)

@@ -70,8 +70,10 @@ static void attend_block(const ak_tile *tile, ak_range block, ak_stream *keys, a
             loaded = true;
         }
         const int64_t first = seen.begin - block.begin;
-        const ak_kv_block key_block = ak_stream_block(keys, first, upcoming, lines);
-        const ak_kv_block value_block = ak_stream_block(values, first, upcoming, lines);
+        const ak_kv_block key_block =
+            ak_stream_block(keys, p - tile->panels, first, upcoming, lines);
+        const ak_kv_block value_block =
+            ak_stream_block(values, p - tile->panels, first, upcoming, lines);
         attend_panel(tile, p, seen, effect == AK_MASK_MIXED, &key_block, &value_block);
     }
 }
@@ -91,6 +93,34 @@ static void queue_rows(const ak_tile *tile, const attnkit_tensor *t, int64_t hea
     for (int64_t i = 0; ak_rows_are_dense(t) && i < tile->plan->rows; i++) {
         const int64_t head = ak_wrap(rows[i].head + head_shift, t->shape[1]);
         ak_prefetch_add(queue, ak_address(t, batch, head, rows[i].token), bytes);
+    }
+}
+
+/* Wide panels fetch the next block, and before a new group a small tile's own rows too. */
+static void queue_upcoming(const ak_stream *k, const ak_stream *v, int64_t group, ak_range upcoming,
+                           ak_prefetch_queue *queue)
+{
+    const ak_tile *tile = k->tile;
+    ak_stream_queue(k, group, upcoming, queue);
+    ak_stream_queue(v, group, upcoming, queue);
+    if (group != tile->group && tile->plan->rows <= 2 * AK_MIN_TILE_ROWS) {
+        queue_rows(tile, &tile->problem->args.q, tile->problem->group_step, queue);
+        queue_rows(tile, &tile->problem->args.out, tile->problem->group_step, queue);
+    }
+}
+
+/* Narrow panels fetch the next block too. A lone one fetches a block's values while it scores that
+ * block's keys, if their rows match: the shorter lead keeps them in L1 until they are used. */
+static void look_ahead(ak_stream *k, ak_stream *v, ak_range block, int64_t group, ak_range upcoming)
+{
+    const bool rows_match = attnkit_dtype_bytes(k->format.dtype, k->format.width) ==
+                            attnkit_dtype_bytes(v->format.dtype, v->format.width);
+    if (k->tile->panel_count == 1 && rows_match) {
+        ak_stream_look_ahead(k, v, k->tile->group, block);
+        ak_stream_look_ahead(v, k, group, upcoming);
+    } else {
+        ak_stream_look_ahead(k, k, group, upcoming);
+        ak_stream_look_ahead(v, v, group, upcoming);
     }
 }
 
@@ -124,9 +154,6 @@ void ak_tile_attend(const ak_tile *tile, ak_range keys, int64_t horizon)
     ak_prefetch_queue queue;
     ak_stream_open(&k, tile, &args->k, tile->keys, tile->key_pitch);
     ak_stream_open(&v, tile, &args->v, tile->values, tile->value_pitch);
-    /* A lone narrow panel has time to fetch a block's values while it scores that block's keys.
-     * The shorter lead keeps them in L1 until they are used. */
-    const bool values_just_in_time = !v.needs_packing && tile->panel_count == 1;
 
     for (ak_range block = block_at(tile, keys.begin, keys.end); block.begin < keys.end;
          block = block_at(tile, block.end, keys.end)) {
@@ -134,15 +161,10 @@ void ak_tile_attend(const ak_tile *tile, ak_range keys, int64_t horizon)
         const int64_t group = tile->group + leaves_group;
         const ak_range upcoming = block_at(tile, leaves_group ? seen.begin : block.end, horizon);
         ak_prefetch_clear(&queue);
-        if (values_just_in_time)
-            ak_stream_queue(&v, tile->group, block, &queue);
-        ak_stream_queue(&k, group, upcoming, &queue);
-        if (!values_just_in_time)
-            ak_stream_queue(&v, group, upcoming, &queue);
-        if (leaves_group && tile->plan->rows <= 2 * AK_MIN_TILE_ROWS) {
-            queue_rows(tile, &args->q, tile->problem->group_step, &queue);
-            queue_rows(tile, &args->out, tile->problem->group_step, &queue);
-        }
+        if (tile->plan->narrow)
+            look_ahead(&k, &v, block, group, upcoming);
+        else
+            queue_upcoming(&k, &v, group, upcoming, &queue);
         attend_block(tile, block, &k, &v, &queue);
     }
 }

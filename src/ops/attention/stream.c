@@ -9,6 +9,7 @@ void ak_stream_open(ak_stream *s, const ak_tile *tile, const attnkit_tensor *cac
     s->needs_packing = !tile->plan->narrow || !ak_row_format_is_dense(&s->format);
     s->packed = packed;
     s->pitch = pitch;
+    s->looks_ahead = false;
 }
 
 /* Keys whose rows are evenly spaced: the rest of a page, or without pages all of them. */
@@ -60,16 +61,44 @@ void ak_stream_queue(const ak_stream *s, int64_t group, ak_range keys, ak_prefet
     }
 }
 
-void ak_stream_load(ak_stream *s, ak_range keys)
+/* Writes the address of each key's row to every step-th entry of `row`. */
+AK_INLINE void find_rows(const ak_stream *s, int64_t group, ak_range keys, const char **row,
+                         int64_t step)
 {
     const int64_t stride = s->cache->strides[2];
-    const int64_t count = keys.end - keys.begin;
-    for (const char **row = s->rows; keys.begin < keys.end;) {
-        const run rows = run_from(s, s->tile->group, keys);
-        for (int64_t i = 0; i < rows.count; i++)
-            *row++ = rows.first + i * stride;
+    while (keys.begin < keys.end) {
+        const run rows = run_from(s, group, keys);
+        for (int64_t i = 0; i < rows.count; i++, row += step)
+            *row = rows.first + i * stride;
         keys.begin += rows.count;
     }
+}
+
+void ak_stream_look_ahead(ak_stream *s, const ak_stream *target, int64_t group, ak_range keys)
+{
+    /* Hardware prefetchers run ahead in each page that is being read, so memory is fastest when
+     * several parts of the block advance together. */
+    enum { PARTS = 4, PART = AK_KEY_BLOCK / PARTS };
+    const int64_t count = keys.end - keys.begin;
+    s->looks_ahead = count >= PART && !s->needs_packing && !target->needs_packing;
+    if (!s->looks_ahead)
+        return;
+    const int64_t panels = s->tile->panel_count;
+    for (int64_t part = 0; part < PARTS; part++) {
+        const int64_t first = keys.begin + ak_min(part * PART, count - PART);
+        find_rows(target, group, (ak_range){first, first + PART}, s->ahead + part, PARTS * panels);
+    }
+    /* Repeats spread the fetches over all of the panels. */
+    for (int64_t repeat = 1; repeat < panels; repeat++)
+        for (const char **row = s->ahead; row < s->ahead + panels * AK_KEY_BLOCK;
+             row += panels * PARTS)
+            memcpy(row + repeat * PARTS, row, PARTS * sizeof *row);
+}
+
+void ak_stream_load(ak_stream *s, ak_range keys)
+{
+    const int64_t count = keys.end - keys.begin;
+    find_rows(s, s->tile->group, keys, s->rows, 1);
     if (s->needs_packing)
         s->tile->kernels->row->load(s->packed, s->pitch, s->rows, count, &s->format);
     if (!s->tile->plan->narrow)

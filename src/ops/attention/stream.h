@@ -13,6 +13,9 @@ typedef struct {
     float *packed;
     int64_t pitch;
     const char *rows[AK_MAX_KEY_BLOCK + AK_TILE_OVERRUN];
+    /* What each narrow panel prefetches in turn, if `looks_ahead`. */
+    bool looks_ahead;
+    const char *ahead[AK_MAX_NARROW_PANELS * AK_KEY_BLOCK];
 } ak_stream;
 
 /* `packed` has room for a block as f32 rows of `pitch`. */
@@ -22,19 +25,24 @@ void ak_stream_open(ak_stream *s, const ak_tile *tile, const attnkit_tensor *cac
 /* Adds the memory of some group's `keys`, which may be empty, to `queue`. */
 void ak_stream_queue(const ak_stream *s, int64_t group, ak_range keys, ak_prefetch_queue *queue);
 
+/* Has the narrow panels that read `s` prefetch some group's `keys` of `target` meanwhile. The two
+ * streams' rows have the same number of bytes. */
+void ak_stream_look_ahead(ak_stream *s, const ak_stream *target, int64_t group, ak_range keys);
+
 /* Finds the rows of `keys`, and converts them to f32 unless the kernels can read them in place. */
 void ak_stream_load(ak_stream *s, ak_range keys);
 
-/* The loaded block from its row `first` on. */
-static inline ak_kv_block ak_stream_block(const ak_stream *s, int64_t first,
+/* The loaded block from its row `first` on, for the tile's panel `panel`. */
+static inline ak_kv_block ak_stream_block(const ak_stream *s, int64_t panel, int64_t first,
                                           ak_prefetch_queue *upcoming, int64_t upcoming_lines)
 {
     return (ak_kv_block){.packed = s->packed + first * s->pitch,
                          .pitch = s->pitch,
-                         .rows = s->rows + first,
-                         .dtype = s->needs_packing ? ATTNKIT_F32 : s->format.dtype,
                          .upcoming = upcoming,
-                         .upcoming_lines = upcoming_lines};
+                         .upcoming_lines = upcoming_lines,
+                         .rows = s->rows + first,
+                         .ahead = s->looks_ahead ? s->ahead + panel * AK_KEY_BLOCK : s->rows,
+                         .dtype = s->needs_packing ? ATTNKIT_F32 : s->format.dtype};
 }
 
 #endif
