@@ -156,38 +156,42 @@ test-install:
 
 numpy_venv := $(or $(VENV),build/venv-numpy)
 full_venv := $(or $(VENV),build/venv-full)
-pip_options := --quiet --disable-pip-version-check --config-settings=build-dir=build/wheel \
-	--config-settings=cmake.define.ATTNKIT_WERROR=$(WERROR)
-needs_venv = $(if $(VENV),,$1/ready)
+pip_install := -m pip install --quiet --disable-pip-version-check
+# $(call needs,ENVIRONMENT/SET): the file that marks a set of packages as installed.
+needs = $(if $(VENV),,build/$1.ready)
 
-build/venv-numpy/ready: requirements := ml_dtypes numpy pytest ruff
-build/venv-full/ready: requirements := '.[dev]'
-build/venv-%/ready: pyproject.toml
+build/venv-numpy/numpy.ready: requirements := ml_dtypes numpy pytest ruff
+build/venv-full/dev.ready: requirements := --only-deps '.[dev]'
+build/venv-full/bench.ready: requirements := --only-deps '.[bench]'
+build/%.ready: pyproject.toml
 	@$(packages) build python
 	python3 -m venv $(@D)
-	$(@D)/bin/pip install --quiet --upgrade pip
-	$(@D)/bin/pip install $(pip_options) $(requirements)
-	$(@D)/bin/pip uninstall --quiet --quiet --yes attnkit
+	$(@D)/bin/python $(pip_install) --upgrade pip
+	$(@D)/bin/python $(pip_install) $(requirements)
 	touch $@
 
-python-package: $(call needs_venv,$(numpy_venv))
+package_sources := pyproject.toml CMakeLists.txt python/CMakeLists.txt \
+	$(shell find cmake dispatch include src python/attnkit python/bindings -name __pycache__ \
+		-prune -o -print)
+python-package: build/site/attnkit
+build/site/attnkit: $(package_sources) $(call needs,venv-numpy/numpy)
+	@$(packages) build python
 	rm -rf build/site
-	$(numpy_venv)/bin/python -m pip install $(pip_options) --no-deps --target build/site .
+	$(numpy_venv)/bin/python $(pip_install) --no-deps --target build/site . \
+		-C build-dir=build/wheel -C cmake.define.ATTNKIT_WERROR=$(WERROR)
 
 test-python: python-package
 	PYTHONPATH=$(CURDIR)/build/site $(numpy_venv)/bin/python -m pytest --quiet
 
-test-torch: python-package $(call needs_venv,$(full_venv))
+test-torch: python-package $(call needs,venv-full/dev)
 	PYTHONPATH=$(CURDIR)/build/site $(full_venv)/bin/python -m pytest --quiet
 
 # Beside other libraries. docs/performance.md has the options: make bench ARGS=--quick
 
-peers_venv := $(or $(VENV),build/venv-peers)
-peers_python := PYTHONPATH=$(CURDIR)/build/site $(peers_venv)/bin/python
-needs_ggml := $(if $(VENV),,$(peers_venv)/ggml-ready)
+peers_python := PYTHONPATH=$(CURDIR)/build/site $(full_venv)/bin/python
+needs_ggml := $(call needs,venv-full/ggml)
 
-build/venv-peers/ready: requirements := '.[bench]' pytest
-build/venv-peers/ggml-ready: build/venv-peers/ready
+build/venv-full/ggml.ready: build/venv-full/bench.ready
 	scripts/build-ggml $(@D)
 	touch $@
 
@@ -196,12 +200,12 @@ bench: all python-package $(needs_ggml)
 	$(peers_python) -m bench.peers --limits build/release/bench/attnkit_bench $(ARGS) \
 		$(if $(FILTER),'$(FILTER)')
 
-bench-publish: $(call needs_venv,$(peers_venv))
+bench-publish: $(call needs,venv-full/bench)
 	$(peers_python) -m bench.peers.publish
 
 test-peers: all python-package $(needs_ggml)
 	@$(packages) lint
-	$(call build,release,-DCMAKE_PREFIX_PATH=$(abspath $(peers_venv)),ggml_attention)
+	$(call build,release,-DCMAKE_PREFIX_PATH=$(abspath $(full_venv)),ggml_attention)
 	build/release/examples/ggml/ggml_attention
 	@$(call tidy,release,$(wildcard examples/ggml/*.c))
 	$(peers_python) -m pytest --quiet bench/peers/tests
@@ -232,7 +236,7 @@ lint-tidy-neon: $(SYSROOTS)/sysroot-arm64
 	$(call configure,arm64,$(arm64_options))
 	@$(call tidy,arm64,$(filter src/neon/% dispatch/cpu.c dispatch/call.c,$(c_sources)))
 
-lint-python: $(call needs_venv,$(full_venv))
+lint-python: $(call needs,venv-full/dev)
 	@$(packages) build python lint
 	$(full_venv)/bin/ruff format --check
 	$(full_venv)/bin/ruff check
@@ -245,7 +249,7 @@ lint-shell:
 	@$(packages) lint
 	shellcheck -x .ci/run $(shell grep -lE '^#.*bash' scripts/*)
 
-format: $(call needs_venv,$(numpy_venv))
+format: $(call needs,venv-numpy/numpy)
 	@$(packages) lint
 	@clang-format-14 -i $(c_files)
 	$(numpy_venv)/bin/ruff format
