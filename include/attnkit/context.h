@@ -6,7 +6,8 @@
  * The defaults are read once, when the library loads:
  *   ISA      ATTNKIT_ISA (any letter case), else the widest that the CPU runs
  *   threads  ATTNKIT_NUM_THREADS, else OMP_NUM_THREADS, else the CPUs that the process may use
- * A value of an ATTNKIT_ variable that cannot be honoured fails each call that depends on it.
+ * A value of an ATTNKIT_ variable that cannot be honoured fails each call that depends on it. In a
+ * build without OpenMP, calls run on the calling thread unless their context has a parallel_for.
  *
  * Structs that begin with `struct_size` only ever grow at the end, and zero means the default in
  * every field. Set `struct_size` to sizeof the struct, and zero the fields that you do not set. */
@@ -54,7 +55,7 @@ typedef struct attnkit_context_options {
 } attnkit_context_options;
 
 /* Allocates a context. Null `options` means the defaults. Its scratch grows to fit the largest
- * call so far, so calls allocate nothing after warm-up. */
+ * call so far, so calls allocate nothing after warm-up. A failure leaves *context as it was. */
 ATTNKIT_API attnkit_status attnkit_context_create(const attnkit_context_options *options,
                                                   attnkit_context **context);
 

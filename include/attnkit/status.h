@@ -31,6 +31,9 @@ typedef enum attnkit_status {
     ATTNKIT_ERROR_BUSY = 8,        /* another call is using the context */
 } attnkit_status;
 
+/* "ok", "shape" and so on, as a label for logs and metrics; "unknown" for the rest. */
+ATTNKIT_API const char *attnkit_status_name(attnkit_status status);
+
 /* Why this thread's latest failed call failed, as in "k: head size 64 differs from q's 128".
  * Never null, and valid until this thread's next failure. Success leaves it unchanged. */
 ATTNKIT_API const char *attnkit_last_error(void);

@@ -72,7 +72,12 @@ ATTNKIT_API attnkit_tensor attnkit_tensor_permute(attnkit_tensor view, const int
 ATTNKIT_API attnkit_tensor attnkit_tensor_slice(attnkit_tensor view, int32_t axis, int64_t start,
                                                 int64_t stop);
 
-/* Splits one axis of size n into [outer, n / outer], as a width splits into heads. */
+/* Keeps one index of an axis and drops the axis, as a layer is picked from a model's cache. The
+ * last axis of a quantised view cannot be dropped. */
+ATTNKIT_API attnkit_tensor attnkit_tensor_select(attnkit_tensor view, int32_t axis, int64_t index);
+
+/* Splits one axis of size n into [outer, n / outer], as a width splits into heads. With `outer` 1,
+ * it adds an axis, such as a batch. */
 ATTNKIT_API attnkit_tensor attnkit_tensor_split_axis(attnkit_tensor view, int32_t axis,
                                                      int64_t outer);
 

@@ -111,6 +111,22 @@ attnkit_tensor attnkit_tensor_slice(attnkit_tensor view, int32_t axis, int64_t s
     return view;
 }
 
+attnkit_tensor attnkit_tensor_select(attnkit_tensor view, int32_t axis, int64_t index)
+{
+    if (index == INT64_MAX)
+        return invalid_view;
+    view = attnkit_tensor_slice(view, axis, index, index + 1);
+    if (view.rank == ATTNKIT_INVALID_RANK)
+        return view;
+    view.rank--;
+    for (int32_t moved = axis; moved < view.rank; moved++) {
+        view.shape[moved] = view.shape[moved + 1];
+        view.strides[moved] = view.strides[moved + 1];
+    }
+    view.shape[view.rank] = view.strides[view.rank] = 0;
+    return view;
+}
+
 attnkit_tensor attnkit_tensor_split_axis(attnkit_tensor view, int32_t axis, int64_t outer)
 {
     if (!has_axis(&view, axis) || view.rank == ATTNKIT_MAX_RANK || outer <= 0 ||
