@@ -5,6 +5,9 @@ FILTER ?=
 # Percentage of the usual rounds under an emulator.
 EMULATED_EFFORT ?= 5
 WERROR ?= OFF
+# For `make fuzz`. The default is every operator.
+OPERATOR ?=
+FUZZ_SECONDS ?= 3600
 # An existing Python environment to use, in place of those that are made under build/.
 VENV ?=
 # The folder that holds sysroot-arm64 and sysroot-armhf.
@@ -16,7 +19,7 @@ SHELL := bash
 .NOTPARALLEL:
 .PHONY: all demo bench bench-c bench-publish clean format python-package \
 	test test-c test-python test-torch test-peers test-arm64 test-armv7 test-avx512 test-old-x86 \
-	test-clang test-asan test-tsan test-install test-static \
+	test-clang test-asan test-tsan test-install test-static test-fuzz fuzz fuzzer-build \
 	lint lint-format lint-tidy lint-tidy-neon lint-python lint-shell
 
 host := $(shell uname -m)
@@ -136,11 +139,27 @@ test-clang:
 sanitized = -DCMAKE_C_COMPILER=clang -DCMAKE_BUILD_TYPE=None \
 	'-DCMAKE_C_FLAGS=-O1 -gline-tables-only -fsanitize=$1 -fno-sanitize-recover=all'
 
+asan_options = $(call sanitized,address$(comma)undefined)
+
 # Criterion sees a leak report only if it ends in an abort.
 test-asan:
 	@$(packages) build test clang
-	$(call build,asan,$(call sanitized,address$(comma)undefined),attnkit_tests)
+	$(call build,asan,$(asan_options),attnkit_tests)
 	ASAN_OPTIONS=abort_on_error=1 $(call suite,asan,$(FILTER))
+
+# No input needs much memory or time, so the caps catch a size that was not refused.
+fuzzer := build/asan/tests/fuzz/attnkit_fuzz -max_len=512 -len_control=0 -malloc_limit_mb=256 \
+	-rss_limit_mb=2048 -timeout=300 -artifact_prefix=build/asan/ -verbosity=0
+fuzzer-build:
+	@$(packages) build test clang
+	$(call build,asan,$(asan_options),attnkit_fuzz)
+
+test-fuzz: fuzzer-build
+	$(fuzzer) -seed=1 -runs=100000
+
+fuzz: fuzzer-build
+	mkdir -p build/corpus/$(OPERATOR)
+	ATTNKIT_FUZZ_OPERATOR=$(OPERATOR) $(fuzzer) -max_total_time=$(FUZZ_SECONDS) build/corpus/$(OPERATOR)
 
 test-tsan:
 	@$(packages) build clang

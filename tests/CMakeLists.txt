@@ -29,3 +29,4 @@ endforeach()
 
 add_subdirectory(process)
 add_subdirectory(docs)
+add_subdirectory(fuzz)

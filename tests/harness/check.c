@@ -32,7 +32,7 @@ void test_fail(const char *file, int line, const char *format, ...)
 #else
     cr_assert_fail("%s", report);
 #endif
-    _Exit(EXIT_FAILURE);
+    exit(EXIT_FAILURE); /* not _Exit, so that libFuzzer saves the input */
 }
 
 void test_skip(const char *reason)

@@ -60,6 +60,17 @@ void ref_split_qkv(const attnkit_split_qkv_args *args)
     }
 }
 
+void ref_split_qkv_backward(const attnkit_split_qkv_backward_args *args)
+{
+    const attnkit_tensor *parts[] = {&args->dq, &args->dk, &args->dv};
+    for (int64_t row = 0; row < args->out.shape[0]; row++) {
+        int64_t column = 0;
+        for (int part = 0; part < 3; part++)
+            for (int64_t i = 0; i < parts[part]->shape[1]; i++)
+                ref_move(&args->out, AT(row, column++), parts[part], AT(row, i));
+    }
+}
+
 void ref_split_qkv_heads(const attnkit_split_qkv_heads_args *args)
 {
     const attnkit_tensor *parts[] = {&args->q, &args->k, &args->v};

@@ -7,6 +7,7 @@
 
 void ref_copy(const attnkit_copy_args *args);
 void ref_split_qkv(const attnkit_split_qkv_args *args);
+void ref_split_qkv_backward(const attnkit_split_qkv_backward_args *args);
 void ref_split_qkv_heads(const attnkit_split_qkv_heads_args *args);
 void ref_transform_0213(const attnkit_transform_0213_args *args);
 void ref_bias_add_transform_20314(const attnkit_bias_add_transform_20314_args *args);
