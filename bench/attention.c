@@ -46,8 +46,8 @@ static void time_paged(shape s, int64_t page_size)
         (shape){"", pages, s.heads, s.kv_heads, s.queries, page_size, s.size, s.dtype, 0});
     args.q.shape[0] = args.out.shape[0] = 1;
     args.kv_lens = attnkit_tensor_1d(&s.keys, ATTNKIT_I64, 1);
-    args.page_table = bench_tensor(ATTNKIT_I32, DIMS(1, pages));
-    uint32_t *table = args.page_table.data;
+    uint32_t *table = bench_tensor(ATTNKIT_I32, DIMS(pages)).data;
+    args.page_table = attnkit_tensor_2d(table, ATTNKIT_I32, 1, pages);
     for (uint32_t i = 0; i < pages; i++) { /* a shuffle, driven by the random bits that it held */
         const uint32_t other = table[i] % (i + 1);
         table[i] = table[other];

@@ -91,6 +91,7 @@ static attnkit_tensor heads_of(const float *rows, int64_t tokens, int64_t width,
 static attnkit_tensor new_cache(int64_t pages, int64_t page_tokens)
 {
     void *data = allocate(pages * KV_HEADS * page_tokens * HEAD_SIZE, sizeof(uint16_t));
+    // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the view keeps the pointer.
     return attnkit_tensor_4d(data, ATTNKIT_F16, pages, KV_HEADS, page_tokens, HEAD_SIZE);
 }
 
