@@ -19,7 +19,8 @@ SHELL := bash
 .NOTPARALLEL:
 .PHONY: all demo bench bench-c bench-publish clean format python-package \
 	test test-c test-python test-torch test-peers test-arm64 test-armv7 test-avx512 test-old-x86 \
-	test-clang test-asan test-tsan test-install test-static test-fuzz fuzz fuzzer-build \
+	test-clang test-asan test-tsan test-install test-static test-abi test-portable test-wheel \
+	test-fuzz fuzz fuzzer-build abi-baseline wheel \
 	lint lint-format lint-tidy lint-tidy-neon lint-python lint-shell
 
 host := $(shell uname -m)
@@ -171,6 +172,26 @@ test-install:
 	@$(packages) build clang python
 	scripts/test-install -DATTNKIT_WERROR=$(WERROR)
 
+# $(call abi,check|update)
+abi = $(call build,abi,-DBUILD_TESTING=OFF -DBUILD_SHARED_LIBS=ON -DATTNKIT_SIMD=OFF \
+	-DCMAKE_C_COMPILER=gcc -DCMAKE_BUILD_TYPE=Debug) && scripts/abi $1 build/abi
+test-abi:
+	@$(packages) build abi
+	$(call abi,check)
+
+abi-baseline:
+	@$(packages) build abi
+	$(call abi,update)
+
+ifeq ($(host),x86_64)
+test-portable: build/venv-tools/zig.ready $(SYSROOTS)/sysroot-arm64
+	@$(packages) build mingw
+	scripts/test-portable build/venv-tools $(SYSROOTS)/sysroot-arm64 -DATTNKIT_WERROR=$(WERROR)
+else
+test-portable:
+	@echo "skipped: $@ needs an x86-64 host"
+endif
+
 # Python. The package goes in build/site, so that an environment given as VENV stays as it is.
 
 numpy_venv := $(or $(VENV),build/venv-numpy)
@@ -182,6 +203,8 @@ needs = $(if $(VENV),,build/$1.ready)
 build/venv-numpy/numpy.ready: requirements := ml_dtypes numpy pytest ruff
 build/venv-full/dev.ready: requirements := --only-deps '.[dev]'
 build/venv-full/bench.ready: requirements := --only-deps '.[bench]'
+build/venv-tools/wheel.ready: requirements := auditwheel build patchelf
+build/venv-tools/zig.ready: requirements := ziglang==0.17.0
 build/%.ready: pyproject.toml
 	@$(packages) build python
 	python3 -m venv $(@D)
@@ -189,7 +212,7 @@ build/%.ready: pyproject.toml
 	$(@D)/bin/python $(pip_install) $(requirements)
 	touch $@
 
-package_sources := pyproject.toml CMakeLists.txt python/CMakeLists.txt \
+package_sources := pyproject.toml LICENSE NOTICE CMakeLists.txt python/CMakeLists.txt \
 	$(shell find cmake dispatch include src python/attnkit python/bindings -name __pycache__ \
 		-prune -o -print)
 python-package: build/site/attnkit
@@ -204,6 +227,21 @@ test-python: python-package
 
 test-torch: python-package $(call needs,venv-full/dev)
 	PYTHONPATH=$(CURDIR)/build/site $(full_venv)/bin/python -m pytest --quiet
+
+# $(call make_wheel,FOLDER,OPTIONS): the sdist, and from it a wheel that carries its libraries.
+make_wheel = rm -rf $1 && export PATH=$(CURDIR)/build/venv-tools/bin:$$PATH && \
+	python -m build --quiet --outdir $1 $2 && \
+	auditwheel repair --wheel-dir $1 $1/*.whl && rm $1/*-linux_*.whl
+wheel: build/venv-tools/wheel.ready
+	@$(packages) build python
+	$(call make_wheel,dist)
+
+# test-python covers the optimised module, and these three builds would take four times as long.
+unoptimised := -Ccmake.build-type=None
+test-wheel: build/venv-tools/wheel.ready $(call needs,venv-full/dev)
+	@$(packages) build python git
+	$(call make_wheel,build/dist,$(unoptimised))
+	scripts/test-wheel build/dist $(full_venv) $(unoptimised)
 
 # Beside other libraries. docs/performance.md has the options: make bench ARGS=--quick
 

@@ -3,10 +3,14 @@
 set(attnkit_isas scalar)
 if(NOT ATTNKIT_SIMD)
   # The scalar kernels alone.
-elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$" AND CMAKE_SIZEOF_VOID_P EQUAL 8)
+elseif(ATTNKIT_X86_64)
   list(APPEND attnkit_isas avx2 avx512)
   # dispatch/cpu.c tests for each of these.
   set(attnkit_avx2_flags -mavx2 -mfma -mf16c)
+  if(WIN32 AND CMAKE_C_COMPILER_ID STREQUAL GNU)
+    # gcc does not align Windows's stack for wide vectors, yet spills them with aligned moves.
+    list(APPEND attnkit_avx2_flags -Wa,-muse-unaligned-vector-move)
+  endif()
   set(attnkit_avx512_flags ${attnkit_avx2_flags} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
   # Generic tuning in older compilers splits each unaligned 256-bit load in two.
   list(APPEND attnkit_avx2_flags -mtune=haswell)
