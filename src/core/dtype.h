@@ -26,11 +26,11 @@ AK_INLINE bool ak_dtype_in(int32_t dtype, uint32_t set)
 
 AK_INLINE bool ak_is_quantised(int32_t dtype) { return ak_dtype_in(dtype, AK_QUANTISED); }
 
-/* Bytes in an element, which for a quantised dtype is a block. 0 for an unknown dtype. */
+/* Bytes in an element, which for a quantised dtype is a block. 1 for bool, and for an unknown
+ * dtype, so that it is always safe to divide by. */
 AK_INLINE int64_t ak_element_bytes(int32_t dtype)
 {
     switch (dtype) {
-    case ATTNKIT_BOOL: return 1;
     case ATTNKIT_F16:
     case ATTNKIT_BF16: return 2;
     case ATTNKIT_F32:
@@ -38,7 +38,7 @@ AK_INLINE int64_t ak_element_bytes(int32_t dtype)
     case ATTNKIT_I64: return 8;
     case ATTNKIT_Q8_0: return AK_QUANT_SCALE_BYTES + ATTNKIT_QUANT_BLOCK;
     case ATTNKIT_Q4_0: return AK_QUANT_SCALE_BYTES + ATTNKIT_QUANT_BLOCK / 2;
-    default: return 0;
+    default: return 1;
     }
 }
 

@@ -16,7 +16,7 @@ int main(void)
     const uint32_t minus_infinity = 0xFF800000;
     const uint32_t mask[4] = {0, 0, minus_infinity, minus_infinity};
     const float expected[2] = {2, 0};
-    float out[2];
+    float out[2] = {-1, -1};
 
     attnkit_attention_args args;
     memset(&args, 0, sizeof args);

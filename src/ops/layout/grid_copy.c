@@ -123,7 +123,6 @@ void ak_stream_grid(const ak_layout_kernels *kernels, const ak_grid *out, const 
                     const ak_grid *bias, int64_t rows, int64_t columns)
 {
     const int64_t bytes = ak_element_bytes(out->dtype);
-    // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): the dtype was checked on entry.
     const int64_t capacity = STREAM_PIECE_BYTES / bytes;
     const int64_t width =
         ak_min(columns, ak_grid_is_dense(x) ? capacity : STREAM_ROW_BYTES / bytes);
