@@ -75,34 +75,37 @@
     </class-decl>
     <typedef-decl name='attnkit_context_options' type-id='3dcb668f' id='0ff69bc4'/>
     <typedef-decl name='attnkit_isa' type-id='325a0dc5' id='0df2ee71'/>
-    <typedef-decl name='attnkit_parallel_for_fn' type-id='b939bcc2' id='8fbd3e66'/>
-    <typedef-decl name='attnkit_task_fn' type-id='dc62c7f4' id='2c904cd0'/>
+    <pointer-type-def type-id='b448c14c' size-in-bits='64' id='34887392'/>
     <qualified-type-def type-id='0ff69bc4' const='yes' id='da3f1894'/>
     <pointer-type-def type-id='da3f1894' size-in-bits='64' id='4f53f31a'/>
-    <pointer-type-def type-id='54fbc378' size-in-bits='64' id='b939bcc2'/>
-    <pointer-type-def type-id='8570a21a' size-in-bits='64' id='dc62c7f4'/>
     <function-decl name='attnkit_context_create' mangled-name='attnkit_context_create' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='attnkit_context_create'>
       <parameter type-id='4f53f31a'/>
+      <parameter type-id='34887392'/>
       <return type-id='a9b6e148'/>
     </function-decl>
     <function-decl name='attnkit_context_init' mangled-name='attnkit_context_init' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='attnkit_context_init'>
       <parameter type-id='eaa32e2f'/>
       <parameter type-id='b59d7dce'/>
       <parameter type-id='4f53f31a'/>
+      <parameter type-id='34887392'/>
       <return type-id='a9b6e148'/>
     </function-decl>
     <function-decl name='attnkit_context_set_workspace' mangled-name='attnkit_context_set_workspace' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='attnkit_context_set_workspace'>
+      <parameter type-id='b448c14c'/>
       <parameter type-id='eaa32e2f'/>
       <parameter type-id='b59d7dce'/>
       <return type-id='a9b6e148'/>
     </function-decl>
     <function-decl name='attnkit_context_destroy' mangled-name='attnkit_context_destroy' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='attnkit_context_destroy'>
+      <parameter type-id='b448c14c'/>
       <return type-id='48b5725f'/>
     </function-decl>
     <function-decl name='attnkit_context_isa' mangled-name='attnkit_context_isa' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='attnkit_context_isa'>
+      <parameter type-id='910bb871'/>
       <return type-id='0df2ee71'/>
     </function-decl>
     <function-decl name='attnkit_context_threads' mangled-name='attnkit_context_threads' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='attnkit_context_threads'>
+      <parameter type-id='910bb871'/>
       <return type-id='3ff5601b'/>
     </function-decl>
     <function-type size-in-bits='64' id='8570a21a'>
@@ -317,6 +320,20 @@
   <abi-instr address-size='64' path='attention.c' language='LANG_C11'>
     <type-decl name='bool' size-in-bits='8' id='c894953d'/>
     <type-decl name='float' size-in-bits='32' id='a6c45d85'/>
+    <class-decl name='ak_executor' size-in-bits='256' is-struct='yes' naming-typedef-id='5e53cf30' visibility='default' id='c4153a6f'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='threads' type-id='3ff5601b' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='parallel_for' type-id='8fbd3e66' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='user_data' type-id='eaa32e2f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='min_work_per_thread' type-id='9da381c4' visibility='default'/>
+      </data-member>
+    </class-decl>
     <class-decl name='attnkit_attention_args' size-in-bits='12032' is-struct='yes' visibility='default' id='2b164e09'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='struct_size' type-id='9c313c2d' visibility='default'/>
@@ -391,16 +408,51 @@
         <var-decl name='has_q_offset' type-id='c894953d' visibility='default'/>
       </data-member>
     </class-decl>
+    <class-decl name='attnkit_context' size-in-bits='512' is-struct='yes' visibility='default' id='0f512016'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='kernels' type-id='2f8e460d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='executor' type-id='5e53cf30' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='workspace' type-id='eaa32e2f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='384'>
+        <var-decl name='workspace_size' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='448'>
+        <var-decl name='owns_workspace' type-id='c894953d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='456'>
+        <var-decl name='owns_itself' type-id='c894953d' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <typedef-decl name='ak_executor' type-id='c4153a6f' id='5e53cf30'/>
+    <typedef-decl name='ak_kernels' type-id='0563e954' id='226c9b85'/>
     <typedef-decl name='attnkit_attention_args' type-id='2b164e09' id='21e22650'/>
+    <typedef-decl name='attnkit_context' type-id='0f512016' id='55e12331'/>
+    <typedef-decl name='attnkit_parallel_for_fn' type-id='b939bcc2' id='8fbd3e66'/>
+    <typedef-decl name='attnkit_task_fn' type-id='dc62c7f4' id='2c904cd0'/>
     <typedef-decl name='size_t' type-id='f0981eeb' id='b59d7dce'/>
+    <pointer-type-def type-id='55e12331' size-in-bits='64' id='b448c14c'/>
+    <qualified-type-def type-id='226c9b85' const='yes' id='f6abddf5'/>
+    <pointer-type-def type-id='f6abddf5' size-in-bits='64' id='2f8e460d'/>
     <qualified-type-def type-id='21e22650' const='yes' id='b5388320'/>
     <pointer-type-def type-id='b5388320' size-in-bits='64' id='51f648be'/>
+    <qualified-type-def type-id='55e12331' const='yes' id='b8f2b041'/>
+    <pointer-type-def type-id='b8f2b041' size-in-bits='64' id='910bb871'/>
     <pointer-type-def type-id='b59d7dce' size-in-bits='64' id='78c01427'/>
+    <pointer-type-def type-id='54fbc378' size-in-bits='64' id='b939bcc2'/>
+    <pointer-type-def type-id='8570a21a' size-in-bits='64' id='dc62c7f4'/>
+    <class-decl name='ak_kernels' is-struct='yes' naming-typedef-id='226c9b85' visibility='default' is-declaration-only='yes' id='0563e954'/>
     <function-decl name='attnkit_attention' mangled-name='attnkit_attention' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='attnkit_attention'>
+      <parameter type-id='b448c14c'/>
       <parameter type-id='51f648be'/>
       <return type-id='a9b6e148'/>
     </function-decl>
     <function-decl name='attnkit_attention_workspace_size' mangled-name='attnkit_attention_workspace_size' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='attnkit_attention_workspace_size'>
+      <parameter type-id='910bb871'/>
       <parameter type-id='51f648be'/>
       <parameter type-id='78c01427'/>
       <return type-id='a9b6e148'/>
@@ -532,10 +584,12 @@
     <pointer-type-def type-id='e3c53544' size-in-bits='64' id='fd731c2a'/>
     <class-decl name='attnkit_packed_weights' is-struct='yes' visibility='default' is-declaration-only='yes' id='b8b13dfd'/>
     <function-decl name='attnkit_gemm' mangled-name='attnkit_gemm' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='attnkit_gemm'>
+      <parameter type-id='b448c14c'/>
       <parameter type-id='637f412a'/>
       <return type-id='a9b6e148'/>
     </function-decl>
     <function-decl name='attnkit_gemm_workspace_size' mangled-name='attnkit_gemm_workspace_size' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='attnkit_gemm_workspace_size'>
+      <parameter type-id='910bb871'/>
       <parameter type-id='637f412a'/>
       <parameter type-id='78c01427'/>
       <return type-id='a9b6e148'/>
@@ -564,6 +618,7 @@
     <pointer-type-def type-id='e1b45773' size-in-bits='64' id='a7e5811b'/>
     <pointer-type-def type-id='fd731c2a' size-in-bits='64' id='fc351400'/>
     <function-decl name='attnkit_pack_weights' mangled-name='attnkit_pack_weights' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='attnkit_pack_weights'>
+      <parameter type-id='b448c14c'/>
       <parameter type-id='a7e5811b'/>
       <parameter type-id='eaa32e2f'/>
       <parameter type-id='b59d7dce'/>
@@ -571,6 +626,7 @@
       <return type-id='a9b6e148'/>
     </function-decl>
     <function-decl name='attnkit_pack_weights_size' mangled-name='attnkit_pack_weights_size' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='attnkit_pack_weights_size'>
+      <parameter type-id='910bb871'/>
       <parameter type-id='a7e5811b'/>
       <parameter type-id='78c01427'/>
       <return type-id='a9b6e148'/>
@@ -668,14 +724,17 @@
     <qualified-type-def type-id='3b58daad' const='yes' id='a2ae251d'/>
     <pointer-type-def type-id='a2ae251d' size-in-bits='64' id='4f249595'/>
     <function-decl name='attnkit_split_qkv' mangled-name='attnkit_split_qkv' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='attnkit_split_qkv'>
+      <parameter type-id='b448c14c'/>
       <parameter type-id='335aa209'/>
       <return type-id='a9b6e148'/>
     </function-decl>
     <function-decl name='attnkit_split_qkv_backward' mangled-name='attnkit_split_qkv_backward' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='attnkit_split_qkv_backward'>
+      <parameter type-id='b448c14c'/>
       <parameter type-id='2154d3df'/>
       <return type-id='a9b6e148'/>
     </function-decl>
     <function-decl name='attnkit_split_qkv_heads' mangled-name='attnkit_split_qkv_heads' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='attnkit_split_qkv_heads'>
+      <parameter type-id='b448c14c'/>
       <parameter type-id='4f249595'/>
       <return type-id='a9b6e148'/>
     </function-decl>
@@ -747,18 +806,22 @@
     <qualified-type-def type-id='d2f02a03' const='yes' id='6f07fe73'/>
     <pointer-type-def type-id='6f07fe73' size-in-bits='64' id='2295661b'/>
     <function-decl name='attnkit_copy' mangled-name='attnkit_copy' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='attnkit_copy'>
+      <parameter type-id='b448c14c'/>
       <parameter type-id='d9bc2d21'/>
       <return type-id='a9b6e148'/>
     </function-decl>
     <function-decl name='attnkit_transform_0213' mangled-name='attnkit_transform_0213' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='attnkit_transform_0213'>
+      <parameter type-id='b448c14c'/>
       <parameter type-id='2295661b'/>
       <return type-id='a9b6e148'/>
     </function-decl>
     <function-decl name='attnkit_bias_add_transform_20314' mangled-name='attnkit_bias_add_transform_20314' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='attnkit_bias_add_transform_20314'>
+      <parameter type-id='b448c14c'/>
       <parameter type-id='11f3259f'/>
       <return type-id='a9b6e148'/>
     </function-decl>
     <function-decl name='attnkit_transform4d_0213' mangled-name='attnkit_transform4d_0213' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='attnkit_transform4d_0213'>
+      <parameter type-id='b448c14c'/>
       <parameter type-id='c4f386cb'/>
       <return type-id='a9b6e148'/>
     </function-decl>
@@ -824,10 +887,12 @@
     <qualified-type-def type-id='62c61f4e' const='yes' id='8d1559be'/>
     <pointer-type-def type-id='8d1559be' size-in-bits='64' id='ac9c03fc'/>
     <function-decl name='attnkit_linear_attention' mangled-name='attnkit_linear_attention' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='attnkit_linear_attention'>
+      <parameter type-id='b448c14c'/>
       <parameter type-id='ac9c03fc'/>
       <return type-id='a9b6e148'/>
     </function-decl>
     <function-decl name='attnkit_linear_attention_workspace_size' mangled-name='attnkit_linear_attention_workspace_size' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='attnkit_linear_attention_workspace_size'>
+      <parameter type-id='910bb871'/>
       <parameter type-id='ac9c03fc'/>
       <parameter type-id='78c01427'/>
       <return type-id='a9b6e148'/>
@@ -873,10 +938,12 @@
     <qualified-type-def type-id='736f4806' const='yes' id='9dface76'/>
     <pointer-type-def type-id='9dface76' size-in-bits='64' id='0dd2dad4'/>
     <function-decl name='attnkit_causal_conv' mangled-name='attnkit_causal_conv' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='attnkit_causal_conv'>
+      <parameter type-id='b448c14c'/>
       <parameter type-id='0dd2dad4'/>
       <return type-id='a9b6e148'/>
     </function-decl>
     <function-decl name='attnkit_causal_conv_workspace_size' mangled-name='attnkit_causal_conv_workspace_size' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='attnkit_causal_conv_workspace_size'>
+      <parameter type-id='910bb871'/>
       <parameter type-id='0dd2dad4'/>
       <parameter type-id='78c01427'/>
       <return type-id='a9b6e148'/>
@@ -907,6 +974,7 @@
     <qualified-type-def type-id='c8b66bf0' const='yes' id='7ced6260'/>
     <pointer-type-def type-id='7ced6260' size-in-bits='64' id='f3b1ba7e'/>
     <function-decl name='attnkit_kv_append' mangled-name='attnkit_kv_append' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='attnkit_kv_append'>
+      <parameter type-id='b448c14c'/>
       <parameter type-id='f3b1ba7e'/>
       <return type-id='a9b6e148'/>
     </function-decl>
@@ -954,6 +1022,7 @@
     <qualified-type-def type-id='a8d8a67f' const='yes' id='d6f034af'/>
     <pointer-type-def type-id='d6f034af' size-in-bits='64' id='e122ad5f'/>
     <function-decl name='attnkit_merge_attention' mangled-name='attnkit_merge_attention' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='attnkit_merge_attention'>
+      <parameter type-id='b448c14c'/>
       <parameter type-id='4d75f085'/>
       <return type-id='a9b6e148'/>
     </function-decl>
@@ -989,6 +1058,7 @@
     <qualified-type-def type-id='2b1052ba' const='yes' id='7fcc058a'/>
     <pointer-type-def type-id='7fcc058a' size-in-bits='64' id='ce2cdae0'/>
     <function-decl name='attnkit_rope' mangled-name='attnkit_rope' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='attnkit_rope'>
+      <parameter type-id='b448c14c'/>
       <parameter type-id='ce2cdae0'/>
       <return type-id='a9b6e148'/>
     </function-decl>
