@@ -150,7 +150,8 @@ test-asan:
 
 # No input needs much memory or time, so the caps catch a size that was not refused.
 fuzzer := build/asan/tests/fuzz/attnkit_fuzz -max_len=512 -len_control=0 -malloc_limit_mb=256 \
-	-rss_limit_mb=2048 -timeout=300 -artifact_prefix=build/asan/ -verbosity=0
+	-rss_limit_mb=2048 -timeout=300 -artifact_prefix=build/asan/ -verbosity=0 -print_funcs=0 \
+	-report_slow_units=300
 fuzzer-build:
 	@$(packages) build test clang
 	$(call build,asan,$(asan_options),attnkit_fuzz)

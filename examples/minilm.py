@@ -57,8 +57,8 @@ class Layer:
         by_head = attended.view(batch, tokens, self.heads, -1).transpose(1, 2)
         attnkit.attention(q, k, v, kv_lens=lengths, out=by_head)
         x = self.first_norm(self.projection(attended, ("add", x)))
-        x = self.second_norm(self.down(self.up(x, "gelu"), ("add", x)))
-        return x
+        out: torch.Tensor = self.second_norm(self.down(self.up(x, "gelu"), ("add", x)))
+        return out
 
 
 def best_times(*runs: Callable[[], object]) -> list[float]:

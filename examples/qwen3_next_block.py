@@ -109,7 +109,8 @@ def main() -> int:
         x = torch.randn(BATCH, PROMPT + STEPS, layer.hidden_size)
         expected = layer(x)
         block = GatedDeltaBlock(layer, BATCH)
-        ours = torch.cat([block(part) for part in x.split([PROMPT] + [1] * STEPS, dim=1)], dim=1)
+        parts = torch.split(x, [PROMPT] + [1] * STEPS, dim=1)
+        ours = torch.cat([block(part) for part in parts], dim=1)
 
     errors = (ours - expected).abs() / expected.abs().max()
     print(f"prefill of {PROMPT} tokens: error {errors[:, :PROMPT].max():.1e}")
