@@ -342,3 +342,28 @@ KERNEL_TEST(attention, every_remainder)
     }
     check_sizes(isa, &r, 5, 0, 8);
 }
+
+/* Whole vectors of f32 are read and written where they lie, so an overrun meets a guard page. */
+KERNEL_TEST(attention, rows_used_in_place)
+{
+    for (int64_t round = 0; round < test_rounds(60); round++) {
+        rng r = rng_for_round(round);
+        const int64_t queries = RNG_PICK(&r, 2, 16, 48, 64);
+        const int64_t keys = 16 * rng_int(&r, 1, 9);
+        const int64_t size = RNG_PICK(&r, 16, 32, 48);
+        attnkit_attention_args args = {
+            .struct_size = sizeof args,
+            .q = test_tensor(ATTNKIT_F32, SHAPE(1, 2, queries, size)),
+            .k = test_tensor(ATTNKIT_F32, SHAPE(1, 2, keys, size)),
+            .v = test_tensor(ATTNKIT_F32, SHAPE(1, 2, keys, size)),
+            .out = test_tensor(ATTNKIT_F32, SHAPE(1, 2, queries, size)),
+            .causal = rng_one_in(&r, 2),
+            .window = RNG_PICK(&r, 0, 0, 17, 20, 33),
+        };
+        test_fill_normal(&r, &args.q);
+        test_fill_normal(&r, &args.k);
+        test_fill_normal(&r, &args.v);
+        check_attention(test_context(isa, 1), &args);
+        arena_reset();
+    }
+}

@@ -2,7 +2,7 @@
  *
  * A panel's rows share a KV head. Its `width` is their number, padded to what the kernels take:
  *   wide    a multiple of the vector length, with rows across the lanes. Keys and values are
- *           packed f32, each element broadcast to all rows. For prefill.
+ *           f32 rows, each element broadcast to all rows. For prefill.
  *   narrow  1, 2 or 4, with the head dimension across the lanes. Keys and values are read in place
  *           and converted in registers. For decode.
  *
@@ -46,7 +46,7 @@ typedef struct {
 typedef struct {
     /* For wide panels: f32 rows, `pitch` floats apart. The kernel prefetches `upcoming_lines` from
      * `upcoming`, evenly over its run time. */
-    const float *packed;
+    const float *floats;
     int64_t pitch;
     ak_prefetch_queue *upcoming;
     int64_t upcoming_lines;

@@ -41,6 +41,17 @@ static inline void ak_prefetch_add(ak_prefetch_queue *queue, const char *start, 
     }
 }
 
+/* The same for `count` rows of `bytes`, `stride` apart. */
+static inline void ak_prefetch_add_rows(ak_prefetch_queue *queue, const char *first, int64_t count,
+                                        int64_t stride, int64_t bytes)
+{
+    if (stride == bytes)
+        ak_prefetch_add(queue, first, count * bytes);
+    else
+        for (int64_t i = 0; i < count; i++)
+            ak_prefetch_add(queue, first + i * stride, bytes);
+}
+
 /* A share of `lines` for each of `steps` steps. 32-bit division is much the faster. */
 AK_INLINE int64_t ak_prefetch_share(int64_t lines, int64_t steps)
 {

@@ -67,7 +67,7 @@ AK_INLINE void score_wide_as(int64_t vecs, const ak_panel *panel, const ak_score
     for (int64_t key = 0; key < tile->keys; key += height) {
         ak_prefetch_some(keys->upcoming, lines);
         score_key_tile(vecs, tile->scores + key * vecs * VEC_LANES, panel->queries,
-                       keys->packed + key * keys->pitch, keys->pitch, panel->key_size);
+                       keys->floats + key * keys->pitch, keys->pitch, panel->key_size);
     }
 }
 
@@ -118,7 +118,7 @@ AK_INLINE void accumulate_wide_as(int64_t vecs, const ak_panel *panel, const ak_
     for (int64_t column = 0; column < panel->value_size; column += height) {
         ak_prefetch_some(values->upcoming, lines);
         accumulate_column_tile(vecs, panel->weighted + column * vecs * VEC_LANES, tile->scores,
-                               values->packed + column, values->pitch, tile->keys, rescale);
+                               values->floats + column, values->pitch, tile->keys, rescale);
     }
 }
 

@@ -83,16 +83,16 @@ static ak_range block_at(const ak_tile *tile, int64_t key, int64_t end)
     return (ak_range){key, ak_min((key | (tile->plan->block_keys - 1)) + 1, end)};
 }
 
-/* Queues a tensor's rows for the tile's queries, with `head_shift` added to their heads. */
-static void queue_rows(const ak_tile *tile, const attnkit_tensor *t, int64_t head_shift,
+/* Queues a group's rows of q or out. */
+static void queue_rows(const ak_tile *tile, const attnkit_tensor *t, int64_t group,
                        ak_prefetch_queue *queue)
 {
-    const int64_t batch = ak_wrap(tile->plan->sequence.batch, t->shape[0]);
-    const int64_t bytes = t->shape[3] * ak_element_bytes(t->dtype);
-    const ak_query_row *rows = tile->panels[0].rows;
-    for (int64_t i = 0; ak_rows_are_dense(t) && i < tile->plan->rows; i++) {
-        const int64_t head = ak_wrap(rows[i].head + head_shift, t->shape[1]);
-        ak_prefetch_add(queue, ak_address(t, batch, head, rows[i].token), bytes);
+    const ak_attention_problem *p = tile->problem;
+    const ak_sequence *s = &tile->plan->sequence;
+    for (int64_t member = 0; ak_rows_are_dense(t) && member < p->group_size; member++) {
+        const int64_t head = ak_wrap(ak_head_of(p, group, member), t->shape[1]);
+        ak_prefetch_add_rows(queue, ak_address(t, ak_wrap(s->batch, t->shape[0]), head, s->q_start),
+                             s->q_len, t->strides[2], t->shape[3] * ak_element_bytes(t->dtype));
     }
 }
 
@@ -104,8 +104,8 @@ static void queue_upcoming(const ak_stream *k, const ak_stream *v, int64_t group
     ak_stream_queue(k, group, upcoming, queue);
     ak_stream_queue(v, group, upcoming, queue);
     if (group != tile->group && tile->plan->rows <= 2 * AK_MIN_TILE_ROWS) {
-        queue_rows(tile, &tile->problem->args.q, tile->problem->group_step, queue);
-        queue_rows(tile, &tile->problem->args.out, tile->problem->group_step, queue);
+        queue_rows(tile, &tile->problem->args.q, group, queue);
+        queue_rows(tile, &tile->problem->args.out, group, queue);
     }
 }
 

@@ -21,6 +21,11 @@ attnkit_status ak_attention_check_shapes(const attnkit_attention_args *given,
 /* Checks the rest: options, memory, and the contents of the index tensors. */
 attnkit_status ak_attention_check_values(ak_attention_problem *problem);
 
+static inline int64_t ak_head_of(const ak_attention_problem *p, int64_t group, int64_t member)
+{
+    return group * p->group_step + member * p->member_step;
+}
+
 static inline bool ak_attention_writes_nothing(const attnkit_attention_args *args)
 {
     return ak_is_empty(&args->out) && (!ak_present(&args->lse) || ak_is_empty(&args->lse));

@@ -9,7 +9,12 @@ void ak_stream_open(ak_stream *s, const ak_tile *tile, const attnkit_tensor *cac
     s->needs_packing = !tile->plan->narrow || !ak_row_format_is_dense(&s->format);
     s->packed = packed;
     s->pitch = pitch;
+    s->floats = packed;
+    s->floats_pitch = pitch;
     s->looks_ahead = false;
+    s->panels_start_on_tiles = true;
+    for (const ak_tile_panel *p = tile->panels; p < tile->panels + tile->panel_count; p++)
+        s->panels_start_on_tiles &= p->visited.begin % AK_TILE_OVERRUN == 0;
 }
 
 /* Keys whose rows are evenly spaced: the rest of a page, or without pages all of them. */
@@ -42,14 +47,10 @@ static void queue_run(const ak_stream *s, run rows, ak_prefetch_queue *queue)
     const int64_t element = ak_element_bytes(s->format.dtype);
     const int64_t elements = ak_elements(s->format.dtype, s->format.width);
 
-    if (s->format.stride == element && stride == elements * element)
-        ak_prefetch_add(queue, rows.first, rows.count * stride);
-    else if (s->format.stride == element)
-        for (int64_t i = 0; i < rows.count; i++)
-            ak_prefetch_add(queue, rows.first + i * stride, elements * element);
+    if (s->format.stride == element)
+        ak_prefetch_add_rows(queue, rows.first, rows.count, stride, elements * element);
     else if (stride == element)
-        for (int64_t i = 0; i < elements; i++)
-            ak_prefetch_add(queue, rows.first + i * s->format.stride, rows.count * element);
+        ak_prefetch_add_rows(queue, rows.first, elements, s->format.stride, rows.count * element);
 }
 
 void ak_stream_queue(const ak_stream *s, int64_t group, ak_range keys, ak_prefetch_queue *queue)
@@ -95,13 +96,41 @@ void ak_stream_look_ahead(ak_stream *s, const ak_stream *target, int64_t group, 
             memcpy(row + repeat * PARTS, row, PARTS * sizeof *row);
 }
 
+/* Wide panels need no copy of f32 rows if their tiles cannot overrun them, and if the rows lie
+ * close enough together for a column of the block to stay in L1. */
+static bool try_in_place(ak_stream *s, ak_range keys)
+{
+    enum { L1_BYTES = 32 << 10 };
+    const int64_t stride = s->cache->strides[2];
+    const int64_t count = keys.end - keys.begin;
+    if (!s->panels_start_on_tiles || count % AK_TILE_OVERRUN != 0 ||
+        !ak_is_whole_vectors_of_f32(s->cache) || stride <= 0 || stride > L1_BYTES / count)
+        return false;
+    const run rows = run_from(s, s->tile->group, keys);
+    if (rows.count < count)
+        return false;
+    s->floats = (const float *)rows.first;
+    s->floats_pitch = stride / (int64_t)sizeof(float);
+    return true;
+}
+
+static void pack(ak_stream *s, int64_t count)
+{
+    s->tile->kernels->row->load(s->packed, s->pitch, s->rows, count, &s->format);
+    s->floats = s->packed;
+    s->floats_pitch = s->pitch;
+}
+
 void ak_stream_load(ak_stream *s, ak_range keys)
 {
     const int64_t count = keys.end - keys.begin;
+    const bool narrow = s->tile->plan->narrow;
+    if (!narrow && try_in_place(s, keys))
+        return;
     find_rows(s, s->tile->group, keys, s->rows, 1);
     if (s->needs_packing)
-        s->tile->kernels->row->load(s->packed, s->pitch, s->rows, count, &s->format);
-    if (!s->tile->plan->narrow)
+        pack(s, count);
+    if (!narrow)
         return;
     for (int64_t i = 0; s->needs_packing && i < count; i++)
         s->rows[i] = (const char *)(s->packed + i * s->pitch);

@@ -12,13 +12,17 @@ typedef struct {
     bool needs_packing;
     float *packed;
     int64_t pitch;
+    /* The loaded block for wide panels: `packed`, or the cache's own rows. */
+    const float *floats;
+    int64_t floats_pitch;
+    bool panels_start_on_tiles; /* each one's first key is a multiple of AK_TILE_OVERRUN */
     const char *rows[AK_MAX_KEY_BLOCK + AK_TILE_OVERRUN];
     /* What each narrow panel prefetches in turn, if `looks_ahead`. */
     bool looks_ahead;
     const char *ahead[AK_MAX_NARROW_PANELS * AK_KEY_BLOCK];
 } ak_stream;
 
-/* `packed` has room for a block as f32 rows of `pitch`. */
+/* `packed` has room for a block as f32 rows of `pitch`. The panels' `visited` must be set. */
 void ak_stream_open(ak_stream *s, const ak_tile *tile, const attnkit_tensor *cache, float *packed,
                     int64_t pitch);
 
@@ -36,8 +40,8 @@ void ak_stream_load(ak_stream *s, ak_range keys);
 static inline ak_kv_block ak_stream_block(const ak_stream *s, int64_t panel, int64_t first,
                                           ak_prefetch_queue *upcoming, int64_t upcoming_lines)
 {
-    return (ak_kv_block){.packed = s->packed + first * s->pitch,
-                         .pitch = s->pitch,
+    return (ak_kv_block){.floats = s->floats + first * s->floats_pitch,
+                         .pitch = s->floats_pitch,
                          .upcoming = upcoming,
                          .upcoming_lines = upcoming_lines,
                          .rows = s->rows + first,

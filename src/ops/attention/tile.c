@@ -56,7 +56,7 @@ static void describe_rows(const ak_tile *tile, ak_query_row *rows, ak_range rang
     int64_t query = range.begin / p->group_size;
     int64_t member = range.begin % p->group_size;
     for (int64_t i = range.begin; i < range.end; i++, rows++) {
-        const int64_t head = tile->group * p->group_step + member * p->member_step;
+        const int64_t head = ak_head_of(p, tile->group, member);
         *rows = (ak_query_row){.position = s->q_offset + query,
                                .head = (int32_t)head,
                                .token = (int32_t)(s->q_start + query)};
@@ -72,11 +72,27 @@ static void describe_rows(const ak_tile *tile, ak_query_row *rows, ak_range rang
     }
 }
 
+/* The pitch at which kernels can use a panel's rows of `t` where they lie, or 0 if they cannot. */
+static int64_t pitch_in_place(const ak_tile *tile, const ak_tile_panel *p, const attnkit_tensor *t)
+{
+    const bool evenly_spaced = tile->problem->group_size == 1 && p->row_count == p->panel.width;
+    return evenly_spaced && ak_is_whole_vectors_of_f32(t) ? t->strides[2] / (int64_t)sizeof(float)
+                                                          : 0;
+}
+
 static void load_queries(const ak_tile *tile, const ak_tile_panel *p)
 {
     const attnkit_tensor *q = &tile->problem->args.q;
     const ak_row_format format = ak_row_format_of(q);
     const int64_t batch = ak_wrap(tile->plan->sequence.batch, q->shape[0]);
+    const int64_t pitch = pitch_in_place(tile, p, q);
+    if (pitch) {
+        const char *first =
+            ak_address(q, batch, ak_wrap(p->rows[0].head, q->shape[1]), p->rows[0].token);
+        tile->kernels->attention->place_queries(&p->panel, (const float *)first, pitch,
+                                                tile->problem->scale);
+        return;
+    }
     const char *sources[AK_MAX_PANEL_WIDTH];
     for (int64_t i = 0; i < p->panel.width; i++)
         sources[i] = ak_address(q, batch, ak_wrap(p->rows[i].head, q->shape[1]), p->rows[i].token);
@@ -208,19 +224,32 @@ void ak_tile_merge(const ak_tile *tile, float *part)
     }
 }
 
+static void store_output(const ak_tile *tile, const ak_tile_panel *p)
+{
+    const attnkit_tensor *out = &tile->problem->args.out;
+    const int64_t batch = tile->plan->sequence.batch;
+    const int64_t pitch = pitch_in_place(tile, p, out);
+    if (pitch) {
+        char *first = ak_address(out, batch, p->rows[0].head, p->rows[0].token);
+        tile->kernels->attention->normalise(&p->panel, (float *)first, pitch);
+        return;
+    }
+    const ak_row_format format = ak_row_format_of(out);
+    char *targets[AK_MAX_PANEL_WIDTH];
+    for (int64_t i = 0; i < p->row_count; i++)
+        targets[i] = ak_address(out, batch, p->rows[i].head, p->rows[i].token);
+    tile->kernels->attention->normalise(&p->panel, tile->staging, tile->value_pitch);
+    tile->kernels->row->store(targets, p->row_count, &format, tile->staging, tile->value_pitch);
+}
+
 void ak_tile_store(const ak_tile *tile)
 {
-    const attnkit_attention_args *args = &tile->problem->args;
-    const ak_row_format format = ak_row_format_of(&args->out);
+    const attnkit_tensor *lse = &tile->problem->args.lse;
     const int64_t batch = tile->plan->sequence.batch;
     for (const ak_tile_panel *p = tile->panels; p < tile->panels + tile->panel_count; p++) {
-        char *targets[AK_MAX_PANEL_WIDTH];
-        for (int64_t i = 0; i < p->row_count; i++)
-            targets[i] = ak_address(&args->out, batch, p->rows[i].head, p->rows[i].token);
-        tile->kernels->attention->normalise(&p->panel, tile->staging, tile->value_pitch);
-        tile->kernels->row->store(targets, p->row_count, &format, tile->staging, tile->value_pitch);
-        for (int64_t i = 0; ak_present(&args->lse) && i < p->row_count; i++)
-            *(float *)ak_address(&args->lse, batch, p->rows[i].head, p->rows[i].token) =
+        store_output(tile, p);
+        for (int64_t i = 0; ak_present(lse) && i < p->row_count; i++)
+            *(float *)ak_address(lse, batch, p->rows[i].head, p->rows[i].token) =
                 log_sum_exp(tile, &p->rows[i], p->panel.largest[i], p->panel.sum[i]);
     }
 }

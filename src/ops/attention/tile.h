@@ -56,6 +56,12 @@ typedef struct {
     int64_t key_pitch, value_pitch;
 } ak_tile;
 
+/* Whether a tensor's rows are as kernels want them: dense f32, with no columns to pad. */
+static inline bool ak_is_whole_vectors_of_f32(const attnkit_tensor *t)
+{
+    return t->dtype == ATTNKIT_F32 && ak_rows_are_dense(t) && t->shape[3] % AK_TILE_OVERRUN == 0;
+}
+
 /* Sets up the panels `panels` of a group in `scratch`, and loads their queries. */
 void ak_tile_open(ak_tile *tile, const ak_worker_layout *layout, char *scratch, ak_range panels);
 
