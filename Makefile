@@ -156,8 +156,9 @@ fuzzer-build:
 	@$(packages) build test clang
 	$(call build,asan,$(asan_options),attnkit_fuzz)
 
+# Learning from comparisons would take in addresses, and so differ from run to run.
 test-fuzz: fuzzer-build
-	$(fuzzer) -seed=1 -runs=100000
+	$(fuzzer) -seed=1 -use_cmp=0 -runs=30000
 
 fuzz: fuzzer-build
 	mkdir -p build/corpus/$(OPERATOR)

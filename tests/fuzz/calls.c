@@ -30,8 +30,15 @@ const void *fuzz_hand_over(void *args, size_t size)
 
 void fuzz_give_workspace(attnkit_status query, const size_t *size)
 {
-    if (query == ATTNKIT_OK)
-        CHECK_OK(attnkit_context_set_workspace(fuzz_context, fuzz_memory(NULL, *size), *size));
+    /* The end of one lasting block, since new megabytes would cost more than the call. */
+    enum { BYTES = 32 << 20 };
+    static char *block;
+    if (!block)
+        block = malloc(BYTES);
+    if (query != ATTNKIT_OK)
+        return;
+    CHECK(block && *size <= BYTES, "asks for %zu bytes of workspace", *size);
+    CHECK_OK(attnkit_context_set_workspace(fuzz_context, block + BYTES - *size, *size));
 }
 
 bool fuzz_accepted(attnkit_status status)

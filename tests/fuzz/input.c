@@ -21,8 +21,8 @@ int64_t fuzz_below(int64_t count)
 
 bool fuzz_flag(void) { return fuzz_below(2); }
 
-/* Not the highest bytes, with which libFuzzer likes to fill long runs. */
-bool fuzz_rarely(void) { return fuzz_below(256) / 8 == 20; }
+/* Neither 0 nor 255, with which libFuzzer likes to fill long runs. */
+bool fuzz_rarely(void) { return fuzz_below(12) == 7; }
 
 int64_t fuzz_size(int64_t high) { return fuzz_rarely() ? 0 : 1 + fuzz_below(high); }
 
