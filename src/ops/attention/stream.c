@@ -9,6 +9,8 @@ void ak_stream_open(ak_stream *s, const ak_tile *tile, const attnkit_tensor *cac
     s->needs_packing = !tile->plan->narrow || !ak_row_format_is_dense(&s->format);
     s->packed = packed;
     s->pitch = pitch;
+    s->found[0].group = s->found[1].group = -1;
+    s->rows = s->found[0].rows;
     s->floats = packed;
     s->floats_pitch = pitch;
     s->looks_ahead = false;
@@ -23,7 +25,7 @@ typedef struct {
     int64_t count;
 } run;
 
-static run run_from(const ak_stream *s, int64_t group, ak_range keys)
+AK_INLINE run run_from(const ak_stream *s, int64_t group, ak_range keys)
 {
     const attnkit_tensor *cache = s->cache;
     const attnkit_tensor *page_table = &s->tile->problem->args.page_table;
@@ -62,20 +64,30 @@ void ak_stream_queue(const ak_stream *s, int64_t group, ak_range keys, ak_prefet
     }
 }
 
-/* Writes the address of each key's row to every step-th entry of `row`. */
-AK_INLINE void find_rows(const ak_stream *s, int64_t group, ak_range keys, const char **row,
-                         int64_t step)
+static const char **find_rows(ak_stream *s, int64_t group, ak_range keys)
 {
-    const int64_t stride = s->cache->strides[2];
-    while (keys.begin < keys.end) {
+    ak_found_rows *found = &s->found[keys.begin & s->tile->plan->block_keys ? 1 : 0];
+    if (found->group == group && found->keys.begin == keys.begin && found->keys.end == keys.end)
+        return found->rows;
+    found->group = group;
+    found->keys = keys;
+    const uintptr_t stride = (uintptr_t)s->cache->strides[2];
+    for (const char **row = found->rows; keys.begin < keys.end;) {
         const run rows = run_from(s, group, keys);
-        for (int64_t i = 0; i < rows.count; i++, row += step)
-            *row = rows.first + i * stride;
+        /* Eight at a time: the list has room to overrun, and those addresses are never used. */
+        uintptr_t address = (uintptr_t)rows.first;
+        for (int64_t done = 0; done < rows.count; done += 8)
+            AK_UNROLLED_FOR (i, 8) {
+                row[done + i] = (const char *)address; // NOLINT(performance-no-int-to-ptr)
+                address += stride;
+            }
+        row += rows.count;
         keys.begin += rows.count;
     }
+    return found->rows;
 }
 
-void ak_stream_look_ahead(ak_stream *s, const ak_stream *target, int64_t group, ak_range keys)
+void ak_stream_look_ahead(ak_stream *s, ak_stream *target, int64_t group, ak_range keys)
 {
     /* Hardware prefetchers run ahead in each page that is being read, so memory is fastest when
      * several parts of the block advance together. */
@@ -84,16 +96,16 @@ void ak_stream_look_ahead(ak_stream *s, const ak_stream *target, int64_t group, 
     s->looks_ahead = count >= PART && !s->needs_packing && !target->needs_packing;
     if (!s->looks_ahead)
         return;
-    const int64_t panels = s->tile->panel_count;
-    for (int64_t part = 0; part < PARTS; part++) {
-        const int64_t first = keys.begin + ak_min(part * PART, count - PART);
-        find_rows(target, group, (ak_range){first, first + PART}, s->ahead + part, PARTS * panels);
-    }
+    const char **rows = find_rows(target, group, keys);
+    const char **parts[PARTS];
+    AK_UNROLLED_FOR (part, PARTS)
+        parts[part] = rows + ak_min(part * PART, count - PART);
     /* Repeats spread the fetches over all of the panels. */
-    for (int64_t repeat = 1; repeat < panels; repeat++)
-        for (const char **row = s->ahead; row < s->ahead + panels * AK_KEY_BLOCK;
-             row += panels * PARTS)
-            memcpy(row + repeat * PARTS, row, PARTS * sizeof *row);
+    const int64_t step = PARTS * s->tile->panel_count;
+    for (int64_t repeat = 0; repeat < step; repeat += PARTS)
+        for (int64_t i = 0; i < PART; i++)
+            AK_UNROLLED_FOR (part, PARTS)
+                s->ahead[i * step + repeat + part] = parts[part][i];
 }
 
 /* Wide panels need no copy of f32 rows if their tiles cannot overrun them, and if the rows lie
@@ -127,7 +139,7 @@ void ak_stream_load(ak_stream *s, ak_range keys)
     const bool narrow = s->tile->plan->narrow;
     if (!narrow && try_in_place(s, keys))
         return;
-    find_rows(s, s->tile->group, keys, s->rows, 1);
+    s->rows = find_rows(s, s->tile->group, keys);
     if (s->needs_packing)
         pack(s, count);
     if (!narrow)

@@ -6,17 +6,26 @@
 #include "ops/attention/tile.h"
 
 typedef struct {
+    int64_t group;
+    ak_range keys;
+    const char *rows[AK_MAX_KEY_BLOCK + AK_TILE_OVERRUN];
+} ak_found_rows;
+
+typedef struct {
     const ak_tile *tile;
     const attnkit_tensor *cache;
     ak_row_format format;
     bool needs_packing;
+    bool panels_start_on_tiles; /* each one's first key is a multiple of AK_TILE_OVERRUN */
     float *packed;
     int64_t pitch;
-    /* The loaded block for wide panels: `packed`, or the cache's own rows. */
+    ak_found_rows found[2]; /* of an even and an odd block: each is prefetched, and later loaded */
+
+    /* The loaded block: for wide panels `packed` or the cache's own rows, for narrow ones a list.
+     */
     const float *floats;
     int64_t floats_pitch;
-    bool panels_start_on_tiles; /* each one's first key is a multiple of AK_TILE_OVERRUN */
-    const char *rows[AK_MAX_KEY_BLOCK + AK_TILE_OVERRUN];
+    const char **rows;
     /* What each narrow panel prefetches in turn, if `looks_ahead`. */
     bool looks_ahead;
     const char *ahead[AK_MAX_NARROW_PANELS * AK_KEY_BLOCK];
@@ -31,9 +40,10 @@ void ak_stream_queue(const ak_stream *s, int64_t group, ak_range keys, ak_prefet
 
 /* Has the narrow panels that read `s` prefetch some group's `keys` of `target` meanwhile. The two
  * streams' rows have the same number of bytes. */
-void ak_stream_look_ahead(ak_stream *s, const ak_stream *target, int64_t group, ak_range keys);
+void ak_stream_look_ahead(ak_stream *s, ak_stream *target, int64_t group, ak_range keys);
 
-/* Finds the rows of `keys`, and converts them to f32 unless the kernels can read them in place. */
+/* Finds the rows of `keys`, and converts them to f32 unless the kernels can read them in place.
+ * A block is loaded at most once, after any look ahead. */
 void ak_stream_load(ak_stream *s, ak_range keys);
 
 /* The loaded block from its row `first` on, for the tile's panel `panel`. */
