@@ -70,6 +70,7 @@ static void check_edge_rows(attnkit_isa isa)
         {NAN, -INFINITY, NAN, -INFINITY, 0, -INFINITY},
         {1, -FLT_MAX, 3, -FLT_MAX, 2, -FLT_MAX},
         {1, FLT_MAX, 3, -FLT_MAX, 1, FLT_MAX},
+        {0, INFINITY, 3, 1, 0, INFINITY}, /* what attention gives for an infinite sink */
         {1, 0, 3, NAN, NAN, NAN},
         {1, NAN, 3, -INFINITY, NAN, NAN},
         {1, 0, NAN, -1000, NAN, 0}, /* a weight that underflows does not hide a NaN */

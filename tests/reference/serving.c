@@ -104,7 +104,7 @@ static double merge_row(const attnkit_merge_attention_args *args, int64_t row, d
         const double lse = ref_get_flat(&args->lses[part], row);
         if (lse == -INFINITY)
             continue;
-        const double weight = exp(lse - top);
+        const double weight = lse == top ? 1 : exp(lse - top);
         total += weight;
         for (int64_t d = 0; d < width; d++)
             out[d] += weight * ref_get_flat(&args->outs[part], row * width + d);

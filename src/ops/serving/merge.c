@@ -122,7 +122,8 @@ static void weigh_part(const merge_job *job, row_block *block, int64_t part, flo
         const float lse = lse_at(&lses, row);
         weights[row] = -1.0F;
         if (lse != -INFINITY) {
-            weights[row] = expf(lse - block->maxima[row]);
+            /* The maximum may be infinite, from an infinite sink. */
+            weights[row] = lse == block->maxima[row] ? 1.0F : expf(lse - block->maxima[row]);
             block->totals[row] += weights[row];
         }
     }
