@@ -8,43 +8,73 @@
  * and storing the state shrinks with it: the sum is flat from 6 to 12. */
 #define AK_CHUNK INT64_C(8)
 
-/* Up to AK_CHUNK tokens of one head, as f32 rows in scratch that are padded to whole vectors.
- * Columns of the state never mix, so v, out and the state may be any range of them. */
+/* Room for the lower triangle of a chunk's scores, in whole cache lines. */
+#define AK_CHUNK_SCORES INT64_C(48)
+
+/* A row of whole vectors for each token: the caller's own, or copies in scratch. */
 typedef struct {
-    int64_t key_dim, columns;       /* neither is 0 for a chunk; a step takes a key_dim of 0 */
-    int64_t key_pitch, value_pitch; /* floats from one row to the next */
-    int64_t queries;                /* query heads that read this state */
+    float *first;
+    int64_t pitch, query_pitch; /* floats to the next token's row, and to the next query's */
+} ak_token_rows;
+
+/* Up to AK_CHUNK tokens of one head. Columns of the state never mix, so v, out and the state may be
+ * any range of them. */
+typedef struct {
+    int64_t count;
+    int64_t key_dim, columns; /* only key_dim may be 0 */
+    int64_t queries;          /* query heads that read this state */
     float scale;
     bool is_delta, gates_are_logs, gate_per_head, normalize;
 
-    float *q;     /* [queries][AK_CHUNK][key_pitch] */
-    float *k;     /* [AK_CHUNK][key_pitch] */
-    float *gates; /* [AK_CHUNK][key_pitch] */
-    float *v;     /* [AK_CHUNK][value_pitch] */
-    float *out;   /* [queries][AK_CHUNK][value_pitch] */
+    /* Kernels overwrite q and k to normalise them, `gates` if they are logs or one per head, and
+     * in a chunk the rows past `count`. */
+    ak_token_rows q, k, gates, v, out;
     float beta[AK_CHUNK];
     float head_gates[AK_CHUNK];
 
-    /* The chunk kernel's own. `decay_debt` carries over between chunks and starts at zero. */
-    float *queries_from_start;            /* as large as q */
-    float *keys_from_start, *keys_to_end; /* as large as k */
-    float *chunk_decay, *decay_debt;      /* [key_pitch] */
-    float *scores;                        /* [queries + 1][AK_CHUNK][AK_CHUNK] */
+    /* The kernels' own scratch. K and V are key_dim and columns, rounded up to cache lines. */
+    float *from_start;  /* [queries + 1][AK_CHUNK * K]: the queries, and then the keys */
+    float *keys_to_end; /* [AK_CHUNK * K] */
+    float *packed_keys, *packed_gates; /* [AK_CHUNK * K] */
+    float *chunk_decay, *log_sums;     /* [K] */
+    float *scores;                     /* [queries + 1][AK_CHUNK_SCORES] */
+    float *u;                          /* [AK_CHUNK * V] */
+    float *sums;                       /* [queries + 1][V] */
 } ak_linear_tokens;
 
-/* A state with dense rows, which a step reads from one place and writes to the same or another. */
+/* A state with dense rows, which steps read from one place and write to the same or another. */
 typedef struct {
     const float *from;
     float *to;
     int64_t from_pitch, to_pitch; /* floats from one row to the next */
     bool transposed;              /* rows are value columns, not key channels */
-    int64_t next;                 /* bytes from `from` to the state that is needed next */
+    uintptr_t next;               /* the state that is needed next */
 } ak_linear_state;
 
-/* Memory to prefetch. `first` is the start of a cache line. */
+/* A state in scratch, as strips of columns. The strip from column c on is [key_dim][its width],
+ * at strips + c * key_dim: a chunk sweeps it in address order, and with constant offsets. */
 typedef struct {
-    uintptr_t first, end;
-} ak_byte_range;
+    float *strips;
+    float *decay_debt; /* [K]; carries over between chunks, and starts at zero */
+} ak_linear_strips;
+
+/* Kernels prefetch this many bytes at a time. */
+#define AK_PREFETCH_UNIT (2 * AK_CACHE_LINE)
+
+/* Memory to prefetch, which moves on with each chunk. */
+typedef struct {
+    uintptr_t first;
+    int64_t bytes, chunk_stride;
+} ak_moving_range;
+
+/* What is left to prefetch: from `at` to `end`, and then the ranges from `next` to `last`, as they
+ * lie at `chunk`. */
+typedef struct {
+    uintptr_t at, end;
+    const ak_moving_range *next, *last;
+    int64_t chunk;
+    int64_t share; /* units of prefetching for each call */
+} ak_lookahead;
 
 /* Rows to prefetch, one for each token of a block. */
 typedef struct {
@@ -64,19 +94,19 @@ typedef struct {
 } ak_conv_block;
 
 typedef struct ak_linear_kernels {
-    /* Turns the first `count` tokens as loaded into what the kernels below take: q and k
-     * normalised, and a multiplier for each channel. */
-    void (*prepare)(ak_linear_tokens *tokens, int64_t count);
+    /* The sequential form. Touches only the state's own elements. */
+    void (*steps)(ak_linear_tokens *tokens, const ak_linear_state *state);
 
-    /* The sequential form, for one token. Touches only the state's own elements. Overwrites v. */
-    void (*step)(const ak_linear_tokens *tokens, int64_t token, const ak_linear_state *state);
+    /* The width of the strip that begins with `columns` still to go, in floats: whole vectors. */
+    int64_t (*strip_width)(int64_t columns);
 
-    /* The matrix form, for `count` tokens and a state [key_dim][value_pitch]. Overwrites v.
-     * Does nothing and returns false unless all gates are within [-1, 1]: a product of larger
-     * ones can overflow, or revive what has underflowed, where the state itself would not.
-     * Prefetches a list of ranges a little at a time, between its arithmetic. */
-    bool (*chunk)(ak_linear_tokens *tokens, int64_t count, float *state,
-                  const ak_byte_range *ranges, const ak_byte_range *ranges_end);
+    /* Copies rows of one strip, to or from a dense state. `width` is the strip's. */
+    void (*copy_strip)(float *to, int64_t to_pitch, const float *from, int64_t from_pitch,
+                       int64_t rows, int64_t width);
+
+    /* The matrix form, or the sequential one where that is faster or more exact. Prefetches its
+     * share a little at a time, between its arithmetic. */
+    void (*chunk)(ak_linear_tokens *tokens, const ak_linear_strips *state, ak_lookahead *ahead);
 
     void (*convolve)(const ak_conv_block *block);
 } ak_linear_kernels;

@@ -98,19 +98,10 @@ static void add_gates(rng *r, attnkit_linear_attention_args *a)
     }
 }
 
-attnkit_linear_attention_args random_linear_call(rng *r, bool serving)
+static attnkit_linear_attention_args call_of_sizes(rng *r, bool serving, int64_t q_heads,
+                                                   int64_t k_heads, int64_t heads, int64_t key_dim,
+                                                   int64_t value_dim)
 {
-    const bool large = rng_one_in(r, 10);
-    int64_t key_dim = rng_int(r, 0, 36);
-    int64_t value_dim = rng_int(r, 0, 36);
-    if (large) {
-        const bool wide_keys = rng_one_in(r, 3);
-        key_dim = wide_keys ? RNG_PICK(r, 64, 80, 128, 257) : rng_int(r, 1, 17);
-        value_dim = wide_keys ? rng_int(r, 1, 17) : RNG_PICK(r, 64, 80, 112, 129, 257, 530);
-    }
-    const int64_t k_heads = large ? 1 : rng_int(r, 1, 2);
-    const int64_t heads = k_heads * rng_int(r, 1, 2);
-    const int64_t q_heads = RNG_PICK(r, 1, k_heads, heads, heads, 2 * heads, 3 * heads);
     const random_sequences s = make_sequences(r, test_is_reduced() ? 19 : 35, serving,
                                               SHAPE(0, heads, key_dim, value_dim));
     attnkit_linear_attention_args a = {
@@ -134,6 +125,52 @@ attnkit_linear_attention_args random_linear_call(rng *r, bool serving)
     test_describe("N %d, heads %d/%d/%d, T %d, Dk %d, Dv %d%s", (int)s.count, (int)q_heads,
                   (int)k_heads, (int)heads, (int)s.tokens, (int)key_dim, (int)value_dim,
                   a.beta.dtype ? ", delta" : "");
+    return a;
+}
+
+attnkit_linear_attention_args random_linear_call(rng *r, bool serving)
+{
+    const bool large = rng_one_in(r, 10);
+    int64_t key_dim = rng_int(r, 0, 36);
+    int64_t value_dim = rng_int(r, 0, 36);
+    if (large) {
+        const bool wide_keys = rng_one_in(r, 3);
+        key_dim = wide_keys ? RNG_PICK(r, 64, 80, 128, 257) : rng_int(r, 1, 17);
+        value_dim = wide_keys ? rng_int(r, 1, 17) : RNG_PICK(r, 64, 80, 112, 129, 257, 530);
+    }
+    const int64_t k_heads = large ? 1 : rng_int(r, 1, 2);
+    const int64_t heads = k_heads * rng_int(r, 1, 2);
+    const int64_t q_heads = RNG_PICK(r, 1, k_heads, heads, heads, 2 * heads, 3 * heads);
+    return call_of_sizes(r, serving, q_heads, k_heads, heads, key_dim, value_dim);
+}
+
+/* A read-only f32 copy with dense rows, token-major or head-major. */
+static attnkit_tensor frozen_rows(rng *r, const attnkit_tensor *values)
+{
+    const int64_t *n = values->shape;
+    const attnkit_tensor t =
+        rng_one_in(r, 2) ? test_tensor(ATTNKIT_F32, 4, n)
+                         : attnkit_tensor_transpose(
+                               test_tensor(ATTNKIT_F32, SHAPE(n[0], n[2], n[1], n[3])), 1, 2);
+    for (int64_t i = 0, count = ref_count(&t); i < count; i++)
+        ref_set_flat(&t, i, ref_get_flat(values, i));
+    if (t.data)
+        arena_freeze(t.data);
+    return t;
+}
+
+attnkit_linear_attention_args whole_vector_linear_call(rng *r)
+{
+    const int64_t key_dim = 16 * rng_int(r, 1, 2);
+    const int64_t value_dim = 16 * rng_int(r, 1, 5);
+    const int64_t heads = rng_one_in(r, 8) ? 10 : rng_int(r, 1, 2);
+    attnkit_linear_attention_args a = call_of_sizes(
+        r, true, heads * rng_int(r, 1, 2), rng_one_in(r, 2) ? 1 : heads, heads, key_dim, value_dim);
+    attnkit_tensor *inputs[] = {&a.q, &a.k, &a.v, &a.decay, &a.log_decay};
+    for (int64_t i = 0; i < COUNT_OF(inputs); i++)
+        if (inputs[i]->dtype)
+            *inputs[i] = frozen_rows(r, inputs[i]);
+    a.out = test_tensor(ATTNKIT_F32, 4, a.out.shape);
     return a;
 }
 

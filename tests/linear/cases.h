@@ -19,6 +19,9 @@ random_sequences make_sequences(rng *r, int64_t longest, bool serving, int32_t r
 /* Every option, dtype and layout, with gates of all kinds that keep the state bounded. */
 attnkit_linear_attention_args random_linear_call(rng *r, bool serving);
 
+/* A serving call with read-only f32 inputs, whose rows are dense and a multiple of 16 long. */
+attnkit_linear_attention_args whole_vector_linear_call(rng *r);
+
 /* A copy of a state's values, for a reference to update. Null for an absent one. */
 double *values_of(const attnkit_tensor *state);
 

@@ -96,3 +96,22 @@ KERNEL_TEST(linear, error_after_100000_tokens_is_within_its_bound)
     }
     arena_reset();
 }
+
+/* Each token's multiplier rounds the same way, so a chunk's decay has to come from the logs. */
+KERNEL_TEST(linear, steady_log_decay_does_not_drift_in_a_prefill)
+{
+    const int64_t tokens = test_is_reduced() ? test_rounds(20000) : 100000;
+    rng r = rng_for_round(0);
+    attnkit_linear_attention_args args = {
+        .struct_size = sizeof args,
+        .q = unit_rows(&r, tokens),
+        .k = unit_rows(&r, tokens),
+        .out = test_tensor(ATTNKIT_F32, SHAPE(1, 1, tokens, VALUE_DIM)),
+    };
+    args.v = uniform(&r, SHAPE(1, 1, tokens, VALUE_DIM), -2, 2);
+    args.log_decay = uniform(&r, SHAPE(1, 1, 1, KEY_DIM), -1e-4, -1e-5);
+    check_linear_call(test_context(isa, 1), &args);
+    args.log_decay = uniform(&r, SHAPE(1, 1, 1, 1), -1e-4, -1e-4);
+    check_linear_call(test_context(isa, 1), &args);
+    arena_reset();
+}

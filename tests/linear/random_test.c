@@ -30,6 +30,18 @@ KERNEL_TEST(linear, random_calls_match_the_reference)
     }
 }
 
+/* Kernels use f32 rows of whole vectors where they lie, which random sizes and dtypes rarely give.
+ */
+KERNEL_TEST(linear, rows_of_whole_vectors_are_used_in_place_and_never_written)
+{
+    for (int64_t round = 0; round < test_rounds(80); round++) {
+        rng r = rng_for_round(round);
+        const attnkit_linear_attention_args args = whole_vector_linear_call(&r);
+        check_linear_call(test_context(isa, (int32_t)rng_int(&r, 1, 3)), &args);
+        arena_reset();
+    }
+}
+
 /* The call cut down to a range of one axis: 0 for sequences, or 2 for tokens. */
 static attnkit_linear_attention_args part_of(attnkit_linear_attention_args a, int32_t axis,
                                              int64_t start, int64_t stop)

@@ -10,250 +10,209 @@
 #ifndef AK_GENERIC_LINEAR_CHUNK_H
 #define AK_GENERIC_LINEAR_CHUNK_H
 
-#include <string.h>
-
 #include "generic/linear/decay.h"
-#include "generic/linear/span.h"
+#include "generic/linear/lookahead.h"
+#include "generic/linear/strip.h"
 
 typedef vec tile[LINEAR_TILE_ROWS][LINEAR_TILE_VECS];
 
-/* What is left to prefetch: from `line` to the end of `range`, and the ranges after it. */
-typedef struct {
-    uintptr_t line;
-    const ak_byte_range *range, *end;
-    int64_t pace; /* lines at a time */
-} lookahead;
-
-/* Spreads the lines over all the times that the strips below call prefetch_some. */
-static lookahead start_lookahead(const ak_linear_tokens *t, const ak_byte_range *ranges,
-                                 const ak_byte_range *end)
+/* sums += quads [LINEAR_TILE_ROWS][4] times right [4][vecs]. */
+AK_INLINE void multiply_four(tile sums, const vec_quad *quads, const float *right, int64_t vecs)
 {
-    if (ranges == end)
-        return (lookahead){0};
-    const int64_t lines =
-        (end - ranges) * ak_ceil_div((int64_t)(ranges->end - ranges->first), AK_CACHE_LINE);
-    const int64_t passes = (t->queries + t->is_delta) * (AK_CHUNK / LINEAR_TILE_ROWS) + 2;
-    const int64_t calls = ak_ceil_div(t->columns, LINEAR_TILE_VECS * VEC_LANES) * passes *
-                          ak_ceil_div(t->key_dim, PACKED);
-    return (lookahead){ranges->first, ranges, end, lines / calls + 1};
-}
-
-AK_INLINE void prefetch_some(lookahead *ahead)
-{
-    for (int64_t left = ahead->pace; left > 0 && ahead->range != ahead->end; left--) {
-        prefetch_at(ahead->line);
-        ahead->line += AK_CACHE_LINE;
-        if (ahead->line >= ahead->range->end && ++ahead->range != ahead->end)
-            ahead->line = ahead->range->first;
-    }
-}
-
-AK_INLINE void load_vecs(vec *to, const float *from, int64_t vecs)
-{
-    AK_UNROLLED_FOR (j, vecs)
-        to[j] = vec_load(from + j * VEC_LANES);
-}
-
-AK_INLINE void add_multiple(vec *sums, float factor, const vec *row, int64_t vecs)
-{
-    AK_UNROLLED_FOR (j, vecs)
-        sums[j] = vec_fma(row[j], vec_set(factor), sums[j]);
-}
-
-/* sums += left [LINEAR_TILE_ROWS][4] times right [4][vecs]. */
-AK_INLINE void multiply_four(tile sums, const float *left, int64_t left_pitch, const float *right,
-                             int64_t right_pitch, int64_t vecs)
-{
-    vec_quad quads[LINEAR_TILE_ROWS];
-    AK_UNROLLED_FOR (i, LINEAR_TILE_ROWS)
-        quads[i] = vec_quad_load(left + i * left_pitch);
     AK_UNROLLED_FOR (lane, 4) {
         vec row[LINEAR_TILE_VECS];
-        load_vecs(row, right + lane * right_pitch, vecs);
+        load_vecs(row, right + lane * vecs * VEC_LANES, vecs);
         AK_UNROLLED_FOR (i, LINEAR_TILE_ROWS)
             AK_UNROLLED_FOR (j, vecs)
-                sums[i][j] = vec_fma_lane(row[j], quads[i], lane, sums[i][j]);
+                sums[i][j] = vec_accumulate_lane(row[j], quads[i], lane, sums[i][j]);
     }
 }
 
-/* What the tokens from `first` on read from the state and from the tiles of tokens before them. */
-AK_INLINE void read_past(tile sums, const ak_linear_tokens *t, const float *readers,
-                         const float *scores, const float *state, const float *u, int64_t first,
-                         int64_t vecs, lookahead *ahead)
+/* result = a tile of packed rows times a strip. */
+AK_INLINE void read_strip_as(float *result, const float *left, const float *state, int64_t key_dim,
+                             paced_lookahead *ahead, int64_t vecs)
 {
-    const int64_t pitch = t->value_pitch;
+    const int64_t pitch = vecs * VEC_LANES;
+    const float *const blocks_end = state + (key_dim & -PACKED) * pitch;
+    const float *const end = state + key_dim * pitch;
+    tile sums;
     AK_UNROLLED_FOR (i, LINEAR_TILE_ROWS)
         AK_UNROLLED_FOR (j, vecs)
             sums[i][j] = vec_zero();
-    const float *left = readers + first * PACKED;
-    for (int64_t channels = t->key_dim; channels >= 4; channels -= PACKED) {
+    for (; state != blocks_end; left += (AK_CHUNK - 1) * PACKED) {
         prefetch_some(ahead);
-        const float *const end = left + ak_min(channels & -4, PACKED);
-        do {
-            multiply_four(sums, left, PACKED, state, pitch, vecs);
-            left += 4;
-            state += 4 * pitch;
-        } while (left != end);
-        left += (AK_CHUNK - 1) * PACKED;
+        const float *const block_end = left + PACKED;
+#pragma GCC unroll 1
+        for (; left != block_end; left += 4, state += 4 * pitch) {
+            vec_quad quads[LINEAR_TILE_ROWS];
+            AK_UNROLLED_FOR (i, LINEAR_TILE_ROWS)
+                quads[i] = vec_quad_load(left + i * PACKED);
+            multiply_four(sums, quads, state, vecs);
+        }
     }
-    for (int64_t d = t->key_dim & -4; d < t->key_dim; d++, state += pitch) {
+    for (; state != end; left++, state += pitch) {
         vec row[LINEAR_TILE_VECS];
         load_vecs(row, state, vecs);
         AK_UNROLLED_FOR (i, LINEAR_TILE_ROWS)
-            add_multiple(sums[i], readers[packed_offset(d) + (first + i) * PACKED], row, vecs);
+            add_multiple(sums[i], left[i * PACKED], row, vecs);
     }
-    if (first > 0)
-        multiply_four(sums, scores + first * AK_CHUNK, AK_CHUNK, u, pitch, vecs);
+    AK_UNROLLED_FOR (i, LINEAR_TILE_ROWS)
+        store_vecs(result + i * pitch, sums[i], vecs);
 }
 
-/* Turns v into u for a tile of tokens, by forward substitution. */
-AK_INLINE void correct_values(const ak_linear_tokens *t, const float *state, int64_t column,
-                              int64_t first, int64_t vecs, lookahead *ahead)
+static AK_OUT_OF_LINE void read_strip(float *result, const float *left, const float *state,
+                                      int64_t key_dim, int64_t vecs, paced_lookahead *lookahead)
 {
-    const float *scores = t->scores + t->queries * AK_CHUNK * AK_CHUNK;
+    paced_lookahead ahead = *lookahead;
+    WITH_CONSTANT_VECS(vecs, read_strip_as, result, left, state, key_dim, &ahead);
+    *lookahead = ahead;
+}
+
+/* What the tokens from `first` on read from the state and from the tiles of tokens before them.
+ * `reader` counts the queries, and then the keys. */
+AK_INLINE void read_past(tile sums, const ak_linear_tokens *t, int64_t reader, strip s,
+                         int64_t first, int64_t vecs, paced_lookahead *ahead)
+{
+    _Alignas(AK_CACHE_LINE) float result[LINEAR_TILE_ROWS * LINEAR_TILE_VECS * VEC_LANES];
+    read_strip(result, t->from_start + reader * packed_size(t->key_dim) + first * PACKED, s.state,
+               t->key_dim, vecs, ahead);
+    AK_UNROLLED_FOR (i, LINEAR_TILE_ROWS)
+        load_vecs(sums[i], result + i * vecs * VEC_LANES, vecs);
+    if (first == 0)
+        return;
+    vec_quad quads[LINEAR_TILE_ROWS];
+    AK_UNROLLED_FOR (i, LINEAR_TILE_ROWS)
+        quads[i] = vec_quad_load(t->scores + reader * AK_CHUNK_SCORES + first_score(first + i));
+    multiply_four(sums, quads, s.u, vecs);
+}
+
+/* Finds u for a tile of tokens, by forward substitution. */
+AK_INLINE void correct_values(const ak_linear_tokens *t, strip s, int64_t first, int64_t vecs,
+                              paced_lookahead *ahead)
+{
     tile sums;
-    read_past(sums, t, t->keys_from_start, scores, state + column, t->v + column, first, vecs,
-              ahead);
-    scores += first * AK_CHUNK + first;
-    AK_UNROLLED_FOR (s, LINEAR_TILE_ROWS) {
-        float *v = t->v + (first + s) * t->value_pitch + column;
-        const vec beta = vec_set(t->beta[first + s]);
+    read_past(sums, t, t->queries, s, first, vecs, ahead);
+    const float *scores = t->scores + t->queries * AK_CHUNK_SCORES + first;
+    const float *v = row_of(&t->v, 0, first) + s.column;
+    const int64_t v_pitch = t->v.pitch;
+    AK_UNROLLED_FOR (token, LINEAR_TILE_ROWS) {
+        const vec beta = vec_set(t->beta[first + token]);
+        vec *u = sums[token];
         AK_UNROLLED_FOR (j, vecs) {
-            sums[s][j] = vec_mul(beta, vec_sub(vec_load(v + j * VEC_LANES), sums[s][j]));
-            vec_store(v + j * VEC_LANES, sums[s][j]);
+            u[j] = vec_mul(beta, vec_sub(vec_load(v + token * v_pitch + j * VEC_LANES), u[j]));
+            vec_store(s.u + ((first + token) * vecs + j) * VEC_LANES, u[j]);
         }
         AK_UNROLLED_FOR (i, LINEAR_TILE_ROWS)
-            if (i > s)
-                add_multiple(sums[i], scores[i * AK_CHUNK + s], sums[s], vecs);
+            if (i > token)
+                add_multiple(sums[i], scores[first_score(first + i) + token], u, vecs);
     }
 }
 
-AK_INLINE void write_outputs(const ak_linear_tokens *t, const float *state, int64_t column,
-                             int64_t query, int64_t first, int64_t vecs, lookahead *ahead)
+AK_INLINE void copy_values(const ak_linear_tokens *t, strip s, int64_t vecs)
 {
-    const int64_t pitch = t->value_pitch;
-    const float *scores = t->scores + query * AK_CHUNK * AK_CHUNK;
-    const float *u = t->v + column;
-    float *out = t->out + (query * AK_CHUNK + first) * pitch + column;
-    tile sums;
-    read_past(sums, t, t->queries_from_start + query * AK_CHUNK * t->key_pitch, scores,
-              state + column, u, first, vecs, ahead);
-    scores += first * AK_CHUNK + first;
-    AK_UNROLLED_FOR (s, LINEAR_TILE_ROWS) {
-        vec row[LINEAR_TILE_VECS];
-        load_vecs(row, u + (first + s) * pitch, vecs);
-        AK_UNROLLED_FOR (i, LINEAR_TILE_ROWS)
-            if (i >= s)
-                add_multiple(sums[i], scores[i * AK_CHUNK + s], row, vecs);
+    const ak_token_rows v = t->v;
+    AK_UNROLLED_FOR (token, AK_CHUNK)
         AK_UNROLLED_FOR (j, vecs)
-            vec_store(out + s * pitch + j * VEC_LANES, vec_mul(sums[s][j], vec_set(t->scale)));
+            vec_store(s.u + (token * vecs + j) * VEC_LANES,
+                      vec_load(row_of(&v, 0, token) + s.column + j * VEC_LANES));
+}
+
+AK_INLINE void write_outputs(const ak_linear_tokens *t, strip s, int64_t query, int64_t first,
+                             int64_t vecs, paced_lookahead *ahead)
+{
+    tile sums;
+    read_past(sums, t, query, s, first, vecs, ahead);
+    const float *scores = t->scores + query * AK_CHUNK_SCORES + first;
+    float *out = row_of(&t->out, query, first) + s.column;
+    const int64_t out_pitch = t->out.pitch;
+    AK_UNROLLED_FOR (token, LINEAR_TILE_ROWS) {
+        vec row[LINEAR_TILE_VECS];
+        load_vecs(row, s.u + (first + token) * vecs * VEC_LANES, vecs);
+        AK_UNROLLED_FOR (i, LINEAR_TILE_ROWS)
+            if (i >= token)
+                add_multiple(sums[i], scores[first_score(first + i) + token], row, vecs);
+        AK_UNROLLED_FOR (j, vecs)
+            vec_store(out + token * out_pitch + j * VEC_LANES,
+                      vec_mul(sums[token][j], vec_set(t->scale)));
     }
 }
 
 /* Updates `rows` key channels, a whole tile or one, at the given offsets of all the arrays. */
-AK_INLINE void update_tile(float *state, const float *u, int64_t pitch, const float *decay,
-                           const float *keys, int64_t rows, int64_t vecs)
+AK_INLINE void update_tile(float *state, const float *u, const float *decay, const float *keys,
+                           int64_t rows, int64_t vecs)
 {
+    const int64_t pitch = vecs * VEC_LANES;
     tile sums;
     AK_UNROLLED_FOR (i, rows)
         AK_UNROLLED_FOR (j, vecs)
             sums[i][j] = vec_mul(vec_load(state + i * pitch + j * VEC_LANES), vec_set(decay[i]));
-    for (int64_t s = 0; s < AK_CHUNK; s++, u += pitch, keys += PACKED) {
+    AK_UNROLLED_FOR (token, AK_CHUNK) {
         vec row[LINEAR_TILE_VECS];
-        load_vecs(row, u, vecs);
+        load_vecs(row, u + token * pitch, vecs);
+        const float *key = keys + token * PACKED;
         if (rows == 1)
-            add_multiple(sums[0], keys[0], row, vecs);
+            add_multiple(sums[0], key[0], row, vecs);
         AK_UNROLLED_FOR (i, rows / 4 * 4)
             AK_UNROLLED_FOR (j, vecs)
                 sums[i][j] =
-                    vec_fma_lane(row[j], vec_quad_load(keys + i / 4 * 4), i % 4, sums[i][j]);
+                    vec_fma_lane(row[j], vec_quad_load(key + i / 4 * 4), i % 4, sums[i][j]);
     }
     AK_UNROLLED_FOR (i, rows)
-        AK_UNROLLED_FOR (j, vecs)
-            vec_store(state + i * pitch + j * VEC_LANES, sums[i][j]);
+        store_vecs(state + i * pitch, sums[i], vecs);
 }
 
-AK_INLINE void update_state(const ak_linear_tokens *t, float *state, int64_t column, int64_t vecs,
-                            lookahead *ahead)
+AK_INLINE void update_strip_as(const ak_linear_tokens *t, strip s, paced_lookahead *ahead,
+                               int64_t vecs)
 {
-    const int64_t key_dim = t->key_dim;
-    const int64_t pitch = t->value_pitch;
-    const float *const decay = t->chunk_decay;
-    const float *const keys = t->keys_to_end;
-    const float *const u = t->v + column;
-    int64_t d = 0;
-    for (state += column; d + LINEAR_TILE_ROWS <= key_dim; d += LINEAR_TILE_ROWS) {
-        if (d % 8 == 0)
+    const int64_t pitch = vecs * VEC_LANES;
+    const float *decay = t->chunk_decay;
+    const float *keys = t->keys_to_end;
+    const float *const blocks_end = decay + (t->key_dim & -PACKED);
+    const float *const end = decay + t->key_dim;
+    for (; decay != blocks_end; keys += (AK_CHUNK - 1) * PACKED) {
+        const float *const block_end = decay + PACKED;
+#pragma GCC unroll 1
+        do {
             prefetch_some(ahead);
-        update_tile(state + d * pitch, u, pitch, decay + d, keys + packed_offset(d),
-                    LINEAR_TILE_ROWS, vecs);
+            update_tile(s.state, s.u, decay, keys, LINEAR_TILE_ROWS, vecs);
+            s.state += LINEAR_TILE_ROWS * pitch;
+            decay += LINEAR_TILE_ROWS;
+            keys += LINEAR_TILE_ROWS;
+        } while (decay != block_end);
     }
-    for (; d < key_dim; d++)
-        update_tile(state + d * pitch, u, pitch, decay + d, keys + packed_offset(d), 1, vecs);
+    for (; decay != end; decay++, keys++, s.state += pitch)
+        update_tile(s.state, s.u, decay, keys, 1, vecs);
 }
 
-AK_INLINE void run_strip(const ak_linear_tokens *t, float *state, int64_t column, int64_t vecs,
-                         lookahead *ahead)
+static AK_OUT_OF_LINE void update_strip(const ak_linear_tokens *t, strip s, int64_t vecs,
+                                        paced_lookahead *lookahead)
 {
-    for (int64_t first = 0; t->is_delta && first < AK_CHUNK; first += LINEAR_TILE_ROWS)
-        correct_values(t, state, column, first, vecs, ahead);
-    for (int64_t query = 0; query < t->queries; query++)
-        for (int64_t first = 0; first < AK_CHUNK; first += LINEAR_TILE_ROWS)
-            write_outputs(t, state, column, query, first, vecs, ahead);
-    update_state(t, state, column, vecs, ahead);
+    paced_lookahead ahead = *lookahead;
+    WITH_CONSTANT_VECS(vecs, update_strip_as, t, s, &ahead);
+    *lookahead = ahead;
 }
 
-/* A strip of one vector has too few sums to hide the FMA's latency, so the last two share. */
-AK_INLINE int64_t strip_vecs(int64_t vecs_left)
+/* The three products, once fold_gates has succeeded. */
+AK_INLINE void multiply_strip(const ak_linear_tokens *t, strip s, paced_lookahead *ahead,
+                              int64_t vecs)
 {
-    return vecs_left == LINEAR_TILE_VECS + 1 ? (vecs_left + 1) / 2
-                                             : ak_min(vecs_left, LINEAR_TILE_VECS);
-}
-
-/* Fills a chunk with tokens that change nothing. */
-static void pad_chunk(ak_linear_tokens *t, int64_t count)
-{
-    for (int64_t s = count; s < AK_CHUNK; s++) {
-        t->beta[s] = 0;
-        for (int64_t d = 0; d < t->key_dim; d += VEC_LANES) {
-            vec_store(t->k + s * t->key_pitch + d, vec_zero());
-            vec_store(t->gates + s * t->key_pitch + d, vec_set(1.0F));
-        }
-        memset(t->v + s * t->value_pitch, 0, (size_t)t->value_pitch * sizeof(float));
-        for (int64_t query = 0; query < t->queries; query++)
-            memset(t->q + (query * AK_CHUNK + s) * t->key_pitch, 0,
-                   (size_t)t->key_pitch * sizeof(float));
-    }
-}
-
-static bool run_chunk(ak_linear_tokens *t, int64_t count, float *state, const ak_byte_range *ranges,
-                      const ak_byte_range *ranges_end)
-{
-    pad_chunk(t, count);
-    if (!gates_never_grow(t))
-        return false;
-    decay_keys(t);
-    for (int64_t query = 0; query < t->queries; query++) {
-        const int64_t rows = query * AK_CHUNK * t->key_pitch;
-        reach_back(t, t->q + rows, t->queries_from_start + rows,
-                   t->scores + query * AK_CHUNK * AK_CHUNK);
-    }
     if (t->is_delta)
-        reach_back(t, t->k, t->keys_from_start, t->scores + t->queries * AK_CHUNK * AK_CHUNK);
+        AK_UNROLLED_FOR (i, AK_CHUNK / LINEAR_TILE_ROWS)
+            correct_values(t, s, i * LINEAR_TILE_ROWS, vecs, ahead);
+    else
+        copy_values(t, s, vecs);
+    for (int64_t query = 0; query < t->queries; query++)
+        AK_UNROLLED_FOR (i, AK_CHUNK / LINEAR_TILE_ROWS)
+            write_outputs(t, s, query, i * LINEAR_TILE_ROWS, vecs, ahead);
+    update_strip(t, s, vecs, ahead);
+}
 
-    lookahead ahead = start_lookahead(t, ranges, ranges_end);
-    for (int64_t column = 0, vecs; column < t->columns; column += vecs * VEC_LANES) {
-        vecs = strip_vecs(ak_ceil_div(t->columns - column, VEC_LANES));
-        if (vecs == LINEAR_TILE_VECS)
-            run_strip(t, state, column, LINEAR_TILE_VECS, &ahead);
-        else if (LINEAR_TILE_VECS > 3 && vecs == 3)
-            run_strip(t, state, column, 3, &ahead);
-        else if (LINEAR_TILE_VECS > 2 && vecs == 2)
-            run_strip(t, state, column, 2, &ahead);
-        else
-            run_strip(t, state, column, 1, &ahead);
-    }
-    return true;
+/* How often a chunk's strips call prefetch_some, or a little less. */
+AK_INLINE int64_t prefetch_turns(const ak_linear_tokens *t)
+{
+    const int64_t reads = (t->queries + t->is_delta) * (AK_CHUNK / LINEAR_TILE_ROWS);
+    return ak_ceil_div(t->columns, LINEAR_TILE_VECS * VEC_LANES) *
+           (reads * (t->key_dim / PACKED) + t->key_dim / LINEAR_TILE_ROWS);
 }
 
 #endif

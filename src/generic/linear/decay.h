@@ -5,92 +5,138 @@
 #ifndef AK_GENERIC_LINEAR_DECAY_H
 #define AK_GENERIC_LINEAR_DECAY_H
 
-#include "core/linear_kernels.h"
+#include <string.h>
 
-/* Decayed rows are packed in blocks of a cache line's channels, [block][token][PACKED], so that a
- * tile reaches all its tokens from one register. */
-#define PACKED INT64_C(16)
+#include "generic/activations.h"
+#include "generic/linear/scores.h"
 
-AK_INLINE int64_t packed_offset(int64_t channel)
+/* 1 - e^x, for x from ln(15/16) to about 0. */
+AK_INLINE vec one_minus_exp(vec x)
 {
-    return channel + (channel & -PACKED) * (AK_CHUNK - 1);
+    static const float series[] = {-1.0F, -1.0F / 2, -1.0F / 6, -1.0F / 24, -1.0F / 120};
+    return vec_mul(x, vec_polynomial(x, series, AK_COUNT_OF(series)));
 }
 
-static bool gates_never_grow(const ak_linear_tokens *t)
-{
-    const vec one = vec_set(1.0F);
-    vec_mask all = vec_le(one, one);
-    for (int64_t d = 0; d < t->key_dim; d += VEC_LANES)
-        AK_UNROLLED_FOR (s, AK_CHUNK)
-            all =
-                vec_mask_and(all, vec_le(vec_abs(vec_load(t->gates + s * t->key_pitch + d)), one));
-    return vec_mask_all(all);
-}
-
-/* Decays each key to the chunk's end, and finds the decay over the whole chunk.
+/* The decay over a chunk, gathered from its last gate to its first.
  *
  * A steady gate near 1 would round its product the same way in every chunk, and the state would
  * drift over its long memory. So there the product comes from its distance to 1, which keeps more
- * bits, and what rounding takes is owed to the next chunk. */
-static void decay_keys(const ak_linear_tokens *tokens)
+ * bits, and what rounding takes is a debt that the next chunk pays. Logs give that distance
+ * directly, without the rounding of each multiplier. */
+typedef struct {
+    vec kept, lost;
+    vec_mask bounded; /* whether all gates are within [-1, 1] */
+} running_decay;
+
+AK_INLINE running_decay start_decay(const float *debt)
 {
-    const ak_linear_tokens t = *tokens;
+    return (running_decay){vec_set(1.0F), vec_load(debt), vec_le(vec_zero(), vec_zero())};
+}
+
+AK_INLINE void add_gate(running_decay *decay, vec gate)
+{
     const vec one = vec_set(1.0F);
-    for (int64_t d = 0; d < t.key_dim; d += VEC_LANES) {
-        vec kept = one;
-        vec lost = vec_load(t.decay_debt + d);
-        AK_UNROLLED_FOR (i, AK_CHUNK) {
-            const int64_t s = AK_CHUNK - 1 - i;
-            const int64_t at = s * t.key_pitch + d;
-            const vec gate = vec_load(t.gates + at);
-            vec_store(t.keys_to_end + packed_offset(d) + s * PACKED,
-                      vec_mul(vec_load(t.k + at), kept));
-            kept = vec_mul(kept, gate);
-            lost = vec_fma(lost, gate, vec_sub(one, gate));
-        }
-        const vec_mask near_one = vec_lt(vec_set(0.9375F), kept);
-        const vec rounded = vec_sub(one, lost);
-        vec_store(t.chunk_decay + d, vec_select(near_one, rounded, kept));
-        vec_store(t.decay_debt + d,
-                  vec_select(near_one, vec_sub(lost, vec_sub(one, rounded)), vec_zero()));
-    }
+    decay->bounded = vec_mask_and(decay->bounded, vec_le(vec_abs(gate), one));
+    decay->kept = vec_mul(decay->kept, gate);
+    decay->lost = vec_fma(decay->lost, gate, vec_sub(one, gate));
 }
 
-/* Carries the row of token `last` back through the gates. On the way it meets each key s <= last,
- * which gives scores[last][s]; what arrives at the chunk's start goes to `decayed`. */
-AK_INLINE void reach_back_from(const ak_linear_tokens *t, int64_t last, const float *rows,
-                               float *decayed, float *scores)
+/* `log_sums` is null unless the gates were logs. */
+AK_INLINE vec finish_decay(const running_decay *decay, const float *log_sums, float *debt)
 {
-    const float *const k = t->k;
-    const float *const gates = t->gates;
-    const int64_t pitch = t->key_pitch;
-    const int64_t key_dim = t->key_dim;
-    vec sums[AK_CHUNK];
-    AK_UNROLLED_FOR (s, AK_CHUNK)
-        sums[s] = vec_zero();
-    for (int64_t d = 0; d < key_dim; d += VEC_LANES) {
-        vec x = vec_load(rows + last * pitch + d);
-        AK_UNROLLED_FOR (i, last + 1) {
-            const int64_t s = last - i;
-            sums[s] = vec_fma(x, vec_load(k + s * pitch + d), sums[s]);
-            x = vec_mul(x, vec_load(gates + s * pitch + d));
-        }
-        vec_store(decayed + packed_offset(d) + last * PACKED, x);
-    }
-    vec_store_sums8(scores + last * AK_CHUNK, sums);
+    const vec one = vec_set(1.0F);
+    const vec lost = log_sums
+                         ? vec_fma(vec_load(debt), decay->kept, one_minus_exp(vec_load(log_sums)))
+                         : decay->lost;
+    const vec_mask near_one = vec_lt(vec_set(0.9375F), decay->kept);
+    const vec rounded = vec_sub(one, lost);
+    vec_store(debt, vec_select(near_one, vec_sub(lost, vec_sub(one, rounded)), vec_zero()));
+    return vec_select(near_one, rounded, decay->kept);
 }
 
-/* The same for all of a chunk's rows. Each call unrolls for its own token. */
-static void reach_back(const ak_linear_tokens *t, const float *rows, float *decayed, float *scores)
+static AK_OUT_OF_LINE bool fold_channel_gates(const ak_linear_tokens *t, float *debt)
 {
-    reach_back_from(t, 0, rows, decayed, scores);
-    reach_back_from(t, 1, rows, decayed, scores);
-    reach_back_from(t, 2, rows, decayed, scores);
-    reach_back_from(t, 3, rows, decayed, scores);
-    reach_back_from(t, 4, rows, decayed, scores);
-    reach_back_from(t, 5, rows, decayed, scores);
-    reach_back_from(t, 6, rows, decayed, scores);
-    reach_back_from(t, 7, rows, decayed, scores);
+    const ak_token_rows keys = t->k;
+    const ak_token_rows gates = t->gates;
+    float *const packed_keys = t->packed_keys;
+    float *const packed_gates = t->packed_gates;
+    float *const keys_to_end = t->keys_to_end;
+    for (int64_t d = 0; d < t->key_dim; d += VEC_LANES) {
+        running_decay decay = start_decay(debt + d);
+        AK_UNROLLED_FOR (back, AK_CHUNK) {
+            const int64_t s = AK_CHUNK - 1 - back;
+            const int64_t at = packed_offset(d) + s * PACKED;
+            const vec gate = vec_load(row_of(&gates, 0, s) + d);
+            const vec key = vec_load(row_of(&keys, 0, s) + d);
+            vec_store(packed_gates + at, gate);
+            vec_store(packed_keys + at, key);
+            vec_store(keys_to_end + at, vec_mul(key, decay.kept));
+            add_gate(&decay, gate);
+        }
+        if (!vec_mask_all(decay.bounded))
+            return false;
+        vec_store(t->chunk_decay + d,
+                  finish_decay(&decay, t->gates_are_logs ? t->log_sums + d : NULL, debt + d));
+    }
+    find_scores(t, NULL, false);
+    return true;
+}
+
+AK_INLINE void multiply_head_gates(head_decays *decays, const float *gates)
+{
+    float products[AK_CHUNK];
+    float from_start = 1.0F;
+    AK_UNROLLED_FOR (token, AK_CHUNK) {
+        AK_UNROLLED_FOR (s, token + 1) {
+            products[s] = s < token ? products[s] * gates[token] : 1.0F;
+            decays->between[first_score(token) + s] = products[s];
+        }
+        from_start *= gates[token];
+        decays->from_start[token] = from_start;
+    }
+    for (int64_t i = first_score(AK_CHUNK); i < AK_CHUNK_SCORES; i++)
+        decays->between[i] = 0;
+}
+
+static AK_OUT_OF_LINE bool fold_head_gates(const ak_linear_tokens *t, float *debt)
+{
+    running_decay decay = start_decay(debt);
+    vec to_end[AK_CHUNK];
+    AK_UNROLLED_FOR (back, AK_CHUNK) {
+        to_end[AK_CHUNK - 1 - back] = decay.kept;
+        add_gate(&decay, vec_set(t->head_gates[AK_CHUNK - 1 - back]));
+    }
+    if (!vec_mask_all(decay.bounded))
+        return false;
+    const vec whole = finish_decay(&decay, t->gates_are_logs ? t->log_sums : NULL, debt);
+    head_decays head;
+    multiply_head_gates(&head, t->head_gates);
+
+    const ak_token_rows keys = t->k;
+    float *const packed_keys = t->packed_keys;
+    float *const keys_to_end = t->keys_to_end;
+    for (int64_t d = 0; d < t->key_dim; d += VEC_LANES) {
+        AK_UNROLLED_FOR (s, AK_CHUNK) {
+            const int64_t at = packed_offset(d) + s * PACKED;
+            const vec key = vec_load(row_of(&keys, 0, s) + d);
+            vec_store(packed_keys + at, key);
+            vec_store(keys_to_end + at, vec_mul(key, to_end[s]));
+        }
+        vec_store(t->chunk_decay + d, whole);
+    }
+    find_scores(t, &head, true);
+    return true;
+}
+
+/* Fills in the decayed rows, the chunk's decay and the scores. Gives up if a gate is above 1 in
+ * magnitude: a product of those can overflow, or revive what has underflowed, where the state
+ * itself would not. */
+static bool fold_gates(const ak_linear_tokens *t, float *debt)
+{
+    if (t->gate_per_head ? fold_head_gates(t, debt) : fold_channel_gates(t, debt))
+        return true;
+    memset(debt, 0, (size_t)t->key_dim * sizeof *debt);
+    return false;
 }
 
 #endif

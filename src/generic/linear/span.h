@@ -1,9 +1,18 @@
-/* Loads and stores of 1 to VEC_LANES floats, of which a constant full count leaves the plain
- * instruction, and prefetches. */
+/* Reaching memory: the rows of tokens, prefetches, and loads and stores of 1 to VEC_LANES floats,
+ * of which a constant full count leaves the plain instruction. */
 #ifndef AK_GENERIC_LINEAR_SPAN_H
 #define AK_GENERIC_LINEAR_SPAN_H
 
-#include "core/base.h"
+#include "core/linear_kernels.h"
+
+/* For a loop that needs the registers to itself. Inlined beside others, GCC shuffles or spills its
+ * sums. */
+#define AK_OUT_OF_LINE __attribute__((noinline))
+
+AK_INLINE float *row_of(const ak_token_rows *rows, int64_t query, int64_t token)
+{
+    return rows->first + (query * rows->query_pitch + token * rows->pitch);
+}
 
 AK_INLINE vec load_span(const float *p, int64_t count)
 {
@@ -22,6 +31,12 @@ AK_INLINE void store_span(float *p, vec x, int64_t count)
 AK_INLINE void prefetch_at(uintptr_t address)
 {
     __builtin_prefetch((const void *)address); // NOLINT(performance-no-int-to-ptr)
+}
+
+/* Into L2 only, for memory that would push what is in use out of L1 before its turn. */
+AK_INLINE void prefetch_far(uintptr_t address)
+{
+    __builtin_prefetch((const void *)address, 0, 2); // NOLINT(performance-no-int-to-ptr)
 }
 
 /* Zeroes the lanes from `count` on. */

@@ -1,13 +1,12 @@
-/* The sequential form: one token, with the state streamed from memory once, in address order. */
+/* The sequential form on the caller's state, which streams from memory once, in address order. */
 #ifndef AK_GENERIC_LINEAR_STEP_H
 #define AK_GENERIC_LINEAR_STEP_H
 
-#include "core/linear_kernels.h"
 #include "generic/linear/span.h"
 
-#define STEP_ROWS INT64_C(4)     /* in a block: their gate, k and q take 12 registers */
-#define STEP_COLUMNS INT64_C(8)  /* rows of a transposed state whose sums are reduced together */
-#define STEP_AHEAD INT64_C(8192) /* bytes by which prefetches lead */
+#define STEP_ROWS INT64_C(4)    /* in a block: their gate, k and q take 12 registers */
+#define STEP_COLUMNS INT64_C(8) /* rows of a transposed state whose sums are reduced together */
+#define STEP_LEAD 4096          /* bytes by which prefetches to L1 lead */
 
 /* A pass over the state, each of which sums its rows weighted by `x`. */
 typedef enum {
@@ -20,7 +19,8 @@ typedef struct {
     const float *from;
     float *to;
     int64_t from_pitch, to_pitch;
-    int64_t ahead; /* bytes from an element that is read to one that is prefetched */
+    uintptr_t ahead, pace; /* the next line to prefetch, and the bytes to move on by for each */
+    bool is_near;          /* whether those lines are needed soon enough to go to L1 */
     const float *gates, *k, *u, *x;
     float *sums;
 } step_pass;
@@ -39,14 +39,18 @@ AK_INLINE vec pass_vector(pass_kind kind, const step_pass *p, int64_t row, int64
     return updated;
 }
 
-/* Prefetches as many bytes as `rows` vectors hold, so that a block covers its own size. Going in
- * address order, not row by row as the loads do, makes memory a third faster. */
-AK_INLINE void prefetch_share(const step_pass *p, int64_t first, int64_t rows, int64_t at)
+/* Prefetches as many lines as `rows` vectors hold. Going in address order, not row by row as the
+ * loads do, makes memory a third faster. */
+AK_INLINE void prefetch_share(step_pass *p, int64_t rows)
 {
-    const uintptr_t share = (uintptr_t)(p->from + first * p->from_pitch) +
-                            (uintptr_t)(p->ahead + at * rows * (int64_t)sizeof(float));
-    AK_UNROLLED_FOR (i, rows * VEC_LANES * (int64_t)sizeof(float) / AK_CACHE_LINE)
-        prefetch_at(share + (uintptr_t)(i * AK_CACHE_LINE));
+    const int64_t lines = rows * VEC_LANES * (int64_t)sizeof(float) / AK_CACHE_LINE;
+    if (p->is_near)
+        AK_UNROLLED_FOR (i, lines)
+            prefetch_at(p->ahead + (uintptr_t)(i * AK_CACHE_LINE));
+    else /* two passes or more share the work */
+        AK_UNROLLED_FOR (i, (lines + 1) / 2)
+            prefetch_far(p->ahead + (uintptr_t)(i * AK_CACHE_LINE));
+    p->ahead += (uintptr_t)lines * p->pace;
 }
 
 /* Rows are key channels: gates, k and x are scalars, and the sums are vectors. */
@@ -68,7 +72,7 @@ AK_INLINE void pass_channels_at(pass_kind kind, const step_pass *p, const channe
     vec_store(p->sums + column, sum);
 }
 
-AK_INLINE void pass_channel_block(pass_kind kind, const step_pass *p, int64_t first, int64_t rows,
+AK_INLINE void pass_channel_block(pass_kind kind, step_pass *p, int64_t first, int64_t rows,
                                   int64_t columns)
 {
     channel_factors factors;
@@ -79,14 +83,16 @@ AK_INLINE void pass_channel_block(pass_kind kind, const step_pass *p, int64_t fi
     }
     int64_t column = 0;
     for (; column + VEC_LANES <= columns; column += VEC_LANES) {
-        prefetch_share(p, first, rows, column);
+        prefetch_share(p, rows);
         pass_channels_at(kind, p, &factors, first, rows, column, VEC_LANES);
     }
-    if (column < columns)
+    if (column < columns) {
+        prefetch_share(p, rows);
         pass_channels_at(kind, p, &factors, first, rows, column, columns - column);
+    }
 }
 
-AK_INLINE void pass_channels(pass_kind kind, const step_pass *p, int64_t key_dim, int64_t columns)
+AK_INLINE void pass_channels(pass_kind kind, step_pass *p, int64_t key_dim, int64_t columns)
 {
     for (int64_t column = 0; column < columns; column += VEC_LANES)
         vec_store(p->sums + column, vec_zero());
@@ -112,7 +118,7 @@ AK_INLINE void pass_columns_at(pass_kind kind, const step_pass *p, const vec *u,
     }
 }
 
-AK_INLINE void pass_few_columns(pass_kind kind, const step_pass *p, vec *sums, int64_t first,
+AK_INLINE void pass_few_columns(pass_kind kind, step_pass *p, vec *sums, int64_t first,
                                 int64_t rows, int64_t key_dim)
 {
     vec u[STEP_ROWS];
@@ -120,15 +126,16 @@ AK_INLINE void pass_few_columns(pass_kind kind, const step_pass *p, vec *sums, i
         u[i] = vec_set(p->u[first + i]);
     int64_t channel = 0;
     for (; channel + VEC_LANES <= key_dim; channel += VEC_LANES) {
-        if (kind == PASS_UPDATE)
-            prefetch_share(p, first, rows, channel);
+        prefetch_share(p, rows);
         pass_columns_at(kind, p, u, sums, first, rows, channel, VEC_LANES);
     }
-    if (channel < key_dim)
+    if (channel < key_dim) {
+        prefetch_share(p, rows);
         pass_columns_at(kind, p, u, sums, first, rows, channel, key_dim - channel);
+    }
 }
 
-AK_INLINE void pass_column_block(pass_kind kind, const step_pass *p, int64_t first, int64_t rows,
+AK_INLINE void pass_column_block(pass_kind kind, step_pass *p, int64_t first, int64_t rows,
                                  int64_t key_dim)
 {
     vec sums[STEP_COLUMNS];
@@ -144,94 +151,119 @@ AK_INLINE void pass_column_block(pass_kind kind, const step_pass *p, int64_t fir
         p->sums[first + i] = totals[i];
 }
 
-/* The whole step. */
+/* Whole steps. */
 
-AK_INLINE step_pass start_pass(const ak_linear_tokens *t, int64_t token, const ak_linear_state *s)
+/* Floats from one row of t->sums to the next. Row 0 is u, and the rest are the queries' results. */
+AK_INLINE int64_t sums_pitch(const ak_linear_tokens *t) { return ak_round_up(t->columns, 16); }
+
+AK_INLINE void aim_at_key(step_pass *p, const ak_linear_tokens *t)
 {
-    return (step_pass){.from = s->from,
-                       .to = s->to,
-                       .from_pitch = s->from_pitch,
-                       .to_pitch = s->to_pitch,
-                       .ahead = STEP_AHEAD,
-                       .gates = t->gates + token * t->key_pitch,
-                       .k = t->k + token * t->key_pitch,
-                       .u = t->v + token * t->value_pitch,
-                       .x = t->k + token * t->key_pitch,
-                       .sums = t->out + token * t->value_pitch};
+    p->x = p->k;
+    p->sums = t->sums;
 }
 
 AK_INLINE void aim_at_query(step_pass *p, const ak_linear_tokens *t, int64_t token, int64_t query)
 {
-    p->x = t->q + (query * AK_CHUNK + token) * t->key_pitch;
-    p->sums = t->out + (query * AK_CHUNK + token) * t->value_pitch;
+    p->x = row_of(&t->q, query, token);
+    p->sums = t->sums + (query + 1) * sums_pitch(t);
 }
 
-/* The delta rule needs every row before it can update one. Its second pass finds the state in
- * cache, and so fetches the next one meanwhile. */
-static void step_by_channels(const ak_linear_tokens *t, int64_t token, const ak_linear_state *s)
+/* Turns `lanes` recalled values into u. */
+AK_INLINE void correct_value(float *recalled, const float *v, float beta, int64_t lanes)
 {
-    step_pass p = start_pass(t, token, s);
+    const vec error = vec_sub(load_span(v, lanes), load_span(recalled, lanes));
+    store_span(recalled, vec_mul(vec_set(beta), error), lanes);
+}
+
+/* The delta rule needs every row before it can update one. Its second pass finds them in cache. */
+AK_INLINE void step_by_channels(step_pass *p, const ak_linear_tokens *t, int64_t token,
+                                const float *v, int64_t columns)
+{
     if (t->is_delta) {
-        pass_channels(PASS_RECALL, &p, t->key_dim, t->columns);
-        float *v = t->v + token * t->value_pitch;
-        const vec beta = vec_set(t->beta[token]);
-        for (int64_t c = 0; c < t->columns; c += VEC_LANES)
-            vec_store(v + c, vec_mul(beta, vec_sub(vec_load(v + c), vec_load(p.sums + c))));
-        p.ahead = s->next;
+        aim_at_key(p, t);
+        pass_channels(PASS_RECALL, p, t->key_dim, columns);
+        for (int64_t c = 0; c < columns; c += VEC_LANES)
+            correct_value(p->sums + c, v + c, t->beta[token], VEC_LANES);
     }
-    aim_at_query(&p, t, token, 0);
-    pass_channels(PASS_UPDATE, &p, t->key_dim, t->columns);
+    aim_at_query(p, t, token, 0);
+    pass_channels(PASS_UPDATE, p, t->key_dim, columns);
     for (int64_t query = 1; query < t->queries; query++) {
-        aim_at_query(&p, t, token, query);
-        pass_channels(PASS_READ, &p, t->key_dim, t->columns);
+        aim_at_query(p, t, token, query);
+        pass_channels(PASS_READ, p, t->key_dim, columns);
     }
 }
 
 /* Columns are independent, so all passes over a block of them run while it is in L1. */
-AK_INLINE void step_column_block(const ak_linear_tokens *t, int64_t token, const ak_linear_state *s,
-                                 int64_t first, int64_t rows)
+AK_INLINE void step_column_block(step_pass *p, const ak_linear_tokens *t, int64_t token,
+                                 const float *v, int64_t first, int64_t rows)
 {
-    step_pass p = start_pass(t, token, s);
     if (t->is_delta) {
-        pass_column_block(PASS_RECALL, &p, first, rows, t->key_dim);
-        float *v = t->v + token * t->value_pitch + first;
-        const float beta = t->beta[token];
+        aim_at_key(p, t);
+        pass_column_block(PASS_RECALL, p, first, rows, t->key_dim);
         const int64_t lanes = ak_min(rows, VEC_LANES);
-        for (int64_t c = 0; c < rows; c += lanes) {
-            const vec error =
-                vec_sub(load_span(v + c, lanes), load_span(p.sums + first + c, lanes));
-            store_span(v + c, vec_mul(vec_set(beta), error), lanes);
-        }
+        for (int64_t c = first; c < first + rows; c += lanes)
+            correct_value(p->sums + c, v + c, t->beta[token], lanes);
     }
-    aim_at_query(&p, t, token, 0);
-    pass_column_block(PASS_UPDATE, &p, first, rows, t->key_dim);
+    aim_at_query(p, t, token, 0);
+    pass_column_block(PASS_UPDATE, p, first, rows, t->key_dim);
     for (int64_t query = 1; query < t->queries; query++) {
-        aim_at_query(&p, t, token, query);
-        pass_column_block(PASS_READ, &p, first, rows, t->key_dim);
+        aim_at_query(p, t, token, query);
+        pass_column_block(PASS_READ, p, first, rows, t->key_dim);
     }
 }
 
-static void step_by_columns(const ak_linear_tokens *t, int64_t token, const ak_linear_state *s)
+AK_INLINE void step_by_columns(step_pass *p, const ak_linear_tokens *t, int64_t token,
+                               const float *v, int64_t columns)
 {
     int64_t first = 0;
-    for (; first + STEP_COLUMNS <= t->columns; first += STEP_COLUMNS)
-        step_column_block(t, token, s, first, STEP_COLUMNS);
-    for (; first < t->columns; first++)
-        step_column_block(t, token, s, first, 1);
+    for (; first + STEP_COLUMNS <= columns; first += STEP_COLUMNS)
+        step_column_block(p, t, token, v, first, STEP_COLUMNS);
+    for (; first < columns; first++)
+        step_column_block(p, t, token, v, first, 1);
 }
 
-static void run_step(const ak_linear_tokens *t, int64_t token, const ak_linear_state *state)
+AK_INLINE void scale_outputs(const ak_linear_tokens *t, int64_t token)
 {
-    if (state->transposed)
-        step_by_columns(t, token, state);
-    else
-        step_by_channels(t, token, state);
     const vec scale = vec_set(t->scale);
     const int64_t columns = t->columns;
     for (int64_t query = 0; query < t->queries; query++) {
-        float *out = t->out + (query * AK_CHUNK + token) * t->value_pitch;
+        const float *sums = t->sums + (query + 1) * sums_pitch(t);
+        float *out = row_of(&t->out, query, token);
         for (int64_t c = 0; c < columns; c += VEC_LANES)
-            vec_store(out + c, vec_mul(vec_load(out + c), scale));
+            vec_store(out + c, vec_mul(vec_load(sums + c), scale));
+    }
+}
+
+/* A state that is swept once is prefetched just ahead of the loads. With more sweeps, the next
+ * state is prefetched over all of them, so that memory stays busy while they run in cache. */
+AK_INLINE step_pass start_passes(const ak_linear_tokens *t, const ak_linear_state *s)
+{
+    const int64_t passes = t->count * (t->queries + t->is_delta);
+    const bool is_near = (s->transposed ? t->count : passes) == 1;
+    return (step_pass){.from = s->from,
+                       .to = s->to,
+                       .from_pitch = s->from_pitch,
+                       .to_pitch = s->to_pitch,
+                       .ahead = is_near ? (uintptr_t)s->from + STEP_LEAD : s->next,
+                       .pace = (uint32_t)AK_CACHE_LINE / (uint32_t)ak_min(passes, AK_CACHE_LINE),
+                       .is_near = is_near};
+}
+
+static void step_state(const ak_linear_tokens *t, const ak_linear_state *s)
+{
+    step_pass p = start_passes(t, s);
+    for (int64_t token = 0; token < t->count; token++) {
+        const float *v = row_of(&t->v, 0, token);
+        p.gates = row_of(&t->gates, 0, token);
+        p.k = row_of(&t->k, 0, token);
+        p.u = t->is_delta ? t->sums : v;
+        if (s->transposed)
+            step_by_columns(&p, t, token, v, t->columns);
+        else
+            step_by_channels(&p, t, token, v, t->columns);
+        scale_outputs(t, token);
+        p.from = p.to;
+        p.from_pitch = p.to_pitch;
     }
 }
 

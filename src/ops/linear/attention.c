@@ -1,6 +1,7 @@
 /* The entry points of linear attention, and how a call is cut into tasks. */
 #include "core/error.h"
 #include "dispatch/call.h"
+#include "dispatch/isa.h"
 #include "ops/linear/job.h"
 
 #define MIN_UNIT_COLUMNS INT64_C(32) /* each part of a head repeats the work on its keys */
@@ -9,6 +10,21 @@
 static int64_t scratch_bytes(const ak_linear_job *job, int64_t worker_bytes, int64_t workers)
 {
     return ak_max(ak_size_mul(worker_bytes, workers), ak_sequence_scratch_bytes(&job->sequences));
+}
+
+/* Rows that end in half an AVX-512 vector are whole ones for AVX2, which then needs neither copies
+ * nor masked stores. That outweighs its width in steps, and in the chunks of small heads. */
+static void choose_kernels(const ak_call *call, ak_linear_job *job)
+{
+    job->short_kernels = job->long_kernels = call->kernels;
+    if (call->kernels->isa != ATTNKIT_ISA_AVX512)
+        return;
+    const int64_t size = ak_max(job->key_dim, job->value_dim);
+    const bool ends_in_half = (job->key_dim | job->value_dim) % 16 == 8;
+    if (ends_in_half || size < 16)
+        job->short_kernels = ak_kernels_for(ATTNKIT_ISA_AVX2);
+    if (ends_in_half && size < 48)
+        job->long_kernels = job->short_kernels;
 }
 
 static int64_t longest_sequence(const ak_sequences *sequences)
@@ -75,7 +91,7 @@ static attnkit_status run_linear_attention(const ak_call *call, const void *args
     ak_linear_job job;
     AK_TRY(ak_linear_check_shapes(&job, args));
     AK_TRY(ak_linear_check_memory(&job));
-    job.kernels = call->kernels;
+    choose_kernels(call, &job);
     job.worker_bytes = ak_linear_worker_bytes(
         job.key_dim, ak_min(job.value_dim, AK_MAX_TASK_COLUMNS), job.queries);
     AK_TRY(ak_call_scratch(call, scratch_bytes(&job, job.worker_bytes, call->executor.threads),

@@ -9,6 +9,9 @@
 /* The most columns of a state that a task takes, which bounds the scratch. */
 #define AK_MAX_TASK_COLUMNS INT64_C(512)
 
+/* The most tokens of a short sequence. More repay a copy of the state. */
+#define AK_MOST_STEPS INT64_C(4)
+
 typedef struct {
     attnkit_linear_attention_args args;
     ak_sequences sequences;
@@ -18,7 +21,7 @@ typedef struct {
     int64_t queries; /* query heads for each state */
 
     /* A unit is a range of columns of one head of one sequence; a task is a run of units. */
-    const ak_kernels *kernels;
+    const ak_kernels *short_kernels, *long_kernels; /* by a sequence's own length */
     int64_t unit_columns, parts, units, tasks;
     char *scratch;
     int64_t worker_bytes;

@@ -5,26 +5,39 @@
  */
 #include <math.h>
 
-#include "ops/linear/unit.h"
+#include "ops/linear/ranges.h"
 
-#define LEAST_CHUNK INT64_C(5) /* fewer tokens are faster one by one than padded to a chunk */
-#define GROUP_UNITS INT64_C(8)
 #define GROUP_BYTES (INT64_C(320) << 10) /* of states, which should stay in L2 */
+#define LINE_FLOATS (AK_CACHE_LINE / (int64_t)sizeof(float))
 
 typedef struct {
     const ak_linear_job *job;
     ak_linear_tokens tokens;
+    ak_row_copies copies;
     int32_t dense_axis; /* along which both states are dense: 3, 2 if transposed, or 0 */
 
-    /* For each unit of a group, [key_dim][value_pitch] of state and then its decay debt. */
+    /* For each unit of a group, its decay debt and then its strips. */
     float *states;
-    int64_t state_floats;
-    ak_byte_range *ranges;
+    int64_t debt_floats, state_floats;
+    ak_range_list *ranges;
 } worker;
+
+/* Units of the same length. */
+typedef struct {
+    int64_t count;
+    ak_linear_unit units[AK_MAX_GROUP];
+} group;
 
 static float *take_floats(char *base, int64_t *used, int64_t count)
 {
     return ak_take_scratch(base, used, count * (int64_t)sizeof(float));
+}
+
+static ak_token_rows take_rows(char *base, int64_t *used, int64_t width, int64_t queries)
+{
+    const int64_t pitch = ak_spread_pitch(width);
+    return (ak_token_rows){take_floats(base, used, queries * AK_CHUNK * pitch), pitch,
+                           AK_CHUNK * pitch};
 }
 
 static int64_t lay_out_scratch(worker *w, char *base, int64_t key_dim, int64_t columns,
@@ -32,25 +45,29 @@ static int64_t lay_out_scratch(worker *w, char *base, int64_t key_dim, int64_t c
 {
     ak_linear_tokens *t = &w->tokens;
     int64_t used = 0;
-    t->key_pitch = ak_spread_pitch(key_dim);
-    t->value_pitch = ak_spread_pitch(columns);
-    const int64_t keys = AK_CHUNK * t->key_pitch;
-    const int64_t values = AK_CHUNK * t->value_pitch;
-    t->q = take_floats(base, &used, queries * keys);
-    t->k = take_floats(base, &used, keys);
-    t->gates = take_floats(base, &used, keys);
-    t->queries_from_start = take_floats(base, &used, queries * keys);
-    t->keys_from_start = take_floats(base, &used, keys);
-    t->keys_to_end = take_floats(base, &used, keys);
-    t->chunk_decay = take_floats(base, &used, t->key_pitch);
-    t->scores = take_floats(base, &used, (queries + 1) * AK_CHUNK * AK_CHUNK);
-    t->v = take_floats(base, &used, values);
-    t->out = take_floats(base, &used, queries * values);
-    w->ranges = ak_take_scratch(base, &used, AK_MAX_RANGES * (int64_t)sizeof *w->ranges);
-    w->state_floats = key_dim * t->value_pitch + t->key_pitch;
+    w->copies.q = take_rows(base, &used, key_dim, queries);
+    w->copies.k = take_rows(base, &used, key_dim, 1);
+    w->copies.gates = take_rows(base, &used, key_dim, 1);
+    w->copies.v = take_rows(base, &used, columns, 1);
+    w->copies.out = take_rows(base, &used, columns, queries);
+
+    const int64_t keys = ak_round_up(key_dim, LINE_FLOATS);
+    const int64_t values = ak_round_up(columns, LINE_FLOATS);
+    t->packed_keys = take_floats(base, &used, AK_CHUNK * keys);
+    t->packed_gates = take_floats(base, &used, AK_CHUNK * keys);
+    t->from_start = take_floats(base, &used, (queries + 1) * AK_CHUNK * keys);
+    t->keys_to_end = take_floats(base, &used, AK_CHUNK * keys);
+    t->chunk_decay = take_floats(base, &used, keys);
+    t->log_sums = take_floats(base, &used, keys);
+    t->scores = take_floats(base, &used, (queries + 1) * AK_CHUNK_SCORES);
+    t->u = take_floats(base, &used, AK_CHUNK * values);
+    t->sums = take_floats(base, &used, (queries + 1) * values);
+    w->ranges = ak_take_scratch(base, &used, sizeof *w->ranges);
+    w->debt_floats = keys;
+    w->state_floats = keys + key_dim * values;
     w->states = take_floats(base, &used,
                             ak_clamp(GROUP_BYTES / (int64_t)sizeof(float), w->state_floats,
-                                     GROUP_UNITS * w->state_floats));
+                                     AK_MAX_GROUP * w->state_floats));
     return used;
 }
 
@@ -60,71 +77,87 @@ int64_t ak_linear_worker_bytes(int64_t key_dim, int64_t columns, int64_t queries
     return lay_out_scratch(&sizes, NULL, key_dim, columns, queries);
 }
 
-static void run_steps(const worker *w, int64_t count, ak_linear_state state)
+static bool runs_in_callers_state(const worker *w, const group *g)
 {
-    for (int64_t i = 0; i < count; i++) {
-        w->job->kernels->linear->step(&w->tokens, i, &state);
-        state.from = state.to;
-        state.from_pitch = state.to_pitch;
-    }
+    return w->dense_axis && g->units[0].length > 0 && g->units[0].length <= AK_MOST_STEPS;
 }
 
-/* Single steps do not repay a copy of the state. */
-static bool runs_in_callers_state(const worker *w, const ak_linear_unit *unit)
+static void run_in_callers_state(worker *w, const ak_linear_unit *unit, const ak_linear_unit *next)
 {
-    return w->dense_axis && unit->length > 0 && unit->length < LEAST_CHUNK;
-}
-
-static void run_in_callers_state(worker *w, const ak_linear_unit *unit)
-{
-    const attnkit_tensor *in = &w->job->args.state_in;
-    const attnkit_tensor *out = &w->job->args.state_out;
+    const ak_linear_job *job = w->job;
     const int32_t row_axis = w->dense_axis == 3 ? 2 : 3;
-    ak_linear_load_tokens(w->job, unit, 0, unit->length, &w->tokens);
-    run_steps(w, unit->length,
-              (ak_linear_state){.from = (const float *)unit->state_in,
-                                .to = (float *)unit->state_out,
-                                .from_pitch = in->strides[row_axis] / (int64_t)sizeof(float),
-                                .to_pitch = out->strides[row_axis] / (int64_t)sizeof(float),
-                                .transposed = w->dense_axis == 2,
-                                .next = in->strides[1]});
-    ak_linear_store_outputs(w->job, unit, 0, unit->length, &w->tokens);
+    const ak_linear_state state = {
+        .from = (const float *)unit->state_in,
+        .to = (float *)unit->state_out,
+        .from_pitch = job->args.state_in.strides[row_axis] / (int64_t)sizeof(float),
+        .to_pitch = job->args.state_out.strides[row_axis] / (int64_t)sizeof(float),
+        .transposed = w->dense_axis == 2,
+        .next = (uintptr_t)next->state_in,
+    };
+    ak_linear_load_tokens(job, unit, 0, unit->length, false, &w->copies, &w->tokens);
+    unit->kernels->linear->steps(&w->tokens, &state);
+    ak_linear_store_outputs(job, unit, 0, &w->copies, &w->tokens);
+}
+
+static void step_group(worker *w, const group *g, const group *next)
+{
+    const ak_linear_unit *last = &g->units[g->count - 1];
+    for (const ak_linear_unit *unit = g->units; unit < last; unit++)
+        run_in_callers_state(w, unit, unit + 1);
+    run_in_callers_state(w, last, next->count > 0 ? next->units : last);
 }
 
 /* Takes a unit through the chunk at `first`, or through what is left of one. */
-static void run_in_scratch(worker *w, const ak_linear_unit *unit, int64_t first, float *state,
-                           const ak_byte_range *ranges_end)
+static void run_in_scratch(worker *w, const ak_linear_unit *unit, int64_t first, int64_t member,
+                           ak_lookahead *ahead)
 {
     const ak_linear_job *job = w->job;
-    ak_linear_tokens *t = &w->tokens;
+    float *scratch = w->states + member * w->state_floats;
+    const ak_linear_strips state = {scratch + w->debt_floats, scratch};
     const int64_t count = ak_min(AK_CHUNK, unit->length - first);
-    t->decay_debt = state + t->key_dim * t->value_pitch;
     if (first == 0) {
-        ak_linear_load_state(job, unit, state, t->value_pitch);
-        memset(t->decay_debt, 0, (size_t)t->key_pitch * sizeof(float));
+        ak_linear_load_state(job, unit, state.strips);
+        memset(state.decay_debt, 0, (size_t)w->debt_floats * sizeof(float));
     }
-    ak_linear_load_tokens(job, unit, first, count, t);
-    if (count < LEAST_CHUNK || t->key_dim == 0 ||
-        !job->kernels->linear->chunk(t, count, state, w->ranges, ranges_end))
-        run_steps(w, count,
-                  (ak_linear_state){state, state, t->value_pitch, t->value_pitch, false, 0});
-    ak_linear_store_outputs(job, unit, first, count, t);
+    if (count > 0) {
+        ak_linear_load_tokens(job, unit, first, count, true, &w->copies, &w->tokens);
+        unit->kernels->linear->chunk(&w->tokens, &state, ahead);
+        ak_linear_store_outputs(job, unit, first, &w->copies, &w->tokens);
+    }
     if (first + count == unit->length)
-        ak_linear_store_state(job, unit, state, t->value_pitch);
+        ak_linear_store_state(job, unit, state.strips);
 }
 
-/* The units all have the same length. */
-static void run_group(worker *w, const ak_linear_unit *units, int64_t count)
+/* Each round of chunks prefetches for the next, and the last for the start of the next group. */
+static void run_group(worker *w, const group *g, const group *next)
 {
-    const int64_t length = units[0].length;
-    for (int64_t first = 0; first == 0 || first < length; first += AK_CHUNK)
-        for (int64_t i = 0; i < count; i++) {
-            const bool wraps = i + 1 == count;
-            const ak_byte_range *ranges_end =
-                ak_linear_list_ranges(w->job, &units[wraps ? 0 : i + 1],
-                                      wraps ? ak_min(first + AK_CHUNK, length) : first, w->ranges);
-            run_in_scratch(w, &units[i], first, w->states + i * w->state_floats, ranges_end);
+    const int64_t chunks = ak_max(ak_ceil_div(g->units[0].length, AK_CHUNK), 1);
+    if (chunks > 1)
+        ak_list_tokens(w->ranges, w->job, g->units, g->count);
+    for (int64_t chunk = 0; chunk < chunks; chunk++) {
+        ak_lookahead ahead = {0};
+        if (chunk + 1 < chunks) {
+            ahead = ak_look_ahead(w->ranges, chunk + 1, g->count);
+        } else if (next->count > 0) {
+            ak_list_tokens(w->ranges, w->job, next->units, next->count);
+            ak_list_states(w->ranges, w->job, next->units, next->count);
+            ahead = ak_look_ahead(w->ranges, 0, g->count);
         }
+        for (int64_t i = 0; i < g->count; i++)
+            run_in_scratch(w, &g->units[i], chunk * AK_CHUNK, i, &ahead);
+    }
+}
+
+/* Takes units from `*index` on, up to `end`, for as long as they make a group. */
+static void gather_group(const worker *w, group *g, int64_t *index, int64_t end)
+{
+    const int64_t fitting = GROUP_BYTES / (int64_t)sizeof(float) / ak_max(w->state_floats, 1);
+    const int64_t largest = ak_min(ak_clamp(fitting, 1, AK_MAX_GROUP), end - *index);
+    for (g->count = 0; g->count < largest; g->count++, ++*index) {
+        g->units[g->count] = ak_linear_unit_at(w->job, *index);
+        if (g->units[g->count].length != g->units[0].length)
+            break;
+    }
 }
 
 static int32_t dense_state_axis(const attnkit_tensor *in, const attnkit_tensor *out)
@@ -166,23 +199,19 @@ void ak_linear_run_task(void *opaque, int64_t task, int32_t slot)
     const ak_linear_job *job = opaque;
     worker w;
     start_worker(&w, job, slot);
-    const int64_t largest_group =
-        ak_clamp(GROUP_BYTES / (int64_t)sizeof(float) / w.state_floats, 1, GROUP_UNITS);
-    ak_linear_unit group[GROUP_UNITS];
-    int64_t count = 0;
+    int64_t index = first_unit(job, task);
     const int64_t end = first_unit(job, task + 1);
-    for (int64_t index = first_unit(job, task); index < end; index++) {
-        const ak_linear_unit unit = ak_linear_unit_at(job, index);
-        if (runs_in_callers_state(&w, &unit)) {
-            run_in_callers_state(&w, &unit);
-            continue;
-        }
-        if (count == largest_group || (count > 0 && unit.length != group[0].length)) {
-            run_group(&w, group, count);
-            count = 0;
-        }
-        group[count++] = unit;
+    group groups[2];
+    group *g = &groups[0];
+    group *next = &groups[1];
+    for (gather_group(&w, g, &index, end); g->count > 0;) {
+        gather_group(&w, next, &index, end);
+        if (runs_in_callers_state(&w, g))
+            step_group(&w, g, next);
+        else
+            run_group(&w, g, next);
+        group *const done = g;
+        g = next;
+        next = done;
     }
-    if (count > 0)
-        run_group(&w, group, count);
 }

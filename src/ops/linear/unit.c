@@ -4,18 +4,19 @@
 
 #define ROWS_AT_ONCE INT64_C(32)
 
+/* A 64-bit division takes some CPUs as long as a small head's step. */
+static int64_t quotient(int64_t a, int64_t b)
+{
+    return (a | b) >> 32 ? a / b : (uint32_t)a / (uint32_t)b;
+}
+
 /* Which of `few` heads the head-th of `many` uses. */
 static int64_t shared_head(const ak_linear_job *job, int64_t head, int64_t many, int64_t few)
 {
     if (few == many)
         return head;
-    return job->args.head_mapping == ATTNKIT_HEADS_TILED ? head % few : head / (many / few);
-}
-
-/* Bytes of q or out from one query of a state to the next. */
-static int64_t query_stride(const ak_linear_job *job, const attnkit_tensor *t)
-{
-    return t->strides[1] * (job->args.head_mapping == ATTNKIT_HEADS_TILED ? job->heads : 1);
+    return job->args.head_mapping == ATTNKIT_HEADS_TILED ? head - quotient(head, few) * few
+                                                         : quotient(head * few, many);
 }
 
 static char *address_if_present(const attnkit_tensor *t, int64_t i0, int64_t i1, int64_t i2,
@@ -29,13 +30,16 @@ static char *address_if_present(const attnkit_tensor *t, int64_t i0, int64_t i1,
 ak_linear_unit ak_linear_unit_at(const ak_linear_job *job, int64_t index)
 {
     const attnkit_linear_attention_args *a = &job->args;
-    const ak_sequence s = ak_sequence_at(&job->sequences, index / job->parts / job->heads);
-    const int64_t head = index / job->parts % job->heads;
-    const int64_t column = index % job->parts * job->unit_columns;
+    const int64_t state = quotient(index, job->parts);
+    const int64_t sequence = quotient(state, job->heads);
+    const ak_sequence s = ak_sequence_at(&job->sequences, sequence);
+    const int64_t head = state - sequence * job->heads;
+    const int64_t column = (index - state * job->parts) * job->unit_columns;
     const int64_t out_head = a->head_mapping == ATTNKIT_HEADS_TILED ? head : head * job->queries;
     const int64_t q_head = shared_head(job, out_head, a->out.shape[1], a->q.shape[1]);
     const int64_t k_head = shared_head(job, head, job->heads, a->k.shape[1]);
     return (ak_linear_unit){
+        .kernels = s.length <= AK_MOST_STEPS ? job->short_kernels : job->long_kernels,
         .length = s.length,
         .columns = ak_min(job->unit_columns, job->value_dim - column),
         .q = address_if_present(&a->q, s.batch, q_head, s.first, 0),
@@ -65,21 +69,21 @@ AK_INLINE row_run rows_of(const attnkit_tensor *t, char *origin, int64_t first, 
     return rows;
 }
 
-AK_INLINE void load_run(const ak_linear_job *job, row_run rows, float *scratch, int64_t pitch)
+AK_INLINE void load_run(const ak_linear_unit *unit, row_run rows, float *scratch, int64_t pitch)
 {
     const char *addresses[ROWS_AT_ONCE];
     for (int64_t i = 0; i < rows.count; i++)
         addresses[i] = rows.first + i * rows.stride;
-    job->kernels->row->load(scratch, pitch, addresses, rows.count, &rows.format);
+    unit->kernels->row->load(scratch, pitch, addresses, rows.count, &rows.format);
 }
 
-AK_INLINE void store_run(const ak_linear_job *job, row_run rows, const float *scratch,
+AK_INLINE void store_run(const ak_linear_unit *unit, row_run rows, const float *scratch,
                          int64_t pitch)
 {
     char *addresses[ROWS_AT_ONCE];
     for (int64_t i = 0; i < rows.count; i++)
         addresses[i] = rows.first + i * rows.stride;
-    job->kernels->row->store(addresses, rows.count, &rows.format, scratch, pitch);
+    unit->kernels->row->store(addresses, rows.count, &rows.format, scratch, pitch);
 }
 
 static void load_scalars(const attnkit_tensor *t, const char *origin, int64_t first, int64_t count,
@@ -89,94 +93,122 @@ static void load_scalars(const attnkit_tensor *t, const char *origin, int64_t fi
         values[i] = ak_load_float(t->dtype, origin + (first + i) * t->strides[2]);
 }
 
+/* Whether the rows are the f32 vectors that kernels take. */
+AK_INLINE bool are_whole_vectors(const ak_linear_unit *unit, const attnkit_tensor *t, int64_t width)
+{
+    return t->dtype == ATTNKIT_F32 && t->strides[3] == sizeof(float) &&
+           (width & (unit->kernels->row->lanes - 1)) == 0;
+}
+
+AK_INLINE ak_token_rows rows_in_place(const ak_linear_job *job, const attnkit_tensor *t,
+                                      char *origin, int64_t first)
+{
+    return (ak_token_rows){(float *)(origin + first * t->strides[2]),
+                           t->strides[2] / (int64_t)sizeof(float),
+                           ak_linear_query_stride(job, t) / (int64_t)sizeof(float)};
+}
+
+/* One input of a unit. */
+typedef struct {
+    const attnkit_tensor *view;
+    char *origin;
+    int64_t width, queries;
+    bool is_overwritten;
+} input;
+
+AK_INLINE ak_token_rows load_input(const ak_linear_job *job, const ak_linear_unit *unit, input in,
+                                   int64_t first, int64_t count, ak_token_rows copy)
+{
+    if (!in.is_overwritten && are_whole_vectors(unit, in.view, in.width))
+        return rows_in_place(job, in.view, in.origin, first);
+    for (int64_t query = 0; query < in.queries; query++) {
+        char *origin = in.origin + query * ak_linear_query_stride(job, in.view);
+        load_run(unit, rows_of(in.view, origin, first, count, in.width),
+                 copy.first + query * copy.query_pitch, copy.pitch);
+    }
+    return copy;
+}
+
 void ak_linear_load_tokens(const ak_linear_job *job, const ak_linear_unit *unit, int64_t first,
-                           int64_t count, ak_linear_tokens *tokens)
+                           int64_t count, bool may_pad, const ak_row_copies *copies,
+                           ak_linear_tokens *tokens)
 {
     const attnkit_linear_attention_args *a = &job->args;
-    const int64_t key_dim = job->key_dim;
-    const int64_t pitch = tokens->key_pitch;
+    const bool pads = may_pad && count < AK_CHUNK;
+    const bool changes_qk = pads || a->normalize_qk;
+    const input q = {&a->q, unit->q, job->key_dim, job->queries, changes_qk};
+    const input k = {&a->k, unit->k, job->key_dim, 1, changes_qk};
+    const input v = {&a->v, unit->v, unit->columns, 1, pads};
+    const input gates = {job->gates, unit->gates, job->key_dim, 1, pads || tokens->gates_are_logs};
+    tokens->count = count;
     tokens->columns = unit->columns;
     if (unit->beta)
         load_scalars(&a->beta, unit->beta, first, count, tokens->beta);
-    if (!job->gate_per_head)
-        load_run(job, rows_of(job->gates, unit->gates, first, count, key_dim), tokens->gates,
-                 pitch);
-    else if (unit->gates)
+    if (job->gate_per_head && unit->gates)
         load_scalars(job->gates, unit->gates, first, count, tokens->head_gates);
-    load_run(job, rows_of(&a->k, unit->k, first, count, key_dim), tokens->k, pitch);
-    load_run(job, rows_of(&a->v, unit->v, first, count, unit->columns), tokens->v,
-             tokens->value_pitch);
-    for (int64_t query = 0; query < job->queries; query++) {
-        char *q = unit->q + query * query_stride(job, &a->q);
-        load_run(job, rows_of(&a->q, q, first, count, key_dim),
-                 tokens->q + query * AK_CHUNK * pitch, pitch);
-    }
-    job->kernels->linear->prepare(tokens, count);
+    tokens->gates = job->gate_per_head ? copies->gates
+                                       : load_input(job, unit, gates, first, count, copies->gates);
+    tokens->k = load_input(job, unit, k, first, count, copies->k);
+    tokens->q = load_input(job, unit, q, first, count, copies->q);
+    tokens->v = load_input(job, unit, v, first, count, copies->v);
+    tokens->out = !pads && are_whole_vectors(unit, &a->out, unit->columns)
+                      ? rows_in_place(job, &a->out, unit->out, first)
+                      : copies->out;
 }
 
 void ak_linear_store_outputs(const ak_linear_job *job, const ak_linear_unit *unit, int64_t first,
-                             int64_t count, const ak_linear_tokens *tokens)
+                             const ak_row_copies *copies, const ak_linear_tokens *tokens)
 {
-    const int64_t pitch = tokens->value_pitch;
-    for (int64_t query = 0; query < job->queries; query++) {
-        char *out = unit->out + query * query_stride(job, &job->args.out);
-        store_run(job, rows_of(&job->args.out, out, first, count, unit->columns),
-                  tokens->out + query * AK_CHUNK * pitch, pitch);
+    const attnkit_tensor *view = &job->args.out;
+    const ak_token_rows *out = &tokens->out;
+    for (int64_t query = 0; out->first == copies->out.first && query < job->queries; query++) {
+        char *origin = unit->out + query * ak_linear_query_stride(job, view);
+        store_run(unit, rows_of(view, origin, first, tokens->count, unit->columns),
+                  out->first + query * out->query_pitch, out->pitch);
     }
 }
 
-void ak_linear_load_state(const ak_linear_job *job, const ak_linear_unit *unit, float *state,
-                          int64_t pitch)
+AK_INLINE void move_strip_rows(const ak_linear_unit *unit, row_run rows, float *strip,
+                               int64_t width, bool stores)
 {
-    if (!unit->state_in) {
-        memset(state, 0, (size_t)(job->key_dim * pitch) * sizeof(float));
-        return;
-    }
-    for (int64_t d = 0; d < job->key_dim; d += ROWS_AT_ONCE) {
-        const int64_t count = ak_min(ROWS_AT_ONCE, job->key_dim - d);
-        load_run(job, rows_of(&job->args.state_in, unit->state_in, d, count, unit->columns),
-                 state + d * pitch, pitch);
-    }
+    const ak_linear_kernels *kernels = unit->kernels->linear;
+    const bool is_plain = ak_row_format_is_dense(&rows.format) && rows.format.width == width;
+    const int64_t pitch = rows.stride / (int64_t)sizeof(float);
+    if (is_plain && stores)
+        kernels->copy_strip((float *)rows.first, pitch, strip, width, rows.count, width);
+    else if (is_plain)
+        kernels->copy_strip(strip, width, (const float *)rows.first, pitch, rows.count, width);
+    else if (stores)
+        store_run(unit, rows, strip, width);
+    else
+        load_run(unit, rows, strip, width);
 }
 
-void ak_linear_store_state(const ak_linear_job *job, const ak_linear_unit *unit, const float *state,
-                           int64_t pitch)
+AK_INLINE void move_state(const ak_linear_job *job, const ak_linear_unit *unit,
+                          const attnkit_tensor *view, char *origin, float *strips, bool stores)
 {
-    for (int64_t d = 0; unit->state_out && d < job->key_dim; d += ROWS_AT_ONCE) {
-        const int64_t count = ak_min(ROWS_AT_ONCE, job->key_dim - d);
-        store_run(job, rows_of(&job->args.state_out, unit->state_out, d, count, unit->columns),
-                  state + d * pitch, pitch);
-    }
+    const int64_t columns = unit->columns;
+    for (int64_t d = 0; d < job->key_dim; d += ROWS_AT_ONCE)
+        for (int64_t column = 0, width; column < columns; column += width) {
+            width = unit->kernels->linear->strip_width(columns - column);
+            const row_run rows =
+                rows_of(view, origin + column * view->strides[3], d,
+                        ak_min(ROWS_AT_ONCE, job->key_dim - d), ak_min(width, columns - column));
+            move_strip_rows(unit, rows, strips + column * job->key_dim + d * width, width, stores);
+        }
 }
 
-AK_INLINE ak_byte_range *list_run(ak_byte_range *end, row_run rows)
+void ak_linear_load_state(const ak_linear_job *job, const ak_linear_unit *unit, float *strips)
 {
-    if (!ak_row_format_is_dense(&rows.format))
-        return end;
-    const int64_t bytes = rows.format.width * rows.format.stride;
-    for (int64_t i = 0; i < rows.count; i++) {
-        const uintptr_t first = (uintptr_t)(rows.first + i * rows.stride);
-        *end++ = (ak_byte_range){first - first % AK_CACHE_LINE, first + (uintptr_t)bytes};
-    }
-    return end;
+    const int64_t floats = job->key_dim * ak_round_up(unit->columns, unit->kernels->row->lanes);
+    if (unit->state_in)
+        move_state(job, unit, &job->args.state_in, unit->state_in, strips, false);
+    else
+        memset(strips, 0, (size_t)floats * sizeof(float));
 }
 
-ak_byte_range *ak_linear_list_ranges(const ak_linear_job *job, const ak_linear_unit *unit,
-                                     int64_t first, ak_byte_range ranges[AK_MAX_RANGES])
+void ak_linear_store_state(const ak_linear_job *job, const ak_linear_unit *unit, float *strips)
 {
-    const attnkit_linear_attention_args *a = &job->args;
-    const int64_t count = ak_min(AK_CHUNK, unit->length - first);
-    ak_byte_range *end = ranges;
-    if (!job->gate_per_head)
-        end = list_run(end, rows_of(job->gates, unit->gates, first, count, job->key_dim));
-    end = list_run(end, rows_of(&a->k, unit->k, first, count, job->key_dim));
-    end = list_run(end, rows_of(&a->v, unit->v, first, count, unit->columns));
-    for (int64_t query = 0; query < job->queries && end - ranges + 2 * count <= AK_MAX_RANGES;
-         query++) {
-        char *q = unit->q + query * query_stride(job, &a->q);
-        char *out = unit->out + query * query_stride(job, &a->out);
-        end = list_run(end, rows_of(&a->q, q, first, count, job->key_dim));
-        end = list_run(end, rows_of(&a->out, out, first, count, unit->columns));
-    }
-    return end;
+    if (unit->state_out)
+        move_state(job, unit, &job->args.state_out, unit->state_out, strips, true);
 }

@@ -1,12 +1,16 @@
-/* A unit of linear attention: a range of columns of one head of one sequence. unit.c moves its
- * tokens and state between the caller's memory and a worker's scratch. */
+/* A unit of linear attention: a range of columns of one head of one sequence. unit.c finds its
+ * tokens for the kernels, and moves its state between the caller's memory and a worker's scratch.
+ */
 #ifndef AK_OPS_LINEAR_UNIT_H
 #define AK_OPS_LINEAR_UNIT_H
 
 #include "core/linear_kernels.h"
 #include "ops/linear/job.h"
 
+#define AK_MAX_GROUP INT64_C(8) /* units that advance together */
+
 typedef struct {
+    const ak_kernels *kernels;
     int64_t length, columns;
     /* Its first element in each view that is present. */
     char *q, *k, *v, *out, *gates, *beta, *state_in, *state_out;
@@ -14,22 +18,29 @@ typedef struct {
 
 ak_linear_unit ak_linear_unit_at(const ak_linear_job *job, int64_t index);
 
-/* `count` tokens from `first` on, at most a chunk. Loading also prepares them. */
+/* Bytes of q or out from one query of a state to the next. */
+static inline int64_t ak_linear_query_stride(const ak_linear_job *job, const attnkit_tensor *t)
+{
+    return t->strides[1] * (job->args.head_mapping == ATTNKIT_HEADS_TILED ? job->heads : 1);
+}
+
+/* Scratch for the rows of a chunk that kernels cannot use where they lie. */
+typedef struct {
+    ak_token_rows q, k, gates, v, out;
+} ak_row_copies;
+
+/* Points `tokens` at `count` tokens from `first` on, at most a chunk. With `may_pad`, a kernel may
+ * use the rows of a whole chunk. */
 void ak_linear_load_tokens(const ak_linear_job *job, const ak_linear_unit *unit, int64_t first,
-                           int64_t count, ak_linear_tokens *tokens);
+                           int64_t count, bool may_pad, const ak_row_copies *copies,
+                           ak_linear_tokens *tokens);
+
+/* Writes out those tokens' results, unless the kernel has. */
 void ak_linear_store_outputs(const ak_linear_job *job, const ak_linear_unit *unit, int64_t first,
-                             int64_t count, const ak_linear_tokens *tokens);
+                             const ak_row_copies *copies, const ak_linear_tokens *tokens);
 
-/* `state` is [key_dim][pitch]. An absent state loads as zeros, and is not stored. */
-void ak_linear_load_state(const ak_linear_job *job, const ak_linear_unit *unit, float *state,
-                          int64_t pitch);
-void ak_linear_store_state(const ak_linear_job *job, const ak_linear_unit *unit, const float *state,
-                           int64_t pitch);
-
-/* Lists the memory that the chunk at `first` reads and writes, as far as it lies in runs, and
- * returns the end of the list. */
-#define AK_MAX_RANGES (11 * AK_CHUNK) /* enough for four queries */
-ak_byte_range *ak_linear_list_ranges(const ak_linear_job *job, const ak_linear_unit *unit,
-                                     int64_t first, ak_byte_range ranges[AK_MAX_RANGES]);
+/* An absent state loads as zeros, and is not stored. */
+void ak_linear_load_state(const ak_linear_job *job, const ak_linear_unit *unit, float *strips);
+void ak_linear_store_state(const ak_linear_job *job, const ak_linear_unit *unit, float *strips);
 
 #endif
