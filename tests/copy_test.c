@@ -141,6 +141,34 @@ static void check_streamed_grid(rng *r, const ak_layout_kernels *kernels)
     arena_reset();
 }
 
+/* Dense rows of every dtype pair, starting at each 16 bytes of a line, between untouched margins.
+ */
+static void check_streamed_rows(rng *r, const ak_layout_kernels *kernels)
+{
+    const int64_t columns = 16 * rng_int(r, 32, 72);
+    const attnkit_tensor x = test_tensor(rng_float_dtype(r), SHAPE(2, columns));
+    const attnkit_tensor bias = test_tensor(rng_float_dtype(r), SHAPE(2, columns));
+    const attnkit_tensor padded = test_tensor(rng_float_dtype(r), SHAPE(2, columns + 64));
+    const int64_t start = rng_int(r, 0, 4) * 16 / (int64_t)test_element_bytes(padded.dtype);
+    const attnkit_tensor out = attnkit_tensor_slice(padded, 1, start, start + columns);
+    const attnkit_tensor margins[] = {
+        attnkit_tensor_slice(padded, 1, 0, start),
+        attnkit_tensor_slice(padded, 1, start + columns, columns + 64)};
+    const attnkit_tensor expected = tensor_like(&out);
+    const bool has_bias = rng_one_in(r, 2);
+    test_fill_normal(r, &x);
+    test_fill_normal(r, &bias);
+    ref_copy(&(attnkit_copy_args){.x = x, .bias = has_bias ? bias : none, .out = expected});
+    const ak_grid grids[] = {ak_grid_of(&out, out.data, 0), ak_grid_of(&x, x.data, 0),
+                             ak_grid_of(&bias, bias.data, 0)};
+    ak_stream_grid(kernels, &grids[0], &grids[1], has_bias ? &grids[2] : NULL, 2, columns);
+    kernels->end_streaming();
+    CHECK_SAME_BITS(&out, &expected);
+    CHECK_UNTOUCHED(&margins[0]);
+    CHECK_UNTOUCHED(&margins[1]);
+    arena_reset();
+}
+
 static void check_large_transpose(attnkit_isa isa, int32_t side)
 {
     const attnkit_tensor x = test_tensor(ATTNKIT_I32, SHAPE(side, side));
@@ -159,6 +187,8 @@ KERNEL_TEST(copy, past_the_caches)
     for (int64_t round = 0; kernels->stream && round < test_rounds(600); round++) {
         rng r = rng_for_round(round);
         check_streamed_grid(&r, kernels);
+        if (round % 2 == 0)
+            check_streamed_rows(&r, kernels);
     }
     check_large_transpose(isa, test_is_reduced() ? 304 : 2064);
 }

@@ -1,5 +1,7 @@
 #include "avx2/vec.h"
 
+#include "generic/storage.h"
+
 enum { MOVE_BYTES = 32, F16_KEEPS_PAYLOAD = true };
 
 typedef __m256i vec_bits;
@@ -14,6 +16,29 @@ AK_INLINE void move_vector(char *out, const char *x)
 AK_INLINE void stream_vector(char *out, const char *x)
 {
     _mm256_stream_si256((void *)out, _mm256_loadu_si256((const void *)x));
+}
+
+AK_INLINE void stream_lane(char *out, const char *x)
+{
+    _mm_stream_si128((void *)out, _mm_loadu_si128((const void *)x));
+}
+
+AK_INLINE void stream_as(int32_t dtype, char *out, vec value)
+{
+    if (dtype == ATTNKIT_F32)
+        _mm256_stream_ps((float *)out, value);
+    else
+        _mm_stream_si128((void *)out, vec_to_half(dtype, value));
+}
+
+AK_INLINE void stream_lanes_as(int32_t dtype, char *out, vec value)
+{
+    if (dtype == ATTNKIT_F32) {
+        _mm_stream_ps((float *)out, _mm256_castps256_ps128(value));
+        _mm_stream_ps((float *)out + 4, _mm256_extractf128_ps(value, 1));
+        return;
+    }
+    _mm_stream_si128((__m128i *)out, vec_to_half(dtype, value));
 }
 
 static void fence_stores(void) { _mm_sfence(); }
@@ -50,5 +75,5 @@ AK_INLINE void zip(int64_t bytes, vec_bits a, vec_bits b, vec_bits pair[2])
 #include "generic/layout.h"
 #include "generic/stream.h"
 
-const ak_layout_kernels ak_layout_avx2 = {LAYOUT_KERNELS, .stream = stream_rows,
+const ak_layout_kernels ak_layout_avx2 = {LAYOUT_KERNELS, STREAM_KERNELS,
                                           .end_streaming = fence_stores};

@@ -1,5 +1,7 @@
 #include "avx512/vec.h"
 
+#include "generic/storage.h"
+
 enum { MOVE_BYTES = 64, F16_KEEPS_PAYLOAD = true };
 
 typedef __m512i vec_bits;
@@ -14,6 +16,33 @@ AK_INLINE void move_vector(char *out, const char *x)
 AK_INLINE void stream_vector(char *out, const char *x)
 {
     _mm512_stream_si512((void *)out, _mm512_loadu_si512((const void *)x));
+}
+
+AK_INLINE void stream_lane(char *out, const char *x)
+{
+    _mm_stream_si128((void *)out, _mm_loadu_si128((const void *)x));
+}
+
+AK_INLINE void stream_as(int32_t dtype, char *out, vec value)
+{
+    if (dtype == ATTNKIT_F32)
+        _mm512_stream_ps((float *)out, value);
+    else
+        _mm256_stream_si256((void *)out, vec_to_half(dtype, value));
+}
+
+AK_INLINE void stream_lanes_as(int32_t dtype, char *out, vec value)
+{
+    if (dtype == ATTNKIT_F32) {
+        _mm_stream_ps((float *)out, _mm512_castps512_ps128(value));
+        _mm_stream_ps((float *)out + 4, _mm512_extractf32x4_ps(value, 1));
+        _mm_stream_ps((float *)out + 8, _mm512_extractf32x4_ps(value, 2));
+        _mm_stream_ps((float *)out + 12, _mm512_extractf32x4_ps(value, 3));
+        return;
+    }
+    const vec_half halves = vec_to_half(dtype, value);
+    _mm_stream_si128((__m128i *)out, _mm256_castsi256_si128(halves));
+    _mm_stream_si128((__m128i *)out + 1, _mm256_extracti128_si256(halves, 1));
 }
 
 static void fence_stores(void) { _mm_sfence(); }
@@ -53,5 +82,5 @@ AK_INLINE void zip(int64_t bytes, vec_bits a, vec_bits b, vec_bits pair[2])
 #include "generic/layout.h"
 #include "generic/stream.h"
 
-const ak_layout_kernels ak_layout_avx512 = {LAYOUT_KERNELS, .stream = stream_rows,
+const ak_layout_kernels ak_layout_avx512 = {LAYOUT_KERNELS, STREAM_KERNELS,
                                             .end_streaming = fence_stores};

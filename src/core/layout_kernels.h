@@ -4,6 +4,11 @@
 
 #include "core/grid.h"
 
+/* `stream_grid` needs output rows that start at multiples of this many bytes, */
+#define AK_STREAM_ALIGNMENT INT64_C(16)
+/* and hold a multiple of this many elements. */
+#define AK_STREAM_COLUMNS INT64_C(16)
+
 typedef struct ak_layout_kernels {
     /* out = x, bit for bit: one dtype, any strides, no overlap. */
     void (*move)(const ak_grid *out, const ak_grid *x, int64_t rows, int64_t columns);
@@ -13,10 +18,15 @@ typedef struct ak_layout_kernels {
     void (*convert)(const ak_grid *out, const ak_grid *x, const ak_grid *bias, int64_t rows,
                     int64_t columns);
 
-    /* Moves dense rows of `bytes` with stores that bypass the caches, which saves reading each line
-     * before it is overwritten. Other threads may not see them until `end_streaming`. Both are null
-     * where the CPU does the same for ordinary stores. */
+    /* The rest write with stores that bypass the caches, which saves reading each line before it is
+     * overwritten. Other threads may not see them until `end_streaming`. All are null where the CPU
+     * does the same for ordinary stores. */
+
+    /* Moves dense rows of `bytes`, at any alignment. */
     void (*stream)(const ak_grid *out, const ak_grid *x, int64_t rows, int64_t bytes);
+    /* `convert`, or `move` if there is nothing to convert or add, for dense grids. */
+    void (*stream_grid)(const ak_grid *out, const ak_grid *x, const ak_grid *bias, int64_t rows,
+                        int64_t columns);
     void (*end_streaming)(void);
 } ak_layout_kernels;
 

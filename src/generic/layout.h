@@ -160,12 +160,19 @@ typedef struct {
     int32_t out, x, bias;
 } conversion;
 
+AK_INLINE vec load_sum(conversion types, const char *x, const char *bias, int64_t column,
+                       int64_t count)
+{
+    const vec value = vec_load_some_as(types.x, x, column, count);
+    if (types.bias == ATTNKIT_NONE)
+        return value;
+    return vec_add(value, vec_load_some_as(types.bias, bias, column, count));
+}
+
 AK_INLINE void convert_vector(conversion types, char *out, const char *x, const char *bias,
                               int64_t column, int64_t count)
 {
-    vec value = vec_load_some_as(types.x, x, column, count);
-    if (types.bias != ATTNKIT_NONE)
-        value = vec_add(value, vec_load_some_as(types.bias, bias, column, count));
+    const vec value = load_sum(types, x, bias, column, count);
     vec_store_some_as(types.out, out, column, value, count);
     if (!F16_KEEPS_PAYLOAD && types.bias == ATTNKIT_NONE && !vec_mask_all(vec_eq(value, value)))
         for (int64_t i = column; i < column + count; i++)
@@ -193,37 +200,24 @@ AK_INLINE void convert_rows(conversion types, ak_grid out, ak_grid x, ak_grid bi
     }
 }
 
-AK_INLINE void convert_between(int32_t to, int32_t from, const ak_grid *out, const ak_grid *x,
-                               const ak_grid *bias, int64_t rows, int64_t columns)
-{
-    if (!bias)
-        convert_rows((conversion){to, from, ATTNKIT_NONE}, *out, *x, *x, rows, columns);
-    else if (bias->dtype == ATTNKIT_F32)
-        convert_rows((conversion){to, from, ATTNKIT_F32}, *out, *x, *bias, rows, columns);
-    else if (bias->dtype == ATTNKIT_F16)
-        convert_rows((conversion){to, from, ATTNKIT_F16}, *out, *x, *bias, rows, columns);
-    else
-        convert_rows((conversion){to, from, ATTNKIT_BF16}, *out, *x, *bias, rows, columns);
-}
-
-AK_INLINE void convert_to(int32_t to, const ak_grid *out, const ak_grid *x, const ak_grid *bias,
-                          int64_t rows, int64_t columns)
-{
-    switch (x->dtype) {
-    case ATTNKIT_F32: convert_between(to, ATTNKIT_F32, out, x, bias, rows, columns); break;
-    case ATTNKIT_F16: convert_between(to, ATTNKIT_F16, out, x, bias, rows, columns); break;
-    default: convert_between(to, ATTNKIT_BF16, out, x, bias, rows, columns); break;
-    }
-}
+/* Runs the statement that follows once, in a copy where `name` is a constant equal to `dtype`,
+ * which is a float dtype or ATTNKIT_NONE, and at least `lowest`. */
+// NOLINTBEGIN(bugprone-macro-parentheses): `name` is a declarator.
+#define WITH_CONSTANT(name, dtype, lowest)                                                         \
+    AK_UNROLL_FULLY for (int32_t name = (lowest); name <= ATTNKIT_BF16; name++) if (name == (dtype))
+// NOLINTEND(bugprone-macro-parentheses)
 
 static void convert_grid(const ak_grid *out, const ak_grid *x, const ak_grid *bias, int64_t rows,
                          int64_t columns)
 {
-    switch (out->dtype) {
-    case ATTNKIT_F32: convert_to(ATTNKIT_F32, out, x, bias, rows, columns); break;
-    case ATTNKIT_F16: convert_to(ATTNKIT_F16, out, x, bias, rows, columns); break;
-    default: convert_to(ATTNKIT_BF16, out, x, bias, rows, columns); break;
-    }
+    const conversion types = {out->dtype, x->dtype, bias ? bias->dtype : ATTNKIT_NONE};
+    const ak_grid *addend = bias ? bias : x;
+    // clang-format off
+    WITH_CONSTANT(to, types.out, ATTNKIT_F32)
+        WITH_CONSTANT(from, types.x, ATTNKIT_F32)
+            WITH_CONSTANT(added, types.bias, ATTNKIT_NONE)
+                convert_rows((conversion){to, from, added}, *out, *x, *addend, rows, columns);
+    // clang-format on
 }
 
 #define LAYOUT_KERNELS .move = move_grid, .convert = convert_grid

@@ -119,22 +119,46 @@ static void stream_piece(const ak_layout_kernels *kernels, const ak_grid *out, c
         kernels->stream(out, &staged, rows, staged.row_stride);
 }
 
+static bool is_aligned(const ak_grid *grid, int64_t alignment)
+{
+    return (((uintptr_t)grid->data | (uintptr_t)grid->row_stride) & (uintptr_t)(alignment - 1)) ==
+           0;
+}
+
+/* Whether writing rows of `width` elements leaves few lines half written. */
+static bool fills_lines(const ak_grid *out, int64_t rows, int64_t width)
+{
+    const int64_t bytes = width * out->column_stride;
+    return (is_aligned(out, AK_CACHE_LINE) && bytes % AK_CACHE_LINE == 0) ||
+           (ak_grid_is_packed(out, width) ? rows * bytes : bytes) >= LONG_RUN_BYTES;
+}
+
+static void stream_through_stage(const ak_layout_kernels *kernels, const ak_grid *out,
+                                 const ak_grid *x, const ak_grid *bias, int64_t rows,
+                                 int64_t columns)
+{
+    /* 32-bit division is much the faster. */
+    const uint32_t bytes = (uint32_t)out->column_stride;
+    const uint32_t row_bytes = ak_grid_is_dense(x) ? STREAM_PIECE_BYTES : STREAM_ROW_BYTES;
+    const int64_t width = ak_min(columns, row_bytes / bytes);
+    if (fills_lines(out, rows, width))
+        in_pieces(stream_piece, STREAM_PIECE_BYTES / (uint32_t)(width * bytes), width, kernels, out,
+                  x, bias, rows, columns);
+    else
+        ak_copy_grid(kernels, out, x, bias, rows, columns);
+}
+
 void ak_stream_grid(const ak_layout_kernels *kernels, const ak_grid *out, const ak_grid *x,
                     const ak_grid *bias, int64_t rows, int64_t columns)
 {
-    const int64_t bytes = ak_element_bytes(out->dtype);
-    const int64_t capacity = STREAM_PIECE_BYTES / bytes;
-    const int64_t width =
-        ak_min(columns, ak_grid_is_dense(x) ? capacity : STREAM_ROW_BYTES / bytes);
-    const bool whole_lines =
-        (((uintptr_t)out->data | (uintptr_t)out->row_stride | (uintptr_t)(width * bytes)) %
-         AK_CACHE_LINE) == 0;
-    const int64_t run = ak_grid_is_packed(out, width) ? rows * width : width;
-    if (!ak_grid_is_dense(out) || (!whole_lines && run * bytes < LONG_RUN_BYTES))
+    const bool is_dense = ak_grid_is_dense(x) && (!bias || ak_grid_is_dense(bias));
+    const int64_t bytes = columns * out->column_stride;
+    if (!ak_grid_is_dense(out) || !fills_lines(out, rows, columns))
         ak_copy_grid(kernels, out, x, bias, rows, columns);
-    else if (!bias && out->dtype == x->dtype && ak_grid_is_dense(x) &&
-             (whole_lines || columns * bytes >= LONG_RUN_BYTES))
-        kernels->stream(out, x, rows, columns * bytes);
+    else if (is_dense && columns % AK_STREAM_COLUMNS == 0 && is_aligned(out, AK_STREAM_ALIGNMENT))
+        kernels->stream_grid(out, x, bias, rows, columns);
+    else if (is_dense && !bias && out->dtype == x->dtype && bytes >= LONG_RUN_BYTES)
+        kernels->stream(out, x, rows, bytes);
     else
-        in_pieces(stream_piece, capacity / width, width, kernels, out, x, bias, rows, columns);
+        stream_through_stage(kernels, out, x, bias, rows, columns);
 }

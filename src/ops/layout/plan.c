@@ -5,9 +5,10 @@
 #include "core/overlap.h"
 
 enum {
-    TILE_BYTES = 128 * 1024, /* read and written: inside any L2 */
-    READ_PREFERENCE = 4,     /* x's runs over out's: a core waits for reads, and not for writes */
-    FEW_ROWS = 8,            /* too few to repay a kernel call */
+    TILE_BYTES = 128 * 1024,     /* read and written: inside any L2 */
+    LARGE_COPY_BYTES = 16 << 20, /* it comes from memory, which repays tiles twice as large */
+    READ_PREFERENCE = 16, /* x's runs over out's: a core waits for reads, and not for writes */
+    FEW_ROWS = 8,         /* too few to repay a kernel call */
 };
 
 /* Adds an axis, keeping the axes in the order of the output's memory, and walking it upwards. */
@@ -46,7 +47,7 @@ static void merge_axes(ak_copy_plan *plan)
         ak_copy_axis *unit = &plan->axes[plan->rank];
         *unit = (ak_copy_axis){.size = 1, .tile = 1};
         for (int32_t operand = 0; operand < AK_COPY_OPERANDS; operand++)
-            unit->strides[operand] = ak_element_bytes(plan->dtypes[operand]);
+            unit->strides[operand] = plan->rank ? 0 : ak_element_bytes(plan->dtypes[operand]);
     }
 }
 
@@ -77,7 +78,8 @@ static void grow_tile(ak_copy_plan *plan, int64_t limit)
         const int64_t out_run = ak_size_mul(for_out->tile, distance(for_out, AK_COPY_OUT));
         const int64_t x_run = ak_size_mul(for_x->tile, distance(for_x, AK_COPY_X));
         ak_copy_axis *axis = x_run / READ_PREFERENCE < out_run ? for_x : for_out;
-        const int64_t grown = ak_min(2 * axis->tile, axis->size);
+        /* Three indices are taken whole, rather than as two and one. */
+        const int64_t grown = 3 * axis->tile >= axis->size ? axis->size : 2 * axis->tile;
         elements = elements / axis->tile * grown;
         axis->tile = grown;
     }
@@ -115,7 +117,8 @@ static void cut_tiles(ak_copy_plan *plan, int64_t elements)
             plan->axes[axis].tile = plan->axes[axis].size;
         return;
     }
-    grow_tile(plan, TILE_BYTES / element_bytes);
+    const int64_t tile_bytes = plan->bytes < LARGE_COPY_BYTES ? TILE_BYTES : 2 * TILE_BYTES;
+    grow_tile(plan, tile_bytes / ak_max(element_bytes, 1));
     for (int32_t axis = 0; axis < plan->rank; axis++)
         plan->tiles *= ak_ceil_div(plan->axes[axis].size, plan->axes[axis].tile);
 }
