@@ -105,7 +105,13 @@ Epilogue to_epilogue(Call &call, nb::handle given)
     if (!is_list_or_tuple(given))
         fail(PyExc_TypeError, "epilogue: expected a list or tuple of steps, got %s",
              type_of(given));
-    for (const nb::handle step : nb::tuple(given)) {
+    const nb::tuple steps(given);
+    if (steps.size() == 2 && PyUnicode_Check(steps[0].ptr()) && !PyUnicode_Check(steps[1].ptr()) &&
+        !is_list_or_tuple(steps[1]))
+        fail(PyExc_TypeError,
+             "epilogue: expected a list of steps, as in [(%R, operand)], got a name and %s",
+             steps[0].ptr(), type_of(steps[1]));
+    for (const nb::handle step : steps) {
         const std::string name = "epilogue[" + std::to_string(epilogue.steps.size()) + "]";
         epilogue.parts.push_back(is_list_or_tuple(step) ? nb::tuple(step) : nb::make_tuple(step));
         epilogue.steps.push_back(to_step(call, name.c_str(), epilogue.parts.back()));

@@ -132,6 +132,7 @@ def test_packed_weights_are_a_shareable_copy(rng):
         ({"alpha": "2"}, TypeError, "alpha"),
         ({"epilogue": "gelu"}, TypeError, "epilogue: expected a list"),
         ({"epilogue": ["relu", "swish"]}, ValueError, r"epilogue\[1\]: unknown step 'swish'"),
+        ({"epilogue": ("mul", 2.0)}, TypeError, r"as in \[\('mul', operand\)\]"),
         ({"epilogue": ["add"]}, ValueError, "add takes one operand"),
         ({"epilogue": [("relu", 1)]}, ValueError, "relu takes no operand"),
         ({"epilogue": [()]}, ValueError, "is empty"),
