@@ -6,7 +6,7 @@
 #include "attnkit/gemm.h"
 #include "core/base.h"
 
-/* The most values of K in a chunk. A panel's chunk stays in L1 while the rows of `a` pass by. */
+/* The most values of K in a chunk. A panel's chunk stays in cache while the rows of `a` pass by. */
 #define AK_GEMM_CHUNK INT64_C(256)
 
 /* Floats from one row of a chunk to the next: a constant, so that a kernel reaches every row from
@@ -57,7 +57,8 @@ typedef struct {
 
 typedef struct ak_gemm_kernels {
     int64_t panel_width;
-    int64_t strip_rows; /* the most rows in a register tile */
+    int64_t strip_rows;  /* the most rows in a register tile */
+    int64_t cached_rows; /* rows times chunks of `a` that stay in L2 while panels pass through */
 
     /* For f32 panels without gaps. An element's bits do not depend on its place in the product. */
     void (*multiply)(const ak_gemm_product *product);
@@ -77,6 +78,16 @@ typedef struct ak_gemm_kernels {
      * x's pitch is AK_GEMM_GROUP. A unary step ignores y. */
     void (*step)(int32_t op, float *x, int64_t rows, int64_t width, const float *y,
                  int64_t y_pitch);
+
+    /* Kernels with a narrower panel that the same CPUs run, or null. */
+    const struct ak_gemm_kernels *narrow;
 } ak_gemm_kernels;
+
+/* The kernels that multiply and pack a `b` of this many columns. */
+static inline const ak_gemm_kernels *ak_gemm_kernels_for(const ak_gemm_kernels *kernels,
+                                                         int64_t columns)
+{
+    return kernels->narrow && columns <= kernels->narrow->panel_width ? kernels->narrow : kernels;
+}
 
 #endif

@@ -1,7 +1,10 @@
 /* The bodies of core/gemm_kernels.h. Before including this, an ISA defines its register tiles:
  *
  *   STRIP_ROWS, PANEL_VECS   rows and vectors of the outer-product tile
- *   DOT_ROWS                 rows of the dot-product tile, which has four columns */
+ *   DOT_ROWS                 rows of the dot-product tile, which has four columns
+ *   FOLDED_ROWS              a bit for each row of a strip whose FMAs read `a` from memory
+ *   PANEL_AHEAD              how far ahead a tile prefetches its own panel, in bytes; or 0
+ *   CACHED_ROWS              `cached_rows` */
 #ifndef AK_GENERIC_GEMM_H
 #define AK_GENERIC_GEMM_H
 
@@ -13,9 +16,8 @@
 _Static_assert(AK_GEMM_MAX_PANEL % PANEL_WIDTH == 0, "panels must tile a group");
 
 #define GEMM_KERNELS                                                                               \
-    {                                                                                              \
-        .panel_width = PANEL_WIDTH, .strip_rows = STRIP_ROWS, .multiply = gemm_multiply,           \
-        .stream = gemm_stream, .dot = gemm_dot, .pack = gemm_pack, .step = gemm_step               \
-    }
+    .panel_width = PANEL_WIDTH, .strip_rows = STRIP_ROWS, .cached_rows = CACHED_ROWS,              \
+    .multiply = gemm_multiply, .stream = gemm_stream, .dot = gemm_dot, .pack = gemm_pack,          \
+    .step = gemm_step
 
 #endif

@@ -22,7 +22,9 @@ typedef struct {
     const char *b;
     const float *addend;
     float *c;
-    uintptr_t ahead, ahead_step; /* an address; for TILE_RUNS, a count of the region's bytes */
+    uintptr_t ahead;      /* an address; for TILE_RUNS, a count of the region's bytes */
+    uintptr_t ahead_step; /* for every four values of K */
+    uintptr_t lane_pitch; /* for TILE_STREAM, from the prefetch of one of the four to the next */
 } tile;
 
 AK_INLINE void prefetch_address(uintptr_t address)
@@ -34,6 +36,13 @@ AK_INLINE void prefetch_lines(uintptr_t first, int64_t lines)
 {
     AK_UNROLLED_FOR (line, lines)
         prefetch_address(first + (uintptr_t)(line * AK_CACHE_LINE));
+}
+
+/* For what is needed too late to keep it in L1. */
+AK_INLINE void prefetch_lines_to_l2(uintptr_t first, int64_t lines)
+{
+    AK_UNROLLED_FOR (line, lines) // NOLINTNEXTLINE(performance-no-int-to-ptr)
+        __builtin_prefetch((const void *)(first + (uintptr_t)(line * AK_CACHE_LINE)), 0, 2);
 }
 
 AK_INLINE uintptr_t address_in(ak_gemm_region region, uintptr_t offset)
@@ -75,10 +84,26 @@ AK_INLINE void finish_tile(int64_t rows, vec sums[][PANEL_VECS], const ak_gemm_p
     }
 }
 
+/* The prefetches that go with one of four values of K, whose row of the panel is at `b`. */
+AK_INLINE void prefetch_for_lane(tile_mode mode, int32_t dtype, int64_t lane, const char *b,
+                                 uintptr_t ahead, const ak_gemm_product *p, const tile *t)
+{
+    const int64_t row_lines = ak_ceil_div(PANEL_WIDTH * ak_element_bytes(dtype), AK_CACHE_LINE);
+    if (mode == TILE_STREAM) {
+        prefetch_lines(ahead + (uintptr_t)lane * t->lane_pitch, row_lines);
+        return;
+    }
+    if (lane == 0 && mode == TILE_RUNS)
+        prefetch_lines_to_l2(address_in(p->ahead, ahead), 2 * row_lines);
+    else if (lane == 0)
+        prefetch_lines_to_l2(ahead, row_lines);
+    if (PANEL_AHEAD > 0)
+        prefetch_lines((uintptr_t)b + PANEL_AHEAD, row_lines);
+}
+
 AK_INLINE void multiply_tile(tile_mode mode, int32_t dtype, int64_t rows, const ak_gemm_product *p,
                              const tile *t)
 {
-    const int64_t row_lines = ak_ceil_div(PANEL_WIDTH * ak_element_bytes(dtype), AK_CACHE_LINE);
     const int64_t b_pitch = mode == TILE_STREAM ? p->b_pitch : PANEL_BYTES;
     const int64_t chains = mode == TILE_STREAM ? chains_for(rows) : 1;
     const float *a = t->a;
@@ -90,22 +115,21 @@ AK_INLINE void multiply_tile(tile_mode mode, int32_t dtype, int64_t rows, const 
         AK_UNROLLED_FOR (v, PANEL_VECS)
             sums[i][v] = vec_zero();
 
-    for (const float *end = a + p->depth / 4 * 4; a != end; a += 4) {
+    for (const float *end = a + p->depth / 4 * 4; a != end; a += 4, ahead += t->ahead_step) {
         vec_quad quads[STRIP_ROWS];
         AK_UNROLLED_FOR (i, rows)
             quads[i] = vec_quad_load(a + i * AK_GEMM_A_PITCH);
         AK_UNROLLED_FOR (lane, 4) {
-            if (mode == TILE_STREAM || lane == 0) {
-                prefetch_lines(mode == TILE_RUNS ? address_in(p->ahead, ahead) : ahead,
-                               mode == TILE_RUNS ? 2 * row_lines : row_lines);
-                ahead += t->ahead_step;
-            }
+            prefetch_for_lane(mode, dtype, lane, b, ahead, p, t);
             load_panel_row(dtype, row, b);
             b += b_pitch;
             vec(*chain)[PANEL_VECS] = sums + lane % chains * rows;
             AK_UNROLLED_FOR (i, rows)
                 AK_UNROLLED_FOR (v, PANEL_VECS)
-                    chain[i][v] = vec_accumulate_lane(row[v], quads[i], lane, chain[i][v]);
+                    chain[i][v] =
+                        FOLDED_ROWS >> i & 1
+                            ? vec_accumulate_at(row[v], a + i * AK_GEMM_A_PITCH + lane, chain[i][v])
+                            : vec_accumulate_lane(row[v], quads[i], lane, chain[i][v]);
         }
     }
     AK_UNROLLED_FOR (i, (chains - 1) * rows)
@@ -136,15 +160,25 @@ AK_INLINE void warm_rows(const ak_gemm_product *p, const tile *t, int64_t first,
         prefetch_lines(warm + (uintptr_t)i * p->warm_pitch, PANEL_LINES);
 }
 
+/* Spreads the prefetches of `p->ahead` over the product. A thin one takes the four quarters side by
+ * side, since memory serves several streams faster than one. */
+AK_INLINE tile plan_prefetches(tile_mode mode, const ak_gemm_product *p)
+{
+    if (mode == TILE_STREAM && p->ahead.pitch)
+        return (tile){.ahead = p->ahead.first,
+                      .ahead_step = 4 * p->ahead.pitch,
+                      .lane_pitch = p->ahead.pitch};
+    const uint32_t bytes = mode == TILE_STREAM ? p->ahead.bytes / 4 : p->ahead.bytes;
+    const uint32_t steps = (uint32_t)(p->depth / 4 * p->panels * ak_ceil_div(p->rows, STRIP_ROWS));
+    return (tile){.ahead = mode == TILE_RUNS ? 0 : p->ahead.first,
+                  .ahead_step = steps ? (bytes + steps - 1) / steps : 0,
+                  .lane_pitch = bytes};
+}
+
 AK_INLINE void multiply_panels(tile_mode mode, int32_t dtype, const ak_gemm_product *p)
 {
     const bool follows_rows = mode == TILE_STREAM && p->ahead.pitch;
-    const uint32_t steps_per_tile = (uint32_t)(mode == TILE_STREAM ? p->depth : p->depth / 4);
-    const uint32_t steps =
-        steps_per_tile * (uint32_t)(p->panels * ak_ceil_div(p->rows, STRIP_ROWS));
-    tile t = {.ahead = mode == TILE_RUNS ? 0 : p->ahead.first, .ahead_step = p->ahead.pitch};
-    if (!follows_rows)
-        t.ahead_step = steps ? (p->ahead.bytes + steps - 1) / steps : 0;
+    tile t = plan_prefetches(mode, p);
     for (int64_t panel = 0; panel < p->panels; panel++) {
         t.b = p->b + panel * p->panel_step;
         for (int64_t first = 0, rows; first < p->rows; first += rows) {
@@ -157,7 +191,7 @@ AK_INLINE void multiply_panels(tile_mode mode, int32_t dtype, const ak_gemm_prod
             AK_UNROLLED_FOR (spare, STRIP_ROWS)
                 if (rows == STRIP_ROWS - spare)
                     multiply_tile(mode, dtype, STRIP_ROWS - spare, p, &t);
-            t.ahead += follows_rows ? 0 : t.ahead_step * steps_per_tile;
+            t.ahead += follows_rows ? 0 : t.ahead_step * (uintptr_t)(p->depth / 4);
         }
         t.ahead += follows_rows ? (uintptr_t)p->panel_step : 0;
     }

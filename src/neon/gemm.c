@@ -9,6 +9,9 @@ enum { STRIP_ROWS = 4, PANEL_VECS = 4, DOT_ROWS = 4 };
 enum { STRIP_ROWS = 4, PANEL_VECS = 2, DOT_ROWS = 2 };
 #endif
 
+/* For an L2 of 512 KiB. */
+enum { CACHED_ROWS = 288, FOLDED_ROWS = 0, PANEL_AHEAD = 0 };
+
 #include "generic/gemm.h"
 
-const ak_gemm_kernels ak_gemm_neon = GEMM_KERNELS;
+const ak_gemm_kernels ak_gemm_neon = {GEMM_KERNELS};

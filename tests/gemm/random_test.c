@@ -168,14 +168,37 @@ KERNEL_TEST(gemm, random_small_calls)
 /* Each is long enough in one or two sizes to cross the limits of chunks, spans and blocks. */
 KERNEL_TEST(gemm, random_calls_across_blocks)
 {
-    static const sizes shapes[] = {{1, 70, 1100, 0},   {2, 2100, 20, 0},  {7, 33, 1030, 0},
-                                   {300, 17, 20, 0},   {600, 2, 270, 0},  {70, 64, 260, 0},
-                                   {16, 20, 5000, 0},  {3, 130, 300, 1},  {40, 2100, 17, 0},
-                                   {150, 130, 530, 0}, {300, 1100, 3, 0}, {100, 64, 300, 1},
-                                   {1, 3, 80000, 0},   {31, 96, 2400, 0}};
+    static const sizes shapes[] = {
+        {1, 70, 1100, 0},  {2, 2100, 20, 0},   {7, 33, 1030, 0},   {300, 17, 20, 0},
+        {600, 2, 270, 0},  {70, 64, 260, 0},   {16, 20, 5000, 0},  {3, 130, 300, 1},
+        {40, 2100, 17, 0}, {150, 130, 530, 0}, {300, 1100, 3, 0},  {100, 64, 300, 1},
+        {1, 3, 80000, 0},  {31, 96, 2400, 0},  {3, 1030, 1030, 0}, {200, 15, 300, 0}};
     const int64_t usable = test_is_reduced() ? 7 : COUNT_OF(shapes);
-    for (int64_t round = 0; round < test_rounds(98); round++) {
+    for (int64_t round = 0; round < test_rounds(112); round++) {
         rng r = rng_for_round(round);
         run_random_case(isa, &r, shapes[round % usable]);
     }
+}
+
+/* Only blocks of millions of multiply-adds are split. Adding to `out` shows a piece that ran twice.
+ */
+KERNEL_TEST(gemm, split_blocks_match_one_thread)
+{
+    if (test_is_reduced())
+        test_skip("too large for an emulator");
+    rng r = rng_for_round(0);
+    attnkit_gemm_args args = gemm_of_ones(100, 3300, 200);
+    test_fill_normal(&r, &args.a);
+    test_fill_normal(&r, &args.b);
+    args.bias = args.out;
+    const attnkit_gemm_args forms[] = {args, gemm_with_packed_b(test_context(isa, 2), args)};
+    for (int64_t i = 0; i < COUNT_OF(forms); i++) {
+        test_fill(&args.out, 1);
+        CHECK_OK(attnkit_gemm(test_context(isa, 1), &forms[i]));
+        const attnkit_tensor serial = test_clone(&args.out);
+        test_fill(&args.out, 1);
+        CHECK_OK(attnkit_gemm(test_context(isa, 2), &forms[i]));
+        CHECK_SAME_BITS(&args.out, &serial);
+    }
+    arena_reset();
 }

@@ -5,6 +5,8 @@ enum { ROW_AXIS = ATTNKIT_MAX_RANK - 2 };
 
 /* Up to this many columns, a tall product runs as its transpose, which is a thin one. */
 enum { NARROW_COLUMNS = 12 };
+/* The same, where the transpose runs as long dot products. */
+enum { NARROW_DOT_COLUMNS = 16, LONG_DOT = 256 };
 
 typedef struct {
     int32_t count;
@@ -52,7 +54,10 @@ static void transpose_problem(ak_gemm_problem *p, const view_list *list)
 static bool is_better_transposed(const ak_gemm_problem *p)
 {
     const int64_t columns = p->out.shape[AK_GEMM_LAST];
-    return columns <= NARROW_COLUMNS && p->out.shape[ROW_AXIS] > 4 * columns &&
+    const bool has_long_dots = p->a.shape[AK_GEMM_LAST] >= LONG_DOT &&
+                               p->a.strides[AK_GEMM_LAST] == ak_element_bytes(p->a.dtype);
+    return columns <= (has_long_dots ? NARROW_DOT_COLUMNS : NARROW_COLUMNS) &&
+           p->out.shape[ROW_AXIS] > 4 * columns &&
            (!p->b_is_packed || columns * p->b.strides[AK_GEMM_LAST] <= p->b.strides[ROW_AXIS]);
 }
 

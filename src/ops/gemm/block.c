@@ -2,10 +2,8 @@
 #include "core/row_kernels.h"
 #include "ops/gemm/plan.h"
 
-/* Rows of an unpacked `b` that a thin product sweeps along at once, and how many bytes ahead it
- * prefetches in each. */
-#define SWEPT_ROWS INT64_C(32)
-#define SWEEP_AHEAD INT64_C(128)
+/* How many bytes ahead a thin product prefetches in each row of an unpacked `b`. */
+#define SWEEP_AHEAD INT64_C(256)
 
 /* The part of K that is in scratch. */
 typedef struct {
@@ -144,7 +142,8 @@ static ak_gemm_region region_of(const span *s, const ak_gemm_source *b)
 static void multiply_converted(const span *s, ak_gemm_product *product, const ak_gemm_source *b)
 {
     s->kernels->pack(s->block->panels, b);
-    product->panels = ak_ceil_div(b->width, s->kernels->panel_width);
+    product->panels =
+        ak_gemm_quotient(b->width + s->kernels->panel_width - 1, s->kernels->panel_width);
     product->b = (const char *)s->block->panels;
     product->panel_step = s->kernels->panel_width * b->depth * (int64_t)sizeof(float);
     s->kernels->multiply(product);
@@ -216,9 +215,10 @@ static void sweep_rows(const span *s)
 {
     const int64_t panel_width = s->kernels->panel_width;
     const int64_t whole = s->block->columns & -panel_width;
-    for (int64_t k = s->first; k < s->end; k += SWEPT_ROWS)
+    const int64_t swept = s->block->plan->swept_rows;
+    for (int64_t k = s->first; k < s->end; k += swept)
         for (int64_t group = 0; group < whole; group += AK_GEMM_GROUP) {
-            const int64_t depth = ak_min(SWEPT_ROWS, s->end - k);
+            const int64_t depth = ak_min(swept, s->end - k);
             const ak_gemm_source b =
                 source_at(s, group, ak_min(AK_GEMM_GROUP, whole - group), k, depth);
             ak_gemm_product product = product_at(s, group, k, depth);
@@ -258,7 +258,7 @@ void ak_gemm_run_block(const ak_gemm_block *block)
     const ak_gemm_problem *p = plan->problem;
     span s = {.block = block,
               .problem = p,
-              .kernels = plan->kernels->gemm,
+              .kernels = plan->gemm,
               .b = ak_gemm_matrix_at(&p->axes, &p->b, block->batch)};
     if (plan->writes_directly) {
         char *first;

@@ -44,7 +44,7 @@ static void step_with_scalar(const tile *t, float *values, int32_t op, float sca
 {
     float row[AK_GEMM_GROUP];
     fill_row(row, scalar);
-    t->block->plan->kernels->gemm->step(op, values, t->rows, t->width, row, 0);
+    t->block->plan->gemm->step(op, values, t->rows, t->width, row, 0);
 }
 
 static void load_scaled_bias(const tile *t, float *to)
@@ -69,7 +69,7 @@ void ak_gemm_load_start(const ak_gemm_block *block)
 
 static void step_with_tile(const tile *t, int32_t op, const float *y)
 {
-    t->block->plan->kernels->gemm->step(op, t->values, t->rows, t->width, y, AK_GEMM_GROUP);
+    t->block->plan->gemm->step(op, t->values, t->rows, t->width, y, AK_GEMM_GROUP);
 }
 
 static void run_step(const tile *t, const attnkit_epilogue_step *step)

@@ -13,26 +13,49 @@ static int64_t scratch_bytes(const ak_gemm_scratch *sizes, int32_t workers)
 }
 
 /* Neighbouring blocks share their columns, so workers meet the same part of `b` in the cache. */
+static void place_block(ak_gemm_block *block, int64_t index)
+{
+    const ak_gemm_plan *plan = block->plan;
+    const int64_t strip = ak_gemm_quotient(index, plan->row_blocks);
+    const int64_t row_block = index - strip * plan->row_blocks;
+    block->batch = ak_gemm_quotient(strip, plan->column_blocks);
+    block->first_row = ak_gemm_first_row(plan, row_block);
+    block->rows = ak_gemm_first_row(plan, row_block + 1) - block->first_row;
+    block->first_column = (strip - block->batch * plan->column_blocks) * plan->block_columns;
+    block->columns = ak_min(plan->block_columns, plan->problem->columns - block->first_column);
+}
+
+/* `piece` counts from the first piece of the first split block. */
+static void run_piece(ak_gemm_block *block, int64_t piece)
+{
+    const ak_gemm_plan *plan = block->plan;
+    place_block(block, block_count(plan) - plan->split_blocks + piece / AK_GEMM_PIECES);
+    const int64_t width = ak_round_up(ak_ceil_div(block->columns, AK_GEMM_PIECES), AK_GEMM_GROUP);
+    const int64_t skipped = piece % AK_GEMM_PIECES * width;
+    block->first_column += skipped;
+    block->columns = ak_min(width, block->columns - skipped);
+    if (block->columns > 0)
+        ak_gemm_run_block(block);
+}
+
 static void run_task(void *opaque, int64_t task, int32_t worker)
 {
     const ak_gemm_plan *plan = opaque;
-    const ak_gemm_problem *p = plan->problem;
     ak_gemm_block block = {.plan = plan};
     block.a = plan->scratch + worker * ak_gemm_scratch_floats(&plan->sizes);
     block.panels = block.a + plan->sizes.a;
     block.start = block.panels + plan->sizes.panels;
     block.operand = block.start + plan->sizes.start;
     block.sums = block.operand + plan->sizes.operand;
-
+    if (task >= plan->whole_tasks) {
+        run_piece(&block, task - plan->whole_tasks);
+        return;
+    }
     const int64_t first = task * plan->blocks_per_task;
-    const int64_t end = ak_min(first + plan->blocks_per_task, block_count(plan));
+    const int64_t end =
+        ak_min(first + plan->blocks_per_task, block_count(plan) - plan->split_blocks);
     for (int64_t index = first; index < end; index++) {
-        const int64_t strip = index / plan->row_blocks;
-        block.batch = strip / plan->column_blocks;
-        block.first_row = index % plan->row_blocks * plan->block_rows;
-        block.rows = ak_min(plan->block_rows, p->rows - block.first_row);
-        block.first_column = strip % plan->column_blocks * plan->block_columns;
-        block.columns = ak_min(plan->block_columns, p->columns - block.first_column);
+        place_block(&block, index);
         ak_gemm_run_block(&block);
     }
 }
@@ -54,7 +77,7 @@ static attnkit_status run_gemm(const ak_call *call, const void *given)
     AK_TRY(ak_call_scratch(call, scratch_bytes(&plan.sizes, slots), &scratch));
     plan.scratch = (float *)scratch;
     ak_parallel_for(call, plan.workers, run_task, &plan,
-                    ak_ceil_div(block_count(&plan), plan.blocks_per_task));
+                    plan.whole_tasks + plan.split_blocks * AK_GEMM_PIECES);
     return ATTNKIT_OK;
 }
 
@@ -77,6 +100,6 @@ attnkit_status attnkit_gemm_workspace_size(const attnkit_context *context,
     extent = ak_max(extent, copy.out.shape[copy.out.rank - 2]);
     for (int32_t axis = 0; axis < copy.out.rank - 2; axis++)
         extent = ak_size_mul(extent, ak_max(copy.out.shape[axis], 1));
-    const ak_gemm_scratch sizes = ak_gemm_scratch_for(extent);
+    const ak_gemm_scratch sizes = ak_gemm_scratch_for(call.kernels->gemm, extent);
     return ak_workspace_size(scratch_bytes(&sizes, call.executor.threads), size);
 }

@@ -1,23 +1,30 @@
 #include "ops/gemm/plan.h"
 
 /* The most rows for which each thin route beats the one that it falls back to. */
-#define THIN_ROWS_PACKED_F32 INT64_C(24)
+#define THIN_ROWS_PACKED_F32 INT64_C(16)
 #define THIN_ROWS_PACKED_HALF INT64_C(64)
 #define THIN_ROWS_SWEPT INT64_C(24)
-#define THIN_ROWS_DOT_F32 INT64_C(8)
-#define THIN_ROWS_DOT_HALF INT64_C(16)
+#define THIN_ROWS_SWEPT_LARGE INT64_C(48)
+#define THIN_ROWS_DOT INT64_C(16)
 
-/* The most rows times chunks of `a` in scratch: with the panels that pass through, they fit a
- * 512 KiB L2. */
-#define A_CHUNK_ROWS INT64_C(288)
+/* From this many elements on, a matrix of `b` is taken to come from beyond L2. */
+#define LARGE_B (INT64_C(1) << 20)
+
+/* Rows of an unpacked `b` that a thin product sweeps along at once. Where it waits for memory, they
+ * are no more than a CPU's prefetcher follows. */
+#define SWEPT_ROWS INT64_C(32)
+#define SWEPT_ROWS_FROM_MEMORY INT64_C(16)
 
 /* A block's limits. Each block loads its rows of `a` anew, which more columns repay, and converts
  * its columns of `b` anew, which more rows repay. With nothing to convert, a few strips are enough
- * to hide the reading of `b`, and leave room for more of K. */
+ * to hide the reading of `b`, and leave room for more of K. The rows are whole strips on every ISA.
+ */
 #define MAX_BLOCK_ROWS INT64_C(192)
-#define PANEL_BLOCK_STRIPS INT64_C(16)
+#define PANEL_BLOCK_ROWS INT64_C(96)
+#define LONE_PANEL_BLOCK_ROWS INT64_C(132) /* rather than two short blocks */
 #define MAX_BLOCK_COLUMNS INT64_C(2048)
 #define SUM_FLOATS (MAX_BLOCK_ROWS * MAX_BLOCK_COLUMNS / 2)
+#define MIN_PIECE_COLUMNS INT64_C(192)
 
 /* Tasks for each worker, so that one that starts late or runs slowly holds up the rest little. */
 #define TASKS_PER_WORKER INT64_C(6)
@@ -25,16 +32,24 @@
 /* Multiply-adds that repay handing out a task, and cutting a block just to have more tasks. */
 enum { MIN_TASK_WORK = 1 << 17, SPARE_TASK_WORK = 1 << 23 };
 
-ak_gemm_scratch ak_gemm_scratch_for(int64_t extent)
+ak_gemm_scratch ak_gemm_scratch_for(const ak_gemm_kernels *kernels, int64_t extent)
 {
     const int64_t rows = ak_min(extent, MAX_BLOCK_ROWS);
     const int64_t columns = ak_round_up(ak_min(extent, MAX_BLOCK_COLUMNS), AK_GEMM_GROUP);
-    return (ak_gemm_scratch){.a = (extent > AK_GEMM_CHUNK ? A_CHUNK_ROWS : rows) * AK_GEMM_A_PITCH,
+    return (ak_gemm_scratch){.a = (extent > AK_GEMM_CHUNK ? kernels->cached_rows : rows) *
+                                  AK_GEMM_A_PITCH,
                              .sums = ak_min(rows * columns, SUM_FLOATS),
                              .panels = ak_min(extent, AK_GEMM_CHUNK) * AK_GEMM_GROUP,
                              .start = columns,
                              .operand = ak_min(rows, AK_GEMM_TILE_ROWS) * AK_GEMM_GROUP};
 }
+
+static int64_t parts_of(int64_t count, int64_t size)
+{
+    return ak_gemm_quotient(count + size - 1, size);
+}
+
+static bool has_large_b(const ak_gemm_problem *p) { return p->depth * p->columns >= LARGE_B; }
 
 static ak_gemm_route choose_route(const ak_gemm_problem *p)
 {
@@ -46,11 +61,11 @@ static ak_gemm_route choose_route(const ak_gemm_problem *p)
         return AK_ROUTE_STREAM_PANELS;
     if (p->b_is_packed)
         return is_f32 ? AK_ROUTE_PANELS : AK_ROUTE_CONVERT;
-    if (p->rows <= THIN_ROWS_SWEPT && p->b.strides[AK_GEMM_LAST] == size)
+    if (p->rows <= (has_large_b(p) ? THIN_ROWS_SWEPT_LARGE : THIN_ROWS_SWEPT) &&
+        p->b.strides[AK_GEMM_LAST] == size)
         return AK_ROUTE_STREAM_ROWS;
-    const int64_t dot_rows = is_f32 ? THIN_ROWS_DOT_F32 : THIN_ROWS_DOT_HALF;
     /* A dot product ends in a sum across lanes, which only a long K repays. */
-    if (p->rows <= ak_min(dot_rows, ak_max(p->depth / 16, 2)) && p->b_k_stride == size)
+    if (p->rows <= ak_min(THIN_ROWS_DOT, ak_max(p->depth / 16, 2)) && p->b_k_stride == size)
         return AK_ROUTE_DOT;
     return AK_ROUTE_CONVERT;
 }
@@ -58,7 +73,7 @@ static ak_gemm_route choose_route(const ak_gemm_problem *p)
 /* The size of the blocks that cut `count` into about `blocks` equal parts of whole units. */
 static int64_t even_share(int64_t count, int64_t blocks, int64_t unit)
 {
-    return blocks == 1 ? count : ak_round_up(ak_ceil_div(count, blocks), unit);
+    return blocks == 1 ? count : ak_round_up(parts_of(count, blocks), unit);
 }
 
 /* How many blocks each worker should get. Cuts are nearly free only if `b` is packed. */
@@ -76,8 +91,8 @@ static void share_out(ak_gemm_plan *plan, int64_t each)
     const ak_gemm_problem *p = plan->problem;
     const int64_t workers = plan->workers;
     const int64_t most_row_blocks =
-        plan->route > AK_ROUTE_CONVERT ? 1 : p->rows / (2 * plan->kernels->gemm->strip_rows);
-    const int64_t most_column_blocks = ak_ceil_div(p->columns, plan->kernels->gemm->panel_width);
+        plan->route > AK_ROUTE_CONVERT ? 1 : p->rows / (2 * plan->gemm->strip_rows);
+    const int64_t most_column_blocks = parts_of(p->columns, plan->gemm->panel_width);
     /* Fewer rows cost little when `b` needs no converting. */
     const int64_t row_weight = plan->route == AK_ROUTE_PANELS ? 4 : 1;
     for (;;) {
@@ -98,30 +113,42 @@ static void share_out(ak_gemm_plan *plan, int64_t each)
     }
 }
 
+int64_t ak_gemm_first_row(const ak_gemm_plan *plan, int64_t index)
+{
+    const int64_t strips = index * plan->block_strips + ak_min(index, plan->taller_blocks);
+    return ak_min(strips * plan->gemm->strip_rows, plan->problem->rows);
+}
+
 static void cut_blocks(ak_gemm_plan *plan, int64_t work)
 {
     const ak_gemm_problem *p = plan->problem;
-    const ak_gemm_kernels *gemm = plan->kernels->gemm;
-    const int64_t enough_rows =
-        ak_clamp(PANEL_BLOCK_STRIPS * gemm->strip_rows, MAX_BLOCK_ROWS / 2, MAX_BLOCK_ROWS);
-    const int64_t most_rows =
-        ak_min(p->rows, plan->route == AK_ROUTE_PANELS ? enough_rows : MAX_BLOCK_ROWS);
+    const ak_gemm_kernels *gemm = plan->gemm;
+    const bool is_short = plan->route == AK_ROUTE_PANELS && p->rows > LONE_PANEL_BLOCK_ROWS;
+    const int64_t most_rows = ak_min(p->rows, is_short ? PANEL_BLOCK_ROWS : MAX_BLOCK_ROWS);
     const int64_t most_columns =
         most_rows * MAX_BLOCK_COLUMNS > SUM_FLOATS ? MAX_BLOCK_COLUMNS / 2 : MAX_BLOCK_COLUMNS;
-    plan->row_blocks = ak_ceil_div(p->rows, most_rows);
-    plan->column_blocks = ak_ceil_div(p->columns, most_columns);
+    plan->row_blocks = parts_of(p->rows, most_rows);
+    plan->column_blocks = parts_of(p->columns, most_columns);
     if (plan->workers > 1)
         share_out(plan, blocks_for_each(plan, work));
-    plan->block_rows = ak_min(even_share(p->rows, plan->row_blocks, gemm->strip_rows), most_rows);
+    const int64_t strips = parts_of(p->rows, gemm->strip_rows);
+    plan->block_strips = ak_gemm_quotient(strips, plan->row_blocks);
+    plan->taller_blocks = strips - plan->block_strips * plan->row_blocks;
     plan->block_columns = even_share(p->columns, plan->column_blocks, gemm->panel_width);
-    plan->row_blocks = ak_ceil_div(p->rows, plan->block_rows);
-    plan->column_blocks = ak_ceil_div(p->columns, plan->block_columns);
-    plan->block_depth = plan->sizes.a / (plan->block_rows * AK_GEMM_A_PITCH) * AK_GEMM_CHUNK;
+    plan->column_blocks = parts_of(p->columns, plan->block_columns);
+    const int64_t tallest = ak_gemm_first_row(plan, 1);
+    plan->block_depth = ak_gemm_quotient(plan->sizes.a, tallest * AK_GEMM_A_PITCH) * AK_GEMM_CHUNK;
 
     const int64_t blocks = p->batches * plan->row_blocks * plan->column_blocks;
     plan->blocks_per_task = plan->workers == 1 ? blocks
                                                : ak_clamp(MIN_TASK_WORK / ak_max(work / blocks, 1),
-                                                          1, ak_ceil_div(blocks, plan->workers));
+                                                          1, parts_of(blocks, plan->workers));
+    /* Each piece loads `a` anew, which only a wide block repays. */
+    const bool splits = plan->workers > 1 && work / blocks >= SPARE_TASK_WORK &&
+                        plan->block_columns >= AK_GEMM_PIECES * MIN_PIECE_COLUMNS &&
+                        plan->route != AK_ROUTE_STREAM_ROWS;
+    plan->split_blocks = splits ? ak_min(blocks, plan->workers) : 0;
+    plan->whole_tasks = parts_of(blocks - plan->split_blocks, plan->blocks_per_task);
 }
 
 static bool same_for_all_rows(const ak_gemm_axes *axes, const attnkit_tensor *t)
@@ -136,8 +163,12 @@ void ak_gemm_make_plan(ak_gemm_plan *plan, const ak_gemm_problem *p, const ak_ca
 {
     plan->problem = p;
     plan->kernels = call->kernels;
+    plan->gemm = ak_gemm_kernels_for(call->kernels->gemm, p->columns);
     plan->route = choose_route(p);
-    plan->sizes = ak_gemm_scratch_for(ak_max(p->depth, ak_max(p->rows, p->columns)));
+    plan->swept_rows =
+        has_large_b(p) && p->rows <= THIN_ROWS_SWEPT ? SWEPT_ROWS_FROM_MEMORY : SWEPT_ROWS;
+    plan->sizes =
+        ak_gemm_scratch_for(call->kernels->gemm, ak_max(p->depth, ak_max(p->rows, p->columns)));
     plan->bias_starts_sums = ak_present(&p->bias) && same_for_all_rows(&p->axes, &p->bias);
     plan->writes_directly =
         p->step_count == 0 && (plan->bias_starts_sums || !ak_present(&p->bias)) &&
@@ -149,9 +180,10 @@ void ak_gemm_make_plan(ak_gemm_plan *plan, const ak_gemm_problem *p, const ak_ca
     const int64_t per_column = ak_size_add(
         ak_size_mul(p->depth, p->rows + ak_element_bytes(p->b.dtype) * AK_WORK_PER_BYTE),
         ak_size_mul(p->rows, (1 + p->step_count) * (int64_t)sizeof(float) * AK_WORK_PER_BYTE));
-    const int64_t work = ak_size_mul(
-        ak_size_mul(p->batches, ak_round_up(p->columns, call->kernels->gemm->panel_width)),
-        per_column);
+    const int64_t work =
+        ak_size_mul(ak_size_mul(p->batches, parts_of(p->columns, plan->gemm->panel_width) *
+                                                plan->gemm->panel_width),
+                    per_column);
     plan->workers = ak_workers_for(call, work);
     cut_blocks(plan, work);
 }

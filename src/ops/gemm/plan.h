@@ -20,6 +20,9 @@ typedef enum {
 /* Rows that are listed, loaded or taken through the epilogue at a time. */
 #define AK_GEMM_TILE_ROWS INT64_C(16)
 
+/* Tasks in a block that is split by columns, so that the workers finish together. */
+#define AK_GEMM_PIECES INT64_C(4)
+
 /* Each worker's scratch, in floats. */
 typedef struct {
     int64_t a;       /* chunks of a block's rows */
@@ -32,12 +35,17 @@ typedef struct {
 typedef struct {
     const ak_gemm_problem *problem;
     const ak_kernels *kernels;
+    const ak_gemm_kernels *gemm; /* for this many columns */
     ak_gemm_route route;
+    int64_t swept_rows; /* of `b`, at a time, for AK_ROUTE_STREAM_ROWS */
     int64_t row_blocks, column_blocks, blocks_per_task;
-    int64_t block_rows, block_columns; /* the last block may have fewer */
-    int64_t block_depth;               /* how much of K is in scratch at once: whole chunks */
-    bool bias_starts_sums;             /* it is the same for all rows, so it costs nothing */
-    bool writes_directly;              /* the kernel's last sums are the output */
+    int64_t block_strips, taller_blocks; /* the first row blocks have one strip more */
+    int64_t whole_tasks;                 /* those before the split blocks */
+    int64_t split_blocks;                /* the last ones, each run as AK_GEMM_PIECES tasks */
+    int64_t block_columns;               /* the last block may have fewer */
+    int64_t block_depth;                 /* how much of K is in scratch at once: whole chunks */
+    bool bias_starts_sums;               /* it is the same for all rows, so it costs nothing */
+    bool writes_directly;                /* the kernel's last sums are the output */
     int32_t workers;
     ak_gemm_scratch sizes;
     float *scratch;
@@ -50,7 +58,7 @@ typedef struct {
 } ak_gemm_block;
 
 /* Scratch for any product whose rows, columns and depth are each at most `extent`. */
-ak_gemm_scratch ak_gemm_scratch_for(int64_t extent);
+ak_gemm_scratch ak_gemm_scratch_for(const ak_gemm_kernels *kernels, int64_t extent);
 
 static inline int64_t ak_gemm_scratch_floats(const ak_gemm_scratch *sizes)
 {
@@ -59,6 +67,9 @@ static inline int64_t ak_gemm_scratch_floats(const ak_gemm_scratch *sizes)
 
 /* Fills in all but the scratch pointer. */
 void ak_gemm_make_plan(ak_gemm_plan *plan, const ak_gemm_problem *problem, const ak_call *call);
+
+/* Blocks share out whole strips as evenly as they can. `index` may be row_blocks, for the end. */
+int64_t ak_gemm_first_row(const ak_gemm_plan *plan, int64_t index);
 
 void ak_gemm_run_block(const ak_gemm_block *block);
 

@@ -42,6 +42,12 @@ attnkit_status ak_gemm_check_matrix(const char *name, const attnkit_tensor *t);
 /* Swaps the last two axes. */
 void ak_gemm_transpose(attnkit_tensor *t);
 
+/* n / d, for n >= 0 and d > 0. On older CPUs a 64-bit division is a good part of a small call. */
+static inline int64_t ak_gemm_quotient(int64_t n, int64_t d)
+{
+    return (n | d) >> 32 ? n / d : (uint32_t)n / (uint32_t)d;
+}
+
 static inline bool ak_step_is_binary(int32_t op) { return op <= ATTNKIT_STEP_POW; }
 
 /* The address of a tensor's part for one matrix of the batch. */

@@ -36,6 +36,7 @@ typedef struct {
 
 typedef struct {
     const ak_kernels *kernels;
+    const ak_gemm_kernels *gemm; /* for b's columns */
     attnkit_tensor b;
     attnkit_packed_weights header;
     int64_t batches, groups;
@@ -80,10 +81,11 @@ static attnkit_status plan_packing(pack_job *job, const ak_call *call, const voi
 
     attnkit_tensor panels = args.b;
     const int32_t last = panels.rank - 1;
-    int64_t bytes = ak_size_mul(ak_round_up(panels.shape[last], call->kernels->gemm->panel_width),
+    job->gemm = ak_gemm_kernels_for(call->kernels->gemm, panels.shape[last]);
+    int64_t bytes = ak_size_mul(ak_round_up(panels.shape[last], job->gemm->panel_width),
                                 panels.shape[last - 1] * ak_element_bytes(panels.dtype));
     panels.strides[last] = ak_element_bytes(panels.dtype);
-    panels.strides[last - 1] = call->kernels->gemm->panel_width * panels.strides[last];
+    panels.strides[last - 1] = job->gemm->panel_width * panels.strides[last];
     for (int32_t axis = last - 2; axis >= 0; axis--) {
         panels.strides[axis] = panels.shape[axis] == 1 ? 0 : bytes;
         bytes = ak_size_mul(bytes, panels.shape[axis]);
@@ -120,7 +122,7 @@ static void pack_group(void *opaque, int64_t task, int32_t worker)
     const int32_t last = job->b.rank - 1;
     const int64_t depth = job->b.shape[last - 1];
     const int64_t size = ak_element_bytes(job->b.dtype);
-    const int64_t panel_width = job->kernels->gemm->panel_width;
+    const int64_t panel_width = job->gemm->panel_width;
     const int64_t first = task % job->groups * AK_GEMM_GROUP;
     const int64_t end = ak_min(first + AK_GEMM_GROUP, job->b.shape[last]);
     const char *from = matrix_at(&job->b, task / job->groups);
@@ -135,7 +137,7 @@ static void pack_group(void *opaque, int64_t task, int32_t worker)
             source.data = from + k * source.k_stride + column * source.n_stride;
             source.depth = ak_min(STAGED_DEPTH, depth - k);
             source.width = ak_min(panel_width, end - column);
-            job->kernels->gemm->pack(staged, &source);
+            job->gemm->pack(staged, &source);
             char *run = to + (column * depth + k * panel_width) * size;
             const ak_row_format format = {source.dtype, source.depth * panel_width, size};
             job->kernels->row->store(&run, 1, &format, staged, format.width);
