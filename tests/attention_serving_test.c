@@ -148,7 +148,7 @@ KERNEL_TEST(attention, workspace_is_small_and_covers_smaller_calls)
     for (int32_t threads = 1; threads <= 8; threads *= 2) {
         const attnkit_context *context = test_context(isa, threads);
         const size_t size = workspace_for(context, (sizes){1, 32, 8, 32768, 32768, 256});
-        CHECK(size < (size_t)threads << 22, "%zu bytes on %d threads", size, threads);
+        CHECK(size < (size_t)threads << 21, "%zu bytes on %d threads", size, threads);
         CHECK(size == workspace_for(context, (sizes){1, 32, 8, 2048, 2048, 256}), "it grows");
     }
     for (int64_t round = 0; round < test_rounds(2000); round++) {

@@ -1,7 +1,7 @@
 #include "avx512/vec.h"
 
 /* 24 sums from 11 loads, of the 32 registers. */
-enum { WIDE_ROWS = 8, WIDE_VECS = 3, NARROW_SUMS = 16, MAX_NARROW_ROWS = 12 };
+enum { WIDE_ROWS = 8, WIDE_VECS = 3, NARROW_SUMS = 16, MAX_NARROW_ROWS = 20 };
 
 #include "generic/attention.h"
 

@@ -65,8 +65,8 @@ static void attend_block(const ak_tile *tile, ak_range block, ak_stream *keys, a
         if (effect == AK_MASK_HIDES_ALL)
             continue;
         if (!loaded) {
-            ak_stream_load(keys, block);
-            ak_stream_load(values, block);
+            ak_stream_load(keys, (ak_block){tile->group, block});
+            ak_stream_load(values, (ak_block){tile->group, block});
             loaded = true;
         }
         const int64_t first = seen.begin - block.begin;
@@ -97,74 +97,70 @@ static void queue_rows(const ak_tile *tile, const attnkit_tensor *t, int64_t gro
 }
 
 /* Wide panels fetch the next block, and before a new group a small tile's own rows too. */
-static void queue_upcoming(const ak_stream *k, const ak_stream *v, int64_t group, ak_range upcoming,
+static void queue_upcoming(const ak_stream *k, const ak_stream *v, ak_block next,
                            ak_prefetch_queue *queue)
 {
     const ak_tile *tile = k->tile;
-    ak_stream_queue(k, group, upcoming, queue);
-    ak_stream_queue(v, group, upcoming, queue);
-    if (group != tile->group && tile->plan->rows <= 2 * AK_MIN_TILE_ROWS) {
-        queue_rows(tile, &tile->problem->args.q, group, queue);
-        queue_rows(tile, &tile->problem->args.out, group, queue);
-    }
-}
-
-/* Narrow panels fetch the next block too. A lone one fetches a block's values while it scores that
- * block's keys, if their rows match: the shorter lead keeps them in L1 until they are used. */
-static void look_ahead(ak_stream *k, ak_stream *v, ak_range block, int64_t group, ak_range upcoming)
-{
-    const bool rows_match = attnkit_dtype_bytes(k->format.dtype, k->format.width) ==
-                            attnkit_dtype_bytes(v->format.dtype, v->format.width);
-    if (k->tile->panel_count == 1 && rows_match) {
-        ak_stream_look_ahead(k, v, k->tile->group, block);
-        ak_stream_look_ahead(v, k, group, upcoming);
-    } else {
-        ak_stream_look_ahead(k, k, group, upcoming);
-        ak_stream_look_ahead(v, v, group, upcoming);
+    ak_stream_queue(k, next, queue);
+    ak_stream_queue(v, next, queue);
+    if (next.group != tile->group && tile->plan->rows <= 2 * AK_MIN_TILE_ROWS) {
+        queue_rows(tile, &tile->problem->args.q, next.group, queue);
+        queue_rows(tile, &tile->problem->args.out, next.group, queue);
     }
 }
 
 /* Sets each panel's part of `keys`, and returns the range that holds them all. */
-static ak_range find_keys_to_visit(const ak_tile *tile, ak_range keys)
+static ak_range find_keys_to_visit(const ak_band *band, ak_range keys)
 {
-    const attnkit_tensor *mask = &tile->problem->args.mask;
     ak_range all = {keys.end, keys.begin};
-    for (ak_tile_panel *p = tile->panels; p < tile->panels + tile->panel_count; p++) {
-        p->visited = ak_intersect(keys, p->seen_by_any);
-        if (ak_present(mask))
-            ak_trim_to_mask(mask, p);
-        all = ak_enclose(all, p->visited);
-    }
+    for (const ak_tile *tile = band->tiles; tile < band->tiles + band->count; tile++)
+        for (ak_tile_panel *p = tile->panels; p < tile->panels + tile->panel_count; p++) {
+            p->visited = ak_intersect(keys, p->seen_by_any);
+            if (ak_present(&tile->problem->args.mask))
+                ak_trim_to_mask(tile, p);
+            all = ak_enclose(all, p->visited);
+        }
     return ak_intersect(all, keys);
 }
 
-void ak_tile_attend(const ak_tile *tile, ak_range keys, int64_t horizon)
+/* What follows once the whole band has seen the keys up to `done`. */
+static ak_block block_after(const ak_band *band, int64_t done, ak_range route)
 {
-    const attnkit_attention_args *args = &tile->problem->args;
-    const ak_range seen = {tile->panels[0].seen_by_any.begin,
-                           tile->panels[tile->panel_count - 1].seen_by_any.end};
-    const bool is_last = ak_min(horizon, seen.end) <= keys.end;
-    keys = find_keys_to_visit(tile, keys);
-    horizon = is_last ? keys.end : ak_min(horizon, seen.end);
+    const ak_tile *first = band->tiles;
+    if (done == route.end && band->next_group_follows)
+        return (ak_block){first->group + band->count, block_at(first, route.begin, route.end)};
+    return (ak_block){first->group, block_at(first, done, route.end)};
+}
+
+void ak_band_attend(const ak_band *band, ak_range keys, ak_range route)
+{
+    const ak_tile *first = band->tiles;
+    const attnkit_attention_args *args = &first->problem->args;
+    route = ak_intersect(route, (ak_range){first->panels[0].seen_by_any.begin,
+                                           first->panels[first->panel_count - 1].seen_by_any.end});
+    const bool is_last = route.end <= keys.end;
+    keys = find_keys_to_visit(band, keys);
     if (keys.begin >= keys.end)
         return;
+    if (is_last)
+        route.end = keys.end;
 
     ak_stream k;
     ak_stream v;
     ak_prefetch_queue queue;
-    ak_stream_open(&k, tile, &args->k, tile->keys, tile->key_pitch);
-    ak_stream_open(&v, tile, &args->v, tile->values, tile->value_pitch);
-
-    for (ak_range block = block_at(tile, keys.begin, keys.end); block.begin < keys.end;
-         block = block_at(tile, block.end, keys.end)) {
-        const bool leaves_group = block.end == horizon && tile->next_group_follows;
-        const int64_t group = tile->group + leaves_group;
-        const ak_range upcoming = block_at(tile, leaves_group ? seen.begin : block.end, horizon);
-        ak_prefetch_clear(&queue);
-        if (tile->plan->narrow)
-            look_ahead(&k, &v, block, group, upcoming);
-        else
-            queue_upcoming(&k, &v, group, upcoming, &queue);
-        attend_block(tile, block, &k, &v, &queue);
-    }
+    ak_stream_open(&k, first, &args->k, first->keys, first->key_pitch);
+    ak_stream_open(&v, first, &args->v, first->values, first->value_pitch);
+    for (ak_range block = block_at(first, keys.begin, keys.end); block.begin < keys.end;
+         block = block_at(first, block.end, keys.end))
+        for (const ak_tile *tile = first; tile < first + band->count; tile++) {
+            const ak_block next = tile + 1 < first + band->count
+                                      ? (ak_block){tile->group + 1, block}
+                                      : block_after(band, block.end, route);
+            ak_prefetch_clear(&queue);
+            if (tile->plan->narrow)
+                ak_streams_look_ahead(&k, &v, (ak_block){tile->group, block}, next);
+            else
+                queue_upcoming(&k, &v, next, &queue);
+            attend_block(tile, block, &k, &v, &queue);
+        }
 }

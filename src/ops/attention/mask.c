@@ -91,7 +91,7 @@ AK_INLINE void trim_panel(int32_t dtype, int64_t size, ak_tile_panel *p)
     }
 }
 
-void ak_trim_to_mask(const attnkit_tensor *mask, ak_tile_panel *p)
+static void scan_mask(const attnkit_tensor *mask, ak_tile_panel *p)
 {
     const int64_t size = ak_element_bytes(mask->dtype);
     p->unmasked = (ak_range){0, 0};
@@ -103,6 +103,24 @@ void ak_trim_to_mask(const attnkit_tensor *mask, ak_tile_panel *p)
         trim_panel(mask->dtype, 2, p);
     else
         trim_panel(mask->dtype, 4, p);
+}
+
+void ak_trim_to_mask(const ak_tile *tile, ak_tile_panel *p)
+{
+    enum { CLAIMED = 1, READY = 2 };
+    ak_shared_trim *trims = tile->plan->trims;
+    ak_shared_trim *shared = trims ? trims + tile->first_panel + (p - tile->panels) : NULL;
+    if (shared && atomic_load(&shared->state) & READY) {
+        p->visited = shared->visited;
+        p->unmasked = shared->unmasked;
+        return;
+    }
+    scan_mask(&tile->problem->args.mask, p);
+    if (shared && atomic_fetch_or(&shared->state, CLAIMED) == 0) {
+        shared->visited = p->visited;
+        shared->unmasked = p->unmasked;
+        atomic_fetch_or(&shared->state, READY);
+    }
 }
 
 ak_mask_effect ak_classify_mask(const attnkit_tensor *mask, const ak_tile_panel *p, ak_range keys)

@@ -1,6 +1,6 @@
 #include "ops/attention/plan.h"
 
-#include <stdatomic.h>
+#include <stdlib.h>
 
 enum {
     /* A chunk is long enough for its merge to cost little, and there are enough for many cores. */
@@ -10,6 +10,7 @@ enum {
     MAX_CHUNKS = 64,
     /* Tasks per worker: the last task to finish then leaves the others idle only briefly. */
     FINE_TASKS = 16,
+    BANDED_TASKS = 8,
     COARSE_TASKS = 2,
     /* Multiply-adds that take as long as one score's softmax, and as setting up one row. */
     SOFTMAX_WORK = 32,
@@ -127,6 +128,37 @@ static void cut_into_tiles(const ak_wave *wave, ak_sequence_plan *plan, double w
     plan->panels_per_tile = ak_ceil_div(plan->panels, plan->tasks_per_group);
 }
 
+static bool groups_are_interleaved(const attnkit_attention_args *args)
+{
+    const int64_t *strides = args->k.strides;
+    return llabs(strides[1]) < llabs(strides[ak_present(&args->page_table) ? 0 : 2]);
+}
+
+/* A task of several groups can fetch each one while it works on the one before. */
+static void bundle_groups(const ak_wave *wave, ak_sequence_plan *plan, double worker_work)
+{
+    plan->banded = plan->narrow && groups_are_interleaved(&wave->problem->args);
+    const double task_work = plan->group_work / (double)plan->tasks_per_group;
+    const double tasks = wave->workers == 1 ? 1 : plan->banded ? BANDED_TASKS : FINE_TASKS;
+    plan->groups_per_task =
+        plan->tasks_per_group > 1 && !plan->banded
+            ? 1
+            : ak_clamp(whole(worker_work / tasks / task_work + 0.5), 1, wave->problem->groups);
+}
+
+/* A mask that all heads share is then read once, not once for each group. */
+static void share_trims(const ak_wave *wave, ak_sequence_plan *plan, int64_t *used)
+{
+    const attnkit_tensor *mask = &wave->problem->args.mask;
+    if (!ak_present(mask) || mask->strides[1] != 0 || plan->chunks > 1 ||
+        plan->panels > wave->trim_count - *used)
+        return;
+    plan->trims = wave->trims + *used;
+    *used += plan->panels;
+    for (int64_t i = 0; i < plan->panels; i++)
+        atomic_init(&plan->trims[i].state, 0);
+}
+
 int64_t ak_plan_wave(const ak_call *call, ak_wave *wave, int64_t first)
 {
     const int64_t groups = wave->problem->groups;
@@ -144,17 +176,15 @@ int64_t ak_plan_wave(const ak_call *call, ak_wave *wave, int64_t first)
 
     const double worker_work = work / wave->workers;
     int64_t partials_used = 0;
+    int64_t trims_used = 0;
     wave->task_count = 0;
     for (ak_sequence_plan *plan = wave->plans; plan < wave->plans + wave->plan_count; plan++) {
         const bool wants_split =
             wave->workers > 1 && plan->chunks > 1 && plan->group_work > worker_work / FINE_TASKS;
         if (!wants_split || !try_to_split(wave, plan, &partials_used))
             cut_into_tiles(wave, plan, worker_work);
-        /* A task of several small groups can fetch each one while it works on the one before. */
-        const double small_groups =
-            worker_work / (wave->workers > 1 ? FINE_TASKS : 1) / plan->group_work;
-        plan->groups_per_task =
-            plan->tasks_per_group > 1 ? 1 : ak_clamp(whole(small_groups), 1, groups);
+        bundle_groups(wave, plan, worker_work);
+        share_trims(wave, plan, &trims_used);
         plan->first_task = wave->task_count;
         wave->task_count += ak_ceil_div(groups, plan->groups_per_task) * plan->tasks_per_group;
     }

@@ -9,9 +9,13 @@
  *
  * The schedule is free to follow the threads and the rest of the batch:
  *   tiles   runs of panels that one task carries through the keys together
+ *   bands   tiles of neighbouring groups that take turns at each block, where those groups' keys
+ *           are interleaved in memory
  *   split   whether each chunk is a task of its own, or one task runs them all */
 #ifndef AK_OPS_ATTENTION_PLAN_H
 #define AK_OPS_ATTENTION_PLAN_H
+
+#include <stdatomic.h>
 
 #include "core/attention_kernels.h"
 #include "dispatch/call.h"
@@ -19,6 +23,14 @@
 
 /* Rows that repay packing a block. A group with no more than this is cut into chunks instead. */
 #define AK_MIN_TILE_ROWS (2 * AK_MAX_PANEL_WIDTH)
+
+enum { AK_MAX_BAND = 8 };
+
+/* What a mask leaves of one panel's keys, found by one group and reused by the others. */
+typedef struct {
+    atomic_int state; /* 0 until a task claims it */
+    ak_range visited, unmasked;
+} ak_shared_trim;
 
 typedef struct {
     ak_sequence sequence;
@@ -28,10 +40,12 @@ typedef struct {
     double group_work;
 
     int64_t first_task, panels_per_tile;
-    int64_t tasks_per_group, groups_per_task; /* at least one of them is 1 */
+    int64_t tasks_per_group, groups_per_task; /* at least one of them is 1, unless banded */
+    bool banded;
     /* Set if split: for each group a count of finished chunks, then each chunk's softmax state. */
     char *partials;
     int64_t state_bytes;
+    ak_shared_trim *trims; /* one per panel, or null */
 } ak_sequence_plan;
 
 /* Sequences are planned and run in waves, so that scratch does not grow with the batch. */
@@ -47,6 +61,8 @@ typedef struct {
     int64_t max_tile_rows;
     char *partials;
     int64_t partials_bytes;
+    ak_shared_trim *trims;
+    int64_t trim_count;
 } ak_wave;
 
 /* Plans the sequences from `first` on, as many as fit a wave, and returns the next. */

@@ -6,10 +6,12 @@ void ak_stream_open(ak_stream *s, const ak_tile *tile, const attnkit_tensor *cac
     s->tile = tile;
     s->cache = cache;
     s->format = ak_row_format_of(cache);
+    s->row_bytes = ak_elements(cache->dtype, s->format.width) * ak_element_bytes(cache->dtype);
     s->needs_packing = !tile->plan->narrow || !ak_row_format_is_dense(&s->format);
     s->packed = packed;
     s->pitch = pitch;
-    s->found[0].group = s->found[1].group = -1;
+    s->found[0].block.group = s->found[1].block.group = -1;
+    s->turn = 0;
     s->rows = s->found[0].rows;
     s->floats = packed;
     s->floats_pitch = pitch;
@@ -50,30 +52,30 @@ static void queue_run(const ak_stream *s, run rows, ak_prefetch_queue *queue)
     const int64_t elements = ak_elements(s->format.dtype, s->format.width);
 
     if (s->format.stride == element)
-        ak_prefetch_add_rows(queue, rows.first, rows.count, stride, elements * element);
+        ak_prefetch_add_rows(queue, rows.first, rows.count, stride, s->row_bytes);
     else if (stride == element)
         ak_prefetch_add_rows(queue, rows.first, elements, s->format.stride, rows.count * element);
 }
 
-void ak_stream_queue(const ak_stream *s, int64_t group, ak_range keys, ak_prefetch_queue *queue)
+void ak_stream_queue(const ak_stream *s, ak_block block, ak_prefetch_queue *queue)
 {
-    while (keys.begin < keys.end) {
-        const run rows = run_from(s, group, keys);
+    for (ak_range keys = block.keys; keys.begin < keys.end;) {
+        const run rows = run_from(s, block.group, keys);
         queue_run(s, rows, queue);
         keys.begin += rows.count;
     }
 }
 
-static const char **find_rows(ak_stream *s, int64_t group, ak_range keys)
+static const char **find_rows(ak_stream *s, ak_block block, int64_t turn)
 {
-    ak_found_rows *found = &s->found[keys.begin & s->tile->plan->block_keys ? 1 : 0];
-    if (found->group == group && found->keys.begin == keys.begin && found->keys.end == keys.end)
+    ak_found_rows *found = &s->found[turn & 1];
+    ak_range keys = block.keys;
+    if (memcmp(&found->block, &block, sizeof block) == 0)
         return found->rows;
-    found->group = group;
-    found->keys = keys;
+    found->block = block;
     const uintptr_t stride = (uintptr_t)s->cache->strides[2];
     for (const char **row = found->rows; keys.begin < keys.end;) {
-        const run rows = run_from(s, group, keys);
+        const run rows = run_from(s, block.group, keys);
         /* Eight at a time: the list has room to overrun, and those addresses are never used. */
         uintptr_t address = (uintptr_t)rows.first;
         for (int64_t done = 0; done < rows.count; done += 8)
@@ -87,16 +89,17 @@ static const char **find_rows(ak_stream *s, int64_t group, ak_range keys)
     return found->rows;
 }
 
-void ak_stream_look_ahead(ak_stream *s, ak_stream *target, int64_t group, ak_range keys)
+/* The two streams' rows have the same number of bytes. */
+static void aim(ak_stream *s, ak_stream *target, ak_block block, int64_t turn)
 {
     /* Hardware prefetchers run ahead in each page that is being read, so memory is fastest when
      * several parts of the block advance together. */
     enum { PARTS = 4, PART = AK_KEY_BLOCK / PARTS };
-    const int64_t count = keys.end - keys.begin;
+    const int64_t count = block.keys.end - block.keys.begin;
     s->looks_ahead = count >= PART && !s->needs_packing && !target->needs_packing;
     if (!s->looks_ahead)
         return;
-    const char **rows = find_rows(target, group, keys);
+    const char **rows = find_rows(target, block, turn);
     const char **parts[PARTS];
     AK_UNROLLED_FOR (part, PARTS)
         parts[part] = rows + ak_min(part * PART, count - PART);
@@ -108,17 +111,31 @@ void ak_stream_look_ahead(ak_stream *s, ak_stream *target, int64_t group, ak_ran
                 s->ahead[i * step + repeat + part] = parts[part][i];
 }
 
+void ak_streams_look_ahead(ak_stream *k, ak_stream *v, ak_block current, ak_block next)
+{
+    const int64_t turn = v->turn = ++k->turn;
+    /* A lone panel fetches a block's values while it scores that block's keys, if it can: the
+     * shorter lead keeps them in L1 until they are used. */
+    if (k->tile->panel_count == 1 && k->row_bytes == v->row_bytes) {
+        aim(k, v, current, turn);
+        aim(v, k, next, turn + 1);
+    } else {
+        aim(k, k, next, turn + 1);
+        aim(v, v, next, turn + 1);
+    }
+}
+
 /* Wide panels need no copy of f32 rows if their tiles cannot overrun them, and if the rows lie
  * close enough together for a column of the block to stay in L1. */
-static bool try_in_place(ak_stream *s, ak_range keys)
+static bool try_in_place(ak_stream *s, ak_block block)
 {
     enum { L1_BYTES = 32 << 10 };
     const int64_t stride = s->cache->strides[2];
-    const int64_t count = keys.end - keys.begin;
+    const int64_t count = block.keys.end - block.keys.begin;
     if (!s->panels_start_on_tiles || count % AK_TILE_OVERRUN != 0 ||
         !ak_is_whole_vectors_of_f32(s->cache) || stride <= 0 || stride > L1_BYTES / count)
         return false;
-    const run rows = run_from(s, s->tile->group, keys);
+    const run rows = run_from(s, block.group, block.keys);
     if (rows.count < count)
         return false;
     s->floats = (const float *)rows.first;
@@ -133,13 +150,13 @@ static void pack(ak_stream *s, int64_t count)
     s->floats_pitch = s->pitch;
 }
 
-void ak_stream_load(ak_stream *s, ak_range keys)
+void ak_stream_load(ak_stream *s, ak_block block)
 {
-    const int64_t count = keys.end - keys.begin;
+    const int64_t count = block.keys.end - block.keys.begin;
     const bool narrow = s->tile->plan->narrow;
-    if (!narrow && try_in_place(s, keys))
+    if (!narrow && try_in_place(s, block))
         return;
-    s->rows = find_rows(s, s->tile->group, keys);
+    s->rows = find_rows(s, block, s->turn);
     if (s->needs_packing)
         pack(s, count);
     if (!narrow)

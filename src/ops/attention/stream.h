@@ -5,21 +5,29 @@
 
 #include "ops/attention/tile.h"
 
+/* Some keys of one group. */
 typedef struct {
     int64_t group;
     ak_range keys;
+} ak_block;
+
+typedef struct {
+    ak_block block;
     const char *rows[AK_MAX_KEY_BLOCK + AK_TILE_OVERRUN];
 } ak_found_rows;
 
 typedef struct {
-    const ak_tile *tile;
+    const ak_tile *tile; /* the band's first */
     const attnkit_tensor *cache;
     ak_row_format format;
+    int64_t row_bytes;
     bool needs_packing;
     bool panels_start_on_tiles; /* each one's first key is a multiple of AK_TILE_OVERRUN */
     float *packed;
     int64_t pitch;
-    ak_found_rows found[2]; /* of an even and an odd block: each is prefetched, and later loaded */
+    /* A block is prefetched at one turn and loaded at the next, so the two alternate. */
+    ak_found_rows found[2];
+    int64_t turn;
 
     /* The loaded block: for wide panels `packed` or the cache's own rows, for narrow ones a list.
      */
@@ -35,16 +43,15 @@ typedef struct {
 void ak_stream_open(ak_stream *s, const ak_tile *tile, const attnkit_tensor *cache, float *packed,
                     int64_t pitch);
 
-/* Adds the memory of some group's `keys`, which may be empty, to `queue`. */
-void ak_stream_queue(const ak_stream *s, int64_t group, ak_range keys, ak_prefetch_queue *queue);
+/* Adds the memory of a block, which may be empty, to `queue`. */
+void ak_stream_queue(const ak_stream *s, ak_block block, ak_prefetch_queue *queue);
 
-/* Has the narrow panels that read `s` prefetch some group's `keys` of `target` meanwhile. The two
- * streams' rows have the same number of bytes. */
-void ak_stream_look_ahead(ak_stream *s, ak_stream *target, int64_t group, ak_range keys);
+/* Has the narrow panels prefetch, while they read `current`, what they read after it. */
+void ak_streams_look_ahead(ak_stream *k, ak_stream *v, ak_block current, ak_block next);
 
-/* Finds the rows of `keys`, and converts them to f32 unless the kernels can read them in place.
+/* Finds a block's rows, and converts them to f32 unless the kernels can read them in place.
  * A block is loaded at most once, after any look ahead. */
-void ak_stream_load(ak_stream *s, ak_range keys);
+void ak_stream_load(ak_stream *s, ak_block block);
 
 /* The loaded block from its row `first` on, for the tile's panel `panel`. */
 static inline ak_kv_block ak_stream_block(const ak_stream *s, int64_t panel, int64_t first,

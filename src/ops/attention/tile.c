@@ -43,8 +43,9 @@ ak_worker_layout ak_layout_worker(const ak_attention_problem *problem, const ak_
     layout.staging = take(end, float_bytes(width * ak_max(layout.key_pitch, layout.value_pitch)));
     layout.keys = take(end, float_bytes(block_rows * layout.key_pitch));
     layout.values = take(end, float_bytes(block_rows * layout.value_pitch));
-    layout.chunk_state = take(end, ak_min(rows, AK_MIN_TILE_ROWS) * state_bytes);
-    layout.tile = take(end, tile_bytes + 4 * AK_CACHE_LINE); /* each of its parts is aligned */
+    const int64_t chunk_state_bytes = ak_min(rows, AK_MIN_TILE_ROWS) * state_bytes;
+    /* Each of a tile's five parts is aligned. */
+    layout.tiles = take(end, tile_bytes + chunk_state_bytes + 5 * AK_CACHE_LINE);
     return layout;
 }
 
@@ -111,7 +112,8 @@ static void find_visible_keys(const ak_tile *tile, ak_tile_panel *p)
     p->seen_by_all = (ak_range){last.begin, first.end};
 }
 
-void ak_tile_open(ak_tile *tile, const ak_worker_layout *layout, char *scratch, ak_range panels)
+int64_t ak_tile_open(ak_tile *tile, const ak_worker_layout *layout, char *scratch, int64_t offset,
+                     ak_range panels)
 {
     const ak_attention_kernels *kernels = tile->kernels->attention;
     const ak_sequence_plan *plan = tile->plan;
@@ -126,17 +128,17 @@ void ak_tile_open(ak_tile *tile, const ak_worker_layout *layout, char *scratch, 
     tile->staging = (float *)(scratch + layout->staging);
     tile->keys = (float *)(scratch + layout->keys);
     tile->values = (float *)(scratch + layout->values);
-    tile->chunk_state = (float *)(scratch + layout->chunk_state);
     tile->key_pitch = layout->key_pitch;
     tile->value_pitch = layout->value_pitch;
+    tile->first_panel = panels.begin;
     tile->panel_count = panels.end - panels.begin;
 
-    int64_t end = layout->tile;
+    int64_t end = offset;
     tile->panels =
         (void *)(scratch + take(&end, tile->panel_count * (int64_t)sizeof *tile->panels));
     ak_query_row *rows = (void *)(scratch + take(&end, row_count * (int64_t)sizeof *rows));
     float *queries = (float *)(scratch + take(&end, float_bytes(row_count * query_pitch)));
-    tile->state = (float *)(scratch + end);
+    int64_t state_floats = 0;
 
     describe_rows(tile, rows, range);
     for (int64_t i = 0, start = range.begin; i < tile->panel_count; i++) {
@@ -151,8 +153,13 @@ void ak_tile_open(ak_tile *tile, const ak_worker_layout *layout, char *scratch, 
                              .row_count = ak_min(next, plan->rows) - start};
         find_visible_keys(tile, p);
         load_queries(tile, p);
+        state_floats += ak_state_floats(kernels->lanes, p->panel.width, p->panel.value_size);
         start = next;
     }
+    tile->state = (float *)(scratch + take(&end, float_bytes(state_floats)));
+    tile->chunk_state =
+        (float *)(scratch + take(&end, plan->chunks > 1 ? float_bytes(state_floats) : 0));
+    return end;
 }
 
 /* Points one panel at `state`, and returns where the next panel's begins. */
@@ -163,12 +170,6 @@ static float *bind_state(ak_panel *panel, int64_t lanes, float *state)
     panel->sum = state + per_lane;
     panel->weighted = state + 2 * per_lane;
     return state + ak_state_floats(lanes, panel->width, panel->value_size);
-}
-
-void ak_tile_use_state(const ak_tile *tile, float *state)
-{
-    for (int64_t i = 0; i < tile->panel_count; i++)
-        state = bind_state(&tile->panels[i].panel, tile->kernels->attention->lanes, state);
 }
 
 /* How much higher a row's scores are held than they truly are: see ak_alibi_origin. */
@@ -196,11 +197,12 @@ static float log_sum_exp(const ak_tile *tile, const ak_query_row *row, float lar
     return (float)(largest - score_lift(tile, row)) + logf(sum);
 }
 
-void ak_tile_reset(const ak_tile *tile, bool is_first_chunk)
+void ak_tile_reset(const ak_tile *tile, float *state, bool is_first_chunk)
 {
     const bool has_sinks = is_first_chunk && ak_present(&tile->problem->args.sinks);
-    for (const ak_tile_panel *p = tile->panels; p < tile->panels + tile->panel_count; p++) {
-        const ak_panel *panel = &p->panel;
+    for (ak_tile_panel *p = tile->panels; p < tile->panels + tile->panel_count; p++) {
+        ak_panel *panel = &p->panel;
+        state = bind_state(panel, tile->kernels->attention->lanes, state);
         const int64_t per_lane = panel->sum - panel->largest;
         const int64_t weighted = panel->width * ak_padded_size(panel->value_size);
         memset(panel->sum, 0, (size_t)float_bytes(per_lane + weighted));
@@ -214,11 +216,12 @@ void ak_tile_reset(const ak_tile *tile, bool is_first_chunk)
     }
 }
 
-void ak_tile_merge(const ak_tile *tile, float *part)
+void ak_tile_merge(const ak_tile *tile, float *total, float *part)
 {
     const ak_attention_kernels *kernels = tile->kernels->attention;
     for (int64_t i = 0; i < tile->panel_count; i++) {
         ak_panel other = tile->panels[i].panel;
+        total = bind_state(&tile->panels[i].panel, kernels->lanes, total);
         part = bind_state(&other, kernels->lanes, part);
         kernels->merge(&tile->panels[i].panel, &other);
     }

@@ -33,7 +33,7 @@ typedef struct {
  * which is what lets one workspace query cover every smaller call. */
 typedef struct {
     int64_t max_tile_rows, key_pitch, value_pitch;
-    int64_t scores, mask, staging, keys, values, chunk_state, tile, end;
+    int64_t scores, mask, staging, keys, values, tiles, end;
 } ak_worker_layout;
 
 ak_worker_layout ak_layout_worker(const ak_attention_problem *problem, const ak_kernels *kernels);
@@ -43,9 +43,8 @@ typedef struct {
     const ak_kernels *kernels;
     const ak_sequence_plan *plan;
     int64_t group;
-    bool next_group_follows; /* on this worker, with all of its rows in one tile as here */
     ak_tile_panel *panels;
-    int64_t panel_count;
+    int64_t first_panel, panel_count;
 
     float *state;       /* room for the running softmax of all panels */
     float *chunk_state; /* the same again, if the sequence has several chunks */
@@ -62,23 +61,30 @@ static inline bool ak_is_whole_vectors_of_f32(const attnkit_tensor *t)
     return t->dtype == ATTNKIT_F32 && ak_rows_are_dense(t) && t->shape[3] % AK_TILE_OVERRUN == 0;
 }
 
-/* Sets up the panels `panels` of a group in `scratch`, and loads their queries. */
-void ak_tile_open(ak_tile *tile, const ak_worker_layout *layout, char *scratch, ak_range panels);
+/* Sets up the panels `panels` of a group in `scratch`, and loads their queries. The tile's own
+ * parts start at byte `offset`, and the result is where they end. Any one fits at layout->tiles. */
+int64_t ak_tile_open(ak_tile *tile, const ak_worker_layout *layout, char *scratch, int64_t offset,
+                     ak_range panels);
 
-/* Points the panels at `state`. */
-void ak_tile_use_state(const ak_tile *tile, float *state);
+/* Starts the panels' running softmax afresh, at `state`. The first chunk's starts from the sinks.
+ */
+void ak_tile_reset(const ak_tile *tile, float *state, bool is_first_chunk);
 
-/* Starts the panels' running softmax afresh. The first chunk's starts from the sinks. */
-void ak_tile_reset(const ak_tile *tile, bool is_first_chunk);
-
-/* Merges the running softmax at `part` into the panels' own. */
-void ak_tile_merge(const ak_tile *tile, float *part);
+/* Merges the running softmax at `part` into that at `total`, which becomes the panels' own. */
+void ak_tile_merge(const ak_tile *tile, float *total, float *part);
 
 /* Writes the panels' rows of `out` and `lse`. */
 void ak_tile_store(const ak_tile *tile);
 
-/* Carries the panels' running softmax through `keys`. The caller goes on up to key `horizon`
- * next, so keys up to there are worth prefetching. */
-void ak_tile_attend(const ak_tile *tile, ak_range keys, int64_t horizon);
+/* The same panels of consecutive groups. */
+typedef struct {
+    ak_tile tiles[AK_MAX_BAND];
+    int64_t count;
+    bool next_group_follows; /* on this worker, with the same panels */
+} ak_band;
+
+/* Carries the panels' running softmax through `keys`. The caller will take each group through
+ * `route`, which holds them, so those keys are worth prefetching. */
+void ak_band_attend(const ak_band *band, ak_range keys, ak_range route);
 
 #endif
