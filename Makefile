@@ -33,17 +33,19 @@ configure = cmake -B build/$1 -G Ninja --log-level=WARNING --no-warn-unused-cli 
 build = $(call configure,$1,$2) && ninja -C build/$1 $3
 
 # $(call suite,NAME,FILTER). Any selection includes the test that the intended ISA is in use.
-suite = build/$1/tests/attnkit_tests $(if $2,--filter '@(isa/default|$2)')
+selection = $(if $1,--filter '@(isa/default|$1)')
+suite = build/$1/tests/attnkit_tests $(call selection,$2)
+plain_suite = build/$1/tests/attnkit_plain_tests $(call selection,$2)
 # Tests start more threads than there are cores, so idle ones must not spin.
 test%: export OMP_WAIT_POLICY := passive
 emulated := ATTNKIT_TEST_EFFORT=$(EMULATED_EFFORT)
 
 arm64_options := --toolchain cmake/toolchains/aarch64.cmake \
-	-DATTNKIT_SYSROOT=$(SYSROOTS)/sysroot-arm64
+	-DATTNKIT_SYSROOT=$(SYSROOTS)/sysroot-arm64 -DATTNKIT_PLAIN_TESTS=ON
 armv7_options := --toolchain cmake/toolchains/armv7.cmake \
 	-DATTNKIT_SYSROOT=$(SYSROOTS)/sysroot-armhf -DATTNKIT_PLAIN_TESTS=ON
 # $(call qemu,PROGRAM,DEBIAN_ARCH)
-qemu = $(emulated) ATTNKIT_QEMU=$1 $(if $2,QEMU_LD_PREFIX=$(abspath $(SYSROOTS))/sysroot-$2) $1
+qemu = $(emulated) $(if $2,QEMU_LD_PREFIX=$(abspath $(SYSROOTS))/sysroot-$2) $1
 
 all:
 	@$(packages) build
@@ -81,17 +83,17 @@ test-arm64:
 else
 test-arm64: $(SYSROOTS)/sysroot-arm64
 	@$(packages) build arm64 qemu
-	$(call build,arm64,$(arm64_options),attnkit_tests)
-	ATTNKIT_TEST_ISA=neon $(call qemu,qemu-aarch64,arm64) $(call suite,arm64,$(FILTER))
+	$(call build,arm64,$(arm64_options),attnkit_plain_tests)
+	ATTNKIT_TEST_ISA=neon $(call qemu,qemu-aarch64,arm64) $(call plain_suite,arm64,$(FILTER))
 endif
 
 test-armv7: $(SYSROOTS)/sysroot-armhf
 	@$(packages) build armhf qemu
-	$(call build,armv7,$(armv7_options),attnkit_tests)
+	$(call build,armv7,$(armv7_options),attnkit_plain_tests)
 	ATTNKIT_TEST_ISA=neon QEMU_CPU=cortex-a15 $(call qemu,qemu-arm,armhf) \
-		$(call suite,armv7,$(FILTER))
+		$(call plain_suite,armv7,$(FILTER))
 	ATTNKIT_TEST_ISA=scalar QEMU_CPU=cortex-a15,neon=off $(call qemu,qemu-arm,armhf) \
-		$(call suite,armv7,$(FILTER))
+		$(call plain_suite,armv7,$(FILTER))
 
 # Distributions ship SLEEF as a shared library only, so this has the scalar kernels.
 static_options := -DBUILD_TESTING=OFF -DATTNKIT_EXAMPLES=ON -DATTNKIT_OPENMP=OFF -DATTNKIT_SIMD=OFF \
@@ -104,19 +106,25 @@ test-static: $(SYSROOTS)/sysroot-armhf
 
 ifeq ($(host),x86_64)
 has_avx512 = $(shell grep -sw avx512bw /proc/cpuinfo | grep -w avx512dq | grep -wm1 avx512vl)
+ifneq ($(has_avx512),)
 test-avx512:
-	@$(packages) build test $(if $(has_avx512),,bochs)
+	@$(packages) build test
 	$(call build,native,,attnkit_tests)
-	ATTNKIT_TEST_ISA=avx512 $(if $(has_avx512),,$(emulated) scripts/run-avx512) \
-		$(call suite,native,$(FILTER))
+	ATTNKIT_TEST_ISA=avx512 $(call suite,native,$(FILTER))
+else
+test-avx512:
+	@$(packages) build test bochs
+	$(call build,native,,attnkit_plain_tests)
+	ATTNKIT_TEST_ISA=avx512 $(emulated) scripts/run-avx512 $(call plain_suite,native,$(FILTER))
+endif
 
 # $(call on_x86,QEMU_CPU,ISA,NAME,FILTER)
-on_x86 = QEMU_CPU=$1,check=off ATTNKIT_TEST_ISA=$2 $(call qemu,qemu-x86_64) $(call suite,$3,$4)
+on_x86 = QEMU_CPU=$1,check=off ATTNKIT_TEST_ISA=$2 $(call qemu,qemu-x86_64) $(call plain_suite,$3,$4)
 every_operator := heap/is_unused_with_callers_memory
 test-old-x86:
 	@$(packages) build test qemu
-	$(call build,native,,attnkit_tests)
-	$(call build,lto,-DCMAKE_INTERPROCEDURAL_OPTIMIZATION=ON,attnkit_tests)
+	$(call build,native,,attnkit_plain_tests)
+	$(call build,lto,-DCMAKE_INTERPROCEDURAL_OPTIMIZATION=ON,attnkit_plain_tests)
 	$(call on_x86,Nehalem,scalar,native,$(FILTER))
 	$(call on_x86,Nehalem,scalar,lto,$(FILTER))
 	for name in native lto; do \
@@ -166,9 +174,9 @@ fuzz: fuzzer-build
 
 test-tsan:
 	@$(packages) build clang
-	$(call build,tsan,$(call sanitized,thread) -DATTNKIT_PLAIN_TESTS=ON,attnkit_tests)
+	$(call build,tsan,$(call sanitized,thread) -DATTNKIT_PLAIN_TESTS=ON,attnkit_plain_tests)
 	TSAN_OPTIONS=ignore_noninstrumented_modules=1 ATTNKIT_TEST_EFFORT=20 \
-		$(call suite,tsan,$(or $(FILTER),threads/*|scheduling/*|context/*|*/*thread*))
+		$(call plain_suite,tsan,$(or $(FILTER),threads/*|scheduling/*|context/*|*/*thread*))
 
 test-install:
 	@$(packages) build clang python

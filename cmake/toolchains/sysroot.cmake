@@ -22,6 +22,4 @@ set(ENV{PKG_CONFIG_LIBDIR}
   "${CMAKE_SYSROOT}/usr/lib/${triple}/pkgconfig:${CMAKE_SYSROOT}/usr/lib/pkgconfig")
 set(ENV{PKG_CONFIG_SYSROOT_DIR} "${CMAKE_SYSROOT}")
 
-# Variables, not options, so that the QEMU that tests/harness/qemu_reexec.c starts gets them.
-set(CMAKE_CROSSCOMPILING_EMULATOR
-  env ATTNKIT_QEMU=${qemu} "QEMU_LD_PREFIX=${CMAKE_SYSROOT}" ${qemu})
+set(CMAKE_CROSSCOMPILING_EMULATOR ${qemu} -L "${CMAKE_SYSROOT}")

@@ -4,7 +4,6 @@ import os
 import subprocess
 import sys
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -77,10 +76,11 @@ def test_calls_release_the_gil(rng):
     # With no forced switches, this thread runs again only if the worker lets go of the GIL.
     x = normal(rng, (1, 4, 256, 64))
     seen = threading.Event()
-    deadline = time.monotonic() + 30
 
     def work():
-        while not seen.is_set() and time.monotonic() < deadline:
+        for _ in range(20000):
+            if seen.is_set():
+                break
             attnkit.attention(x, x, x)
 
     worker = threading.Thread(target=work)

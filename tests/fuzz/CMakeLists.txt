@@ -10,7 +10,7 @@ set(other_objects ${attnkit_objects})
 list(FILTER other_objects EXCLUDE REGEX attnkit_baseline)
 
 file(GLOB harness_sources CONFIGURE_DEPENDS ../harness/*.c)
-list(FILTER harness_sources EXCLUDE REGEX "plain_main|qemu_reexec")
+list(FILTER harness_sources EXCLUDE REGEX plain_main)
 add_library(attnkit_fuzz_harness OBJECT EXCLUDE_FROM_ALL ${harness_sources})
 set_target_properties(attnkit_fuzz_harness PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 

@@ -9,8 +9,7 @@
 
 #define COUNT_OF(array) ((int64_t)(sizeof(array) / sizeof((array)[0])))
 
-/* TEST(suite, name) { ... } runs in a process of its own, which takes a second under Bochs: loop
- * many cases inside few tests. */
+/* TEST(suite, name) { ... } runs in a process of its own. */
 #ifdef ATTNKIT_PLAIN_TESTS
 #define TEST(suite, name)                                                                          \
     static void suite##_##name(void);                                                              \

@@ -1,4 +1,4 @@
-/* Runs the tests without Criterion: on ARMv7, which lacks it, and under TSan.
+/* Runs the tests without Criterion: under emulators and TSan, where it is not reliable.
  *
  * Usage: attnkit_tests [--filter PATTERN], with an extended shell pattern over "suite/name". */
 #include <fnmatch.h>
