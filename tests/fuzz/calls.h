@@ -6,11 +6,13 @@
 #include "fuzz/views.h"
 
 /* Each builds one call from the input, and returns whether the library accepted it. */
+// clang-format off
 #define FUZZ_OPERATORS(X)                                                                          \
-    X(attention)                                                                                   \
-    X(linear_attention) X(causal_conv) X(gemm) X(pack_weights) X(copy) X(split_qkv)                \
-        X(split_qkv_backward) X(split_qkv_heads) X(transform_0213) X(bias_add_transform_20314)     \
-            X(transform4d_0213) X(kv_append) X(rope) X(merge_attention)
+    X(attention) X(linear_attention) X(causal_conv) X(gemm) X(pack_weights)                        \
+    X(copy) X(split_qkv) X(split_qkv_backward) X(split_qkv_heads)                                  \
+    X(transform_0213) X(bias_add_transform_20314) X(transform4d_0213)                              \
+    X(kv_append) X(rope) X(merge_attention)
+// clang-format on
 #define FUZZ_DECLARE(op) bool fuzz_##op(void);
 FUZZ_OPERATORS(FUZZ_DECLARE)
 
