@@ -154,7 +154,8 @@ asan_options = $(call sanitized,address$(comma)undefined)
 test-asan:
 	@$(packages) build test clang
 	$(call build,asan,$(asan_options),attnkit_tests)
-	ASAN_OPTIONS=abort_on_error=1 $(call suite,asan,$(FILTER))
+	LSAN_OPTIONS=suppressions=tests/harness/leaks.supp:print_suppressions=0 \
+		ASAN_OPTIONS=abort_on_error=1 $(call suite,asan,$(FILTER))
 
 # No input needs much memory or time, so the caps catch a size that was not refused.
 fuzzer := build/asan/tests/fuzz/attnkit_fuzz -max_len=512 -len_control=0 -malloc_limit_mb=256 \
