@@ -92,7 +92,12 @@ static void check_races(int64_t rounds, attnkit_context *context)
 
 TEST(threads, many_share_the_default_context)
 {
-    check_races(test_is_reduced() ? 2 : test_rounds(1000), NULL);
+#ifdef AK_SANITIZED
+    const int64_t rounds = 50; /* a sanitizer makes each new thread slow */
+#else
+    const int64_t rounds = test_is_reduced() ? 2 : test_rounds(1000);
+#endif
+    check_races(rounds, NULL);
 }
 
 TEST(threads, a_shared_context_refuses_all_but_one_at_a_time)
