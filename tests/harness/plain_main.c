@@ -29,7 +29,8 @@ typedef enum { PASSED, FAILED, SKIPPED } outcome;
 static outcome run_in_child(const test_case *test)
 {
     (void)fflush(stdout);
-    const pid_t child = fork();
+    /* Without fork handlers: the library would count QEMU's own thread, and give up OpenMP. */
+    const pid_t child = _Fork();
     if (child == 0) {
         test->body();
         exit(EXIT_SUCCESS);
