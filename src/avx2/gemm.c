@@ -4,7 +4,7 @@
 enum { STRIP_ROWS = 6, PANEL_VECS = 2, DOT_ROWS = 3 };
 
 /* For an L2 of 512 KiB. */
-enum { CACHED_ROWS = 288, FOLDED_ROWS = 0, PANEL_AHEAD = 0 };
+enum { CACHED_ROWS = 288, PANEL_AHEAD = 0 };
 
 #include "generic/gemm.h"
 

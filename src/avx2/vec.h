@@ -170,11 +170,6 @@ AK_INLINE vec vec_accumulate_lane(vec a, vec_quad quad, int64_t lane, vec c)
     return vec_accumulate(a, vec_set(quad[lane]), c);
 }
 
-AK_INLINE vec vec_accumulate_at(vec a, const float *b, vec c)
-{
-    return vec_accumulate(a, vec_set(*b), c);
-}
-
 AK_INLINE vec_mask vec_lt(vec a, vec b) { return _mm256_cmp_ps(a, b, _CMP_LT_OQ); }
 AK_INLINE vec_mask vec_le(vec a, vec b) { return _mm256_cmp_ps(a, b, _CMP_LE_OQ); }
 AK_INLINE vec_mask vec_eq(vec a, vec b) { return _mm256_cmp_ps(a, b, _CMP_EQ_OQ); }

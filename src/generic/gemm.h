@@ -2,9 +2,10 @@
  *
  *   STRIP_ROWS, PANEL_VECS   rows and vectors of the outer-product tile
  *   DOT_ROWS                 rows of the dot-product tile, which has four columns
- *   FOLDED_ROWS              a bit for each row of a strip whose FMAs read `a` from memory
  *   PANEL_AHEAD              how far ahead a tile prefetches its own panel, in bytes; or 0
- *   CACHED_ROWS              `cached_rows` */
+ *   CACHED_ROWS              `cached_rows`
+ *
+ * With HAS_TILE_OPERATIONS, it also defines its own tile_load and tile_fma. */
 #ifndef AK_GENERIC_GEMM_H
 #define AK_GENERIC_GEMM_H
 

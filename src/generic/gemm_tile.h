@@ -10,6 +10,17 @@
 
 #define PANEL_LINES ((PANEL_BYTES + AK_CACHE_LINE - 1) / AK_CACHE_LINE)
 
+#ifndef HAS_TILE_OPERATIONS
+AK_INLINE vec tile_load(const float *b) { return vec_load(b); }
+
+/* sum + b * a[lane], for this row of a strip. */
+AK_INLINE vec tile_fma(int64_t row, vec b, vec_quad a, int64_t lane, vec sum)
+{
+    (void)row;
+    return vec_accumulate_lane(b, a, lane, sum);
+}
+#endif
+
 typedef enum {
     TILE_PLAIN,  /* f32 panels; the next part of `b` is one run */
     TILE_RUNS,   /* f32 panels; the next part of `b` is many runs */
@@ -59,10 +70,11 @@ AK_INLINE int64_t chains_for(int64_t rows)
     return 2 * rows <= STRIP_ROWS ? 2 : 1;
 }
 
-AK_INLINE void load_panel_row(int32_t dtype, vec row[PANEL_VECS], const char *b)
+AK_INLINE void load_panel_row(tile_mode mode, int32_t dtype, vec row[PANEL_VECS], const char *b)
 {
     AK_UNROLLED_FOR (v, PANEL_VECS)
-        row[v] = vec_load_as(dtype, b, v * VEC_LANES);
+        row[v] = mode == TILE_STREAM ? vec_load_as(dtype, b, v * VEC_LANES)
+                                     : tile_load((const float *)b + v * VEC_LANES);
 }
 
 AK_INLINE void finish_tile(int64_t rows, vec sums[][PANEL_VECS], const ak_gemm_product *p,
@@ -121,22 +133,19 @@ AK_INLINE void multiply_tile(tile_mode mode, int32_t dtype, int64_t rows, const 
             quads[i] = vec_quad_load(a + i * AK_GEMM_A_PITCH);
         AK_UNROLLED_FOR (lane, 4) {
             prefetch_for_lane(mode, dtype, lane, b, ahead, p, t);
-            load_panel_row(dtype, row, b);
+            load_panel_row(mode, dtype, row, b);
             b += b_pitch;
             vec(*chain)[PANEL_VECS] = sums + lane % chains * rows;
             AK_UNROLLED_FOR (i, rows)
                 AK_UNROLLED_FOR (v, PANEL_VECS)
-                    chain[i][v] =
-                        FOLDED_ROWS >> i & 1
-                            ? vec_accumulate_at(row[v], a + i * AK_GEMM_A_PITCH + lane, chain[i][v])
-                            : vec_accumulate_lane(row[v], quads[i], lane, chain[i][v]);
+                    chain[i][v] = tile_fma(i, row[v], quads[i], lane, chain[i][v]);
         }
     }
     AK_UNROLLED_FOR (i, (chains - 1) * rows)
         AK_UNROLLED_FOR (v, PANEL_VECS)
             sums[i % rows][v] = vec_add(sums[i % rows][v], sums[rows + i][v]);
     for (const float *end = t->a + p->depth; a != end; a++, b += b_pitch) {
-        load_panel_row(dtype, row, b);
+        load_panel_row(mode, dtype, row, b);
         AK_UNROLLED_FOR (i, rows)
             AK_UNROLLED_FOR (v, PANEL_VECS)
                 sums[i][v] = vec_fma(row[v], vec_set(a[i * AK_GEMM_A_PITCH]), sums[i][v]);

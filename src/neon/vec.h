@@ -195,11 +195,6 @@ AK_INLINE vec vec_accumulate_lane(vec a, vec_quad quad, int64_t lane, vec c)
     return vec_fma_lane(a, quad, lane, c);
 }
 
-AK_INLINE vec vec_accumulate_at(vec a, const float *b, vec c)
-{
-    return vec_accumulate(a, vec_set(*b), c);
-}
-
 AK_INLINE vec vec_swap_lanes(vec x, int64_t distance)
 {
     return distance == 2 ? vextq_f32(x, x, 2) : vrev64q_f32(x);

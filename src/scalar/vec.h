@@ -99,12 +99,6 @@ AK_INLINE vec vec_accumulate_lane(vec a, vec_quad quad, int64_t lane, vec c)
     return vec_fma_lane(a, quad, lane, c);
 }
 
-/* c + a * *b, in one instruction where an FMA can broadcast from memory. */
-AK_INLINE vec vec_accumulate_at(vec a, const float *b, vec c)
-{
-    return vec_accumulate(a, vec_set(*b), c);
-}
-
 /* Comparisons are false for NaN. */
 
 AK_INLINE vec_mask vec_lt(vec a, vec b) { return a < b; }
