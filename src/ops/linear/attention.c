@@ -6,6 +6,11 @@
 
 #define MIN_UNIT_COLUMNS INT64_C(32) /* each part of a head repeats the work on its keys */
 #define TASK_UNITS INT64_C(4)        /* enough neighbouring heads to share pages */
+#define HEAD_SETUP_WORK INT64_C(8000)
+
+/* A state that another core takes has to move between caches, so a thread needs this many times
+ * the usual work to repay itself. */
+#define SHARING_COST INT64_C(8)
 
 static int64_t scratch_bytes(const ak_linear_job *job, int64_t worker_bytes, int64_t workers)
 {
@@ -68,7 +73,8 @@ static int32_t plan_tasks(const ak_call *call, ak_linear_job *job)
                     sequences->count * 2 * (int64_t)sizeof(float) * AK_WORK_PER_BYTE);
     const int64_t work =
         ak_size_mul(element_work, job->heads * (job->key_dim + 8) * (job->value_dim + 8));
-    const int32_t workers = ak_workers_for(call, work);
+    const int64_t setup = ak_size_mul(sequences->count * job->heads, HEAD_SETUP_WORK);
+    const int32_t workers = ak_workers_for(call, ak_size_add(work, setup) / SHARING_COST);
 
     /* Short sequences beside a long one count only for their share of its length. */
     const int64_t longest = longest_sequence(sequences);
