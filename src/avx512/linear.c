@@ -3,6 +3,7 @@
 /* A whole chunk by 32 columns: the state is read once, and a strip of 128 channels is 16 KiB. */
 #define LINEAR_TILE_ROWS INT64_C(8)
 #define LINEAR_TILE_VECS INT64_C(2)
+#define LINEAR_STEP_VECS INT64_C(8)
 
 #include "generic/linear.h"
 

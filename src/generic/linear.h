@@ -1,7 +1,8 @@
 /* The bodies of core/linear_kernels.h. Before including this, an ISA defines:
  *
  *   LINEAR_TILE_ROWS  4 or 8: tokens or key channels in a register tile
- *   LINEAR_TILE_VECS  2 to 4: vectors across it */
+ *   LINEAR_TILE_VECS  2 to 4: vectors across it
+ *   LINEAR_STEP_VECS  4 or 8: vectors of a row that a step takes at once, in two registers each */
 #ifndef AK_GENERIC_LINEAR_H
 #define AK_GENERIC_LINEAR_H
 

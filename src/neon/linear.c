@@ -4,8 +4,10 @@
 #define LINEAR_TILE_ROWS INT64_C(4)
 #ifdef __aarch64__
 #define LINEAR_TILE_VECS INT64_C(4)
+#define LINEAR_STEP_VECS INT64_C(8)
 #else
 #define LINEAR_TILE_VECS INT64_C(2)
+#define LINEAR_STEP_VECS INT64_C(4)
 #endif
 
 #include "generic/linear.h"

@@ -2,6 +2,7 @@
 
 #define LINEAR_TILE_ROWS INT64_C(4)
 #define LINEAR_TILE_VECS INT64_C(2)
+#define LINEAR_STEP_VECS INT64_C(4)
 
 #include "generic/linear.h"
 

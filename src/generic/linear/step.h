@@ -4,8 +4,8 @@
 
 #include "generic/linear/span.h"
 
-#define STEP_ROWS INT64_C(4)    /* in a block: their gate, k and q take 12 registers */
 #define STEP_COLUMNS INT64_C(8) /* rows of a transposed state whose sums are reduced together */
+#define STEP_ROWS INT64_C(4)    /* of those, how many are swept together */
 #define STEP_LEAD 4096          /* bytes by which prefetches to L1 lead */
 
 /* A pass over the state, each of which sums its rows weighted by `x`. */
@@ -39,68 +39,69 @@ AK_INLINE vec pass_vector(pass_kind kind, const step_pass *p, int64_t row, int64
     return updated;
 }
 
-/* Prefetches as many lines as `rows` vectors hold. Going in address order, not row by row as the
- * loads do, makes memory a third faster. */
-AK_INLINE void prefetch_share(step_pass *p, int64_t rows)
+/* Prefetches as many bytes as `vecs` vectors hold, or this pass's part of them. Going in address
+ * order, whatever the order of the loads, makes memory a third faster. */
+AK_INLINE void prefetch_share(step_pass *p, int64_t vecs)
 {
-    const int64_t lines = rows * VEC_LANES * (int64_t)sizeof(float) / AK_CACHE_LINE;
+    const int64_t bytes = vecs * VEC_LANES * (int64_t)sizeof(float);
+    const int64_t lines = (bytes + AK_CACHE_LINE / 2) / AK_CACHE_LINE;
     if (p->is_near)
         AK_UNROLLED_FOR (i, lines)
             prefetch_at(p->ahead + (uintptr_t)(i * AK_CACHE_LINE));
     else /* two passes or more share the work */
         AK_UNROLLED_FOR (i, (lines + 1) / 2)
             prefetch_far(p->ahead + (uintptr_t)(i * AK_CACHE_LINE));
-    p->ahead += (uintptr_t)lines * p->pace;
+    p->ahead += (uintptr_t)bytes * p->pace / AK_CACHE_LINE;
 }
 
 /* Rows are key channels: gates, k and x are scalars, and the sums are vectors. */
 
-typedef struct {
-    vec gates[STEP_ROWS], k[STEP_ROWS], x[STEP_ROWS];
-} channel_factors;
-
-AK_INLINE void pass_channels_at(pass_kind kind, const step_pass *p, const channel_factors *factors,
-                                int64_t first, int64_t rows, int64_t column, int64_t count)
+/* Rows `first` to `end`, by `vecs` vectors of `count` floats each. */
+AK_INLINE void pass_channel_block(pass_kind kind, step_pass *p, int64_t first, int64_t end,
+                                  int64_t column, int64_t vecs, int64_t count)
 {
-    const vec u = vec_load(p->u + column);
-    vec sum = vec_load(p->sums + column);
-    AK_UNROLLED_FOR (i, rows) {
-        const vec state =
-            pass_vector(kind, p, first + i, column, count, factors->gates[i], factors->k[i], u);
-        sum = vec_fma(factors->x[i], state, sum);
+    vec u[LINEAR_STEP_VECS];
+    vec sums[LINEAR_STEP_VECS];
+    AK_UNROLLED_FOR (j, vecs) {
+        u[j] = kind == PASS_UPDATE ? vec_load(p->u + column + j * VEC_LANES) : vec_zero();
+        sums[j] = vec_load(p->sums + column + j * VEC_LANES);
     }
-    vec_store(p->sums + column, sum);
-}
-
-AK_INLINE void pass_channel_block(pass_kind kind, step_pass *p, int64_t first, int64_t rows,
-                                  int64_t columns)
-{
-    channel_factors factors;
-    AK_UNROLLED_FOR (i, rows) {
-        factors.gates[i] = vec_set(p->gates[first + i]);
-        factors.k[i] = vec_set(p->k[first + i]);
-        factors.x[i] = vec_set(p->x[first + i]);
+    for (int64_t row = first; row < end; row++) {
+        prefetch_share(p, vecs);
+        const vec gate = vec_set(p->gates[row]);
+        const vec k = vec_set(p->k[row]);
+        const vec x = vec_set(p->x[row]);
+        AK_UNROLLED_FOR (j, vecs)
+            sums[j] =
+                vec_fma(x, pass_vector(kind, p, row, column + j * VEC_LANES, count, gate, k, u[j]),
+                        sums[j]);
     }
-    int64_t column = 0;
-    for (; column + VEC_LANES <= columns; column += VEC_LANES) {
-        prefetch_share(p, rows);
-        pass_channels_at(kind, p, &factors, first, rows, column, VEC_LANES);
-    }
-    if (column < columns) {
-        prefetch_share(p, rows);
-        pass_channels_at(kind, p, &factors, first, rows, column, columns - column);
-    }
+    AK_UNROLLED_FOR (j, vecs)
+        vec_store(p->sums + column + j * VEC_LANES, sums[j]);
 }
 
 AK_INLINE void pass_channels(pass_kind kind, step_pass *p, int64_t key_dim, int64_t columns)
 {
+    const int64_t widest = LINEAR_STEP_VECS * VEC_LANES;
     for (int64_t column = 0; column < columns; column += VEC_LANES)
         vec_store(p->sums + column, vec_zero());
-    int64_t first = 0;
-    for (; first + STEP_ROWS <= key_dim; first += STEP_ROWS)
-        pass_channel_block(kind, p, first, STEP_ROWS, columns);
-    for (; first < key_dim; first++)
-        pass_channel_block(kind, p, first, 1, columns);
+    /* Tall blocks load and store the sums less often, but must not overtake the prefetches. */
+    const int64_t rows = p->is_near && columns > widest ? 8 : 32;
+    for (int64_t first = 0; first < key_dim; first += rows) {
+        const int64_t end = ak_min(first + rows, key_dim);
+        int64_t column = 0;
+        for (; column + widest <= columns; column += widest)
+            pass_channel_block(kind, p, first, end, column, LINEAR_STEP_VECS, VEC_LANES);
+        AK_UNROLLED_FOR (halvings, __builtin_ctzll(LINEAR_STEP_VECS)) {
+            const int64_t vecs = LINEAR_STEP_VECS / 2 >> halvings;
+            if (column + vecs * VEC_LANES <= columns) {
+                pass_channel_block(kind, p, first, end, column, vecs, VEC_LANES);
+                column += vecs * VEC_LANES;
+            }
+        }
+        if (column < columns)
+            pass_channel_block(kind, p, first, end, column, 1, columns - column);
+    }
 }
 
 /* Rows are value columns: u is a scalar, and the sums are dot products. */
