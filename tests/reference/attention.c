@@ -193,6 +193,9 @@ static void attend_head(const attnkit_attention_args *a, sequence s, int64_t hea
 
 void ref_attention(const attnkit_attention_args *args, double *out, double *lse)
 {
+    /* With nothing to write, no key is needed, and so the page table may hold anything. */
+    if (args->out.shape[3] == 0 && !lse)
+        return;
     const int64_t sequences =
         args->q_starts.dtype ? args->q_starts.shape[0] - 1 : args->out.shape[0];
     for (int64_t n = 0; n < sequences; n++)
