@@ -45,7 +45,7 @@ static attnkit_gemm_args make_product(void)
     const int64_t depth = fuzz_size(36);
     attnkit_gemm_args a = {
         .out = fuzz_output(fuzz_float_dtype(), rank, shape),
-        .alpha = fuzz_scalar(),
+        .alpha = (float)fuzz_below(5) / 2 - 1, /* finite: it need not scale an empty sum */
         .beta = fuzz_scalar(),
         .transpose_a = fuzz_flag(),
         .transpose_b = fuzz_flag(),
