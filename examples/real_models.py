@@ -1,8 +1,8 @@
 """Runs GPT-2 and MiniLM with attnkit and with torch's SDPA, and compares results and times.
 
-Exits with 1 unless the greedy tokens are the same and the hidden states agree within 1e-4. For
-GPT-2's long prompt that is 1e-4 of the largest state: its states reach 260, and the model amplifies
-float32 rounding until torch's own "eager" and "sdpa" differ by more than 1e-4. Both are printed.
+Exits with 1 unless the greedy tokens are the same and the hidden states agree within 1e-4. On
+GPT-2's long prompt the model amplifies float32 rounding until torch's own "eager" and "sdpa" differ
+by more than that, so there the limit is four times their difference.
 """
 
 import argparse
@@ -70,7 +70,7 @@ class Comparison:
 
 
 def check_states(
-    comparison: Comparison, title: str, model: Any, inputs: Any, *, relative: bool = False
+    comparison: Comparison, title: str, model: Any, inputs: Any, *, amplifies: bool = False
 ) -> bool:
     def hidden_states() -> torch.Tensor:
         states: torch.Tensor = model.base_model(**inputs).last_hidden_state
@@ -80,7 +80,7 @@ def check_states(
     model.set_attn_implementation("eager")
     difference, eager = (float((x - theirs).abs().max()) for x in (ours, hidden_states()))
     largest = float(theirs.abs().max())
-    limit = TOLERANCE * largest if relative else TOLERANCE
+    limit = max(TOLERANCE, 4 * eager) if amplifies else TOLERANCE
     print(
         f"  hidden states (up to {largest:.0f}) differ from sdpa's by {difference:.1e}; "
         f"limit {limit:.1e}; torch's eager differs by {eager:.1e}"
@@ -111,7 +111,7 @@ def check_gpt2(comparison: Comparison) -> bool:
     for text, is_long in (("The capital of France is", False), (TEXT * 9 + "One morning", True)):
         prompt = tokenizer(text, return_tensors="pt")
         title = f"{name}: {prompt.input_ids.shape[1]} tokens"
-        passed &= check_states(comparison, title, model, prompt, relative=is_long)
+        passed &= check_states(comparison, title, model, prompt, amplifies=is_long)
         passed &= check_tokens(comparison, title, model, tokenizer, prompt)
     return passed
 

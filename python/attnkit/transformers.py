@@ -108,21 +108,36 @@ def attention_forward(
     return out, None
 
 
-_choose_implementation = PreTrainedModel.get_correct_attn_implementation
-
-
-@wraps(_choose_implementation)
-def _choose_or_refuse(model: PreTrainedModel, *args: Any, **kwargs: Any) -> str:
+def _refuse_own_attention(model: PreTrainedModel, name: str | None) -> None:
     # transformers lets any model take a registered name, even one that will never look it up.
-    chosen = _choose_implementation(model, *args, **kwargs)
-    if chosen == _NAME and not model._can_set_attn_implementation():
+    if name == _NAME and not model._can_set_attn_implementation():
         raise ValueError(
             f"attn_implementation: {type(model).__name__} has attention code of its own, which "
             "does not go through transformers' AttentionInterface, so attnkit cannot replace it"
         )
+
+
+_choose_implementation = PreTrainedModel.get_correct_attn_implementation
+_set_implementation = PreTrainedModel.set_attn_implementation
+
+
+@wraps(_choose_implementation)
+def _choose_or_refuse(model: PreTrainedModel, *args: Any, **kwargs: Any) -> str:
+    chosen = _choose_implementation(model, *args, **kwargs)
+    _refuse_own_attention(model, chosen)
     return chosen
+
+
+@wraps(_set_implementation)
+def _set_or_refuse(
+    model: PreTrainedModel, attn_implementation: str | dict[str, str], *args: Any, **kwargs: Any
+) -> None:
+    wanted = attn_implementation
+    _refuse_own_attention(model, wanted.get("") if isinstance(wanted, dict) else wanted)
+    _set_implementation(model, attn_implementation, *args, **kwargs)
 
 
 AttentionInterface.register(_NAME, attention_forward)
 AttentionMaskInterface.register(_NAME, create_mask)
 PreTrainedModel.get_correct_attn_implementation = _choose_or_refuse  # type: ignore[method-assign,assignment]
+PreTrainedModel.set_attn_implementation = _set_or_refuse  # type: ignore[method-assign,assignment]

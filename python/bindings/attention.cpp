@@ -50,9 +50,21 @@ int64_t output_batch(const attnkit_attention_args &args)
 
 int64_t output_heads(const attnkit_attention_args &args)
 {
-    if (args.head_mapping == ATTNKIT_HEADS_GROUPED)
+    if (args.head_mapping == ATTNKIT_HEADS_GROUPED || args.q.shape[1] == 0)
         return args.q.shape[1];
     return broadcast(args.q.shape[1], broadcast(args.k.shape[1], args.v.shape[1]));
+}
+
+/* Sizes past a limit must be refused by name, and not by a failure to allocate their output. */
+void check_shapes(Call &call, attnkit_attention_args args, const int64_t *shape)
+{
+    args.struct_size = sizeof args;
+    args.out = attnkit_tensor{};
+    args.out.dtype = ATTNKIT_F32;
+    args.out.rank = 4;
+    std::copy_n(shape, 4, args.out.shape);
+    size_t unused = 0;
+    call.run([&] { return attnkit_attention_workspace_size(nullptr, &args, &unused); });
 }
 
 nb::object attention(nb::handle q, nb::handle k, nb::handle v, nb::handle mask, nb::handle causal,
@@ -89,6 +101,8 @@ nb::object attention(nb::handle q, nb::handle k, nb::handle v, nb::handle mask, 
 
     const int64_t shape[] = {output_batch(args), output_heads(args), args.q.shape[2],
                              args.v.shape[3]};
+    if (out.is_none())
+        check_shapes(call, args, shape);
     args.out = call.result("out", out, args.q.dtype, 4, shape);
     nb::object lse = nb::none();
     if (to_bool("return_lse", return_lse))

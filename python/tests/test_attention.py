@@ -223,3 +223,16 @@ def test_refusals_name_the_argument_and_write_nothing(rng, change, error, messag
         with pytest.raises(error, match=f"^{message}"):
             attnkit.attention(**arguments, out=destination)
     assert (out == 7).all()
+
+
+def test_sizes_past_a_limit_are_refused_before_the_output_is_made():
+    small = np.ones((1, 1, 4, 4), np.float32)
+    with pytest.raises(ValueError, match=r"^q: .*limit"):
+        attnkit.attention(np.broadcast_to(np.float32(1), (1, 1, 2**40, 4)), small, small)
+    with pytest.raises(ValueError, match=r"^v: .*limit"):
+        attnkit.attention(small, small, np.broadcast_to(np.float32(1), (1, 1, 4, 2**40)))
+
+
+def test_tiled_heads_with_no_query_heads():
+    q, k = np.ones((1, 0, 2, 4), np.float32), np.ones((1, 2, 3, 4), np.float32)
+    assert attnkit.attention(q, k, k, head_mapping="tiled").shape == (1, 0, 2, 4)

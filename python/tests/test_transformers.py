@@ -212,3 +212,7 @@ def test_a_model_with_its_own_attention_is_refused():
     config = AutoConfig.for_model("bloom", **SIZES)
     with pytest.raises(ValueError, match="has attention code of its own"):
         transformers.AutoModel.from_config(config, attn_implementation="attnkit")
+    model = transformers.AutoModel.from_config(AutoConfig.for_model("bloom", **SIZES))
+    for request in ("attnkit", {"": "attnkit"}):
+        with pytest.raises(ValueError, match="has attention code of its own"):
+            model.set_attn_implementation(request)

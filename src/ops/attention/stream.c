@@ -10,7 +10,7 @@ void ak_stream_open(ak_stream *s, const ak_tile *tile, const attnkit_tensor *cac
     s->needs_packing = !tile->plan->narrow || !ak_row_format_is_dense(&s->format);
     s->packed = packed;
     s->pitch = pitch;
-    s->found[0].block.group = s->found[1].block.group = -1;
+    s->found[0].block = s->found[1].block = (ak_block){.group = -1};
     s->turn = 0;
     s->rows = s->found[0].rows;
     s->floats = packed;
