@@ -26,7 +26,8 @@ class Schedule:
     single_call_seconds: float  # a peer slower than this keeps the time of its checked call
 
 
-FULL = Schedule(rounds=5, turn_seconds=0.06, single_call_seconds=math.inf)
+# A long call is one sample a round, and on a shared machine the best of five is still luck.
+FULL = Schedule(rounds=12, turn_seconds=0.06, single_call_seconds=math.inf)
 QUICK = Schedule(rounds=2, turn_seconds=0.02, single_call_seconds=0.2)
 
 
