@@ -22,12 +22,17 @@ LARGER_THAN_CACHES = 1 << 29
 
 
 class Limits:
-    """Runs `attnkit_bench --limits`. The FMA peak is the best that any probe so far has seen."""
+    """Runs `attnkit_bench --limits`.
+
+    The FMA peak is the best that any probe so far has seen, and no read rate counts as less than
+    memory's. A probe that a neighbour slowed down would otherwise put a row at the limit.
+    """
 
     def __init__(self, program: Path, threads: int) -> None:
         self._program = program
         self._threads = threads
         self._peak_flops = 0.0
+        (self._memory_rate,) = self._read_rates(LARGER_THAN_CACHES)
 
     def _read_rates(self, *sizes: int) -> list[float]:
         wait_until_idle()
@@ -42,6 +47,7 @@ class Limits:
         read_seconds = 0.0
         if case.flops < COMPUTE_BOUND_FLOPS_PER_BYTE * case.traffic:
             (rate,) = self._read_rates(case.traffic)
+            rate = max(rate, self._memory_rate)
             # A contender that beats the probe has shown that the bytes can move faster.
             read_seconds = min([case.traffic / rate, *(t.seconds for t in timings if t.seconds)])
         else:
@@ -50,9 +56,8 @@ class Limits:
 
     def describe(self) -> Machine:
         """The CPU, its limits and the contenders' versions."""
-        (memory_rate,) = self._read_rates(LARGER_THAN_CACHES)
         isa = attnkit.isa()
-        return Machine(_cpu(), isa, self._threads, self._peak_flops, memory_rate, _versions())
+        return Machine(_cpu(), isa, self._threads, self._peak_flops, self._memory_rate, _versions())
 
 
 def _cpu() -> str:
