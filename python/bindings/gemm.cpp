@@ -69,7 +69,7 @@ bool is_list_or_tuple(nb::handle value)
 /* `parts` is a step's name, then its operand if it has one. */
 attnkit_epilogue_step to_step(Call &call, const char *name, const nb::tuple &parts)
 {
-    if (parts.size() == 0)
+    if (parts.empty())
         fail(PyExc_ValueError, "%s: is empty; expected a step's name", name);
     attnkit_epilogue_step step{};
     step.op = to_step_op(name, parts[0]);

@@ -76,7 +76,7 @@ class Numpy final : public Framework
         const char *obstacle = PyArray_ISBYTESWAPPED(array) ? "is not in native byte order"
                                : !PyArray_ISALIGNED(array)  ? "is not aligned to its element size"
                                                             : nullptr;
-        return {view_of(array, dtype_of(array)), obstacle, PyArray_ISWRITEABLE(array)};
+        return {view_of(array, dtype_of(array)), obstacle, PyArray_ISWRITEABLE(array) != 0};
     }
 
     nb::object copy(nb::handle value) const override

@@ -65,7 +65,7 @@ nb::object merge_attention(nb::handle outs, nb::handle lses)
     if (out_parts.size() != lse_parts.size())
         fail(PyExc_ValueError, "lses: has %zu parts, but outs has %zu", lse_parts.size(),
              out_parts.size());
-    if (out_parts.size() == 0)
+    if (out_parts.empty())
         fail(PyExc_ValueError, "%s: is empty, so the result has no shape", "outs");
 
     Call call;
