@@ -195,7 +195,6 @@ AK_INLINE void accumulate_narrow_as(int32_t dtype, int64_t width, const ak_panel
                                     const ak_score_tile *tile, const ak_kv_block *values,
                                     const float *rescale)
 {
-    const int64_t size = panel->value_size;
     const int64_t most_vecs = ak_min(NARROW_SUMS / width, 8);
     const int64_t least_vecs = ak_is_quantised(dtype) ? ak_min(VECS_PER_BLOCK, most_vecs) : 1;
     const value_pass pass = {panel, tile, values, rescale};
@@ -203,8 +202,9 @@ AK_INLINE void accumulate_narrow_as(int32_t dtype, int64_t width, const ak_panel
     AK_UNROLLED_FOR (halvings, 4)
         if (most_vecs >> halvings >= least_vecs)
             column = accumulate_spans(dtype, width, &pass, column, most_vecs >> halvings);
-    if (VEC_LANES > 1 && !ak_is_quantised(dtype) && column < size)
-        accumulate_span(dtype, width, &pass, (value_span){column, 1, 0, size - column});
+    if (VEC_LANES > 1 && !ak_is_quantised(dtype) && column < panel->value_size)
+        accumulate_span(dtype, width, &pass,
+                        (value_span){column, 1, 0, panel->value_size - column});
 }
 
 AK_INLINE void score_narrow_of(int32_t dtype, const ak_panel *panel, const ak_score_tile *tile,
