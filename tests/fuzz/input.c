@@ -1,6 +1,6 @@
 #include "fuzz/input.h"
 
-#include "layout_cases.h"
+#include "harness/choices.h"
 
 static const uint8_t *next;
 static size_t left;

@@ -1,6 +1,6 @@
 #include "reference/layout.h"
 #include "fuzz/calls.h"
-#include "layout_cases.h"
+#include "harness/choices.h"
 
 static attnkit_dtype first_dtype(void)
 {

@@ -1,6 +1,6 @@
 #include "fuzz/views.h"
 
-#include "layout_cases.h"
+#include "harness/choices.h"
 
 typedef enum {
     SOUND,

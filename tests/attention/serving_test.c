@@ -1,5 +1,5 @@
 /* What servers rely on: bits that do not depend on the batch or the pages, and bounded scratch. */
-#include "attention_cases.h"
+#include "attention/cases.h"
 
 static attnkit_tensor entry_of(attnkit_tensor t, int32_t axis, int64_t index)
 {

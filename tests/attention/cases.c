@@ -1,4 +1,4 @@
-#include "attention_cases.h"
+#include "attention/cases.h"
 
 #include "reference/attention.h"
 

@@ -1,5 +1,5 @@
 /* Calls that attention refuses, and empty ones that it takes. */
-#include "attention_cases.h"
+#include "attention/cases.h"
 
 static attnkit_attention_args valid;
 static attnkit_attention_args args;

@@ -1,7 +1,7 @@
 /* attnkit_kv_append: addressing, and the bytes of its blocks. */
 #include <float.h>
 
-#include "layout_cases.h"
+#include "harness/choices.h"
 #include "reference/serving.h"
 
 static attnkit_dtype cache_dtype(rng *r)

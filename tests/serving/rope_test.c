@@ -1,5 +1,5 @@
 /* attnkit_rope. */
-#include "layout_cases.h"
+#include "harness/choices.h"
 #include "reference/serving.h"
 
 static attnkit_tensor random_positions(rng *r, int64_t batch, int64_t tokens, int64_t table_rows)

@@ -1,5 +1,5 @@
 /* The QKV splits and the head transforms. */
-#include "layout_cases.h"
+#include "harness/choices.h"
 #include "reference/layout.h"
 
 /* Calls an operator with an argument struct that is written in place. */

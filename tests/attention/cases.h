@@ -1,6 +1,6 @@
 /* Random attention calls, and checking a call against the reference. */
-#ifndef TESTS_ATTENTION_CASES_H
-#define TESTS_ATTENTION_CASES_H
+#ifndef ATTENTION_CASES_H
+#define ATTENTION_CASES_H
 
 #include "harness/harness.h"
 

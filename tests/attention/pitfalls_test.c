@@ -2,7 +2,7 @@
 #include <float.h>
 #include <sys/mman.h>
 
-#include "attention_cases.h"
+#include "attention/cases.h"
 
 /* Each case is run at every head size, with every number of query heads sharing its one KV head,
  * which takes it through narrow and wide panels. */

@@ -1,6 +1,6 @@
-/* Random dtypes, inputs and contexts for the tests of the layout operators. */
-#ifndef TESTS_LAYOUT_CASES_H
-#define TESTS_LAYOUT_CASES_H
+/* Random choices of dtype, size, input and context. */
+#ifndef HARNESS_CHOICES_H
+#define HARNESS_CHOICES_H
 
 #include "harness/harness.h"
 

@@ -1,5 +1,5 @@
 /* attnkit_copy: every layout, dtype and bias, and the rounding of its conversions. */
-#include "layout_cases.h"
+#include "harness/choices.h"
 #include "reference/layout.h"
 
 #include "dispatch/isa.h"

@@ -1,7 +1,7 @@
 /* attnkit_merge_attention. */
 #include <float.h>
 
-#include "layout_cases.h"
+#include "harness/choices.h"
 #include "reference/serving.h"
 
 enum { MAX_PARTS = 5 };

@@ -1,5 +1,5 @@
 /* Seeded random attention calls against the reference, and against themselves on other threads. */
-#include "attention_cases.h"
+#include "attention/cases.h"
 
 static void check_random_calls(attnkit_isa isa, bool serving)
 {
