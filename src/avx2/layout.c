@@ -1,5 +1,6 @@
 #include "avx2/vec.h"
 
+#include "avx2/stream_lanes.h"
 #include "generic/storage.h"
 
 enum { MOVE_BYTES = 32, F16_KEEPS_PAYLOAD = true };
@@ -16,11 +17,6 @@ AK_INLINE void move_vector(char *out, const char *x)
 AK_INLINE void stream_vector(char *out, const char *x)
 {
     _mm256_stream_si256((void *)out, _mm256_loadu_si256((const void *)x));
-}
-
-AK_INLINE void stream_lane(char *out, const char *x)
-{
-    _mm_stream_si128((void *)out, _mm_loadu_si128((const void *)x));
 }
 
 AK_INLINE void stream_as(int32_t dtype, char *out, vec value)
@@ -40,8 +36,6 @@ AK_INLINE void stream_lanes_as(int32_t dtype, char *out, vec value)
     }
     _mm_stream_si128((__m128i *)out, vec_to_half(dtype, value));
 }
-
-static void fence_stores(void) { _mm_sfence(); }
 
 AK_INLINE vec_bits load_lanes(const char *x, int64_t step)
 {
@@ -75,5 +69,4 @@ AK_INLINE void zip(int64_t bytes, vec_bits a, vec_bits b, vec_bits pair[2])
 #include "generic/layout.h"
 #include "generic/stream.h"
 
-const ak_layout_kernels ak_layout_avx2 = {LAYOUT_KERNELS, STREAM_KERNELS,
-                                          .end_streaming = fence_stores};
+const ak_layout_kernels ak_layout_avx2 = {LAYOUT_KERNELS, STREAM_KERNELS};

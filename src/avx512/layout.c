@@ -1,5 +1,6 @@
 #include "avx512/vec.h"
 
+#include "avx2/stream_lanes.h"
 #include "generic/storage.h"
 
 enum { MOVE_BYTES = 64, F16_KEEPS_PAYLOAD = true };
@@ -16,11 +17,6 @@ AK_INLINE void move_vector(char *out, const char *x)
 AK_INLINE void stream_vector(char *out, const char *x)
 {
     _mm512_stream_si512((void *)out, _mm512_loadu_si512((const void *)x));
-}
-
-AK_INLINE void stream_lane(char *out, const char *x)
-{
-    _mm_stream_si128((void *)out, _mm_loadu_si128((const void *)x));
 }
 
 AK_INLINE void stream_as(int32_t dtype, char *out, vec value)
@@ -44,8 +40,6 @@ AK_INLINE void stream_lanes_as(int32_t dtype, char *out, vec value)
     _mm_stream_si128((__m128i *)out, _mm256_castsi256_si128(halves));
     _mm_stream_si128((__m128i *)out + 1, _mm256_extracti128_si256(halves, 1));
 }
-
-static void fence_stores(void) { _mm_sfence(); }
 
 AK_INLINE vec_bits load_lanes(const char *x, int64_t step)
 {
@@ -82,5 +76,4 @@ AK_INLINE void zip(int64_t bytes, vec_bits a, vec_bits b, vec_bits pair[2])
 #include "generic/layout.h"
 #include "generic/stream.h"
 
-const ak_layout_kernels ak_layout_avx512 = {LAYOUT_KERNELS, STREAM_KERNELS,
-                                            .end_streaming = fence_stores};
+const ak_layout_kernels ak_layout_avx512 = {LAYOUT_KERNELS, STREAM_KERNELS};

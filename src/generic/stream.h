@@ -3,7 +3,8 @@
  *   stream_vector(out, x)                move_vector
  *   stream_lane(out, x)                  a move of 16 bytes
  *   stream_as(dtype, out, value)         vec_store_as
- *   stream_lanes_as(dtype, out, value)   the same, 16 bytes at a time */
+ *   stream_lanes_as(dtype, out, value)   the same, 16 bytes at a time
+ *   fence_stores()                       `end_streaming` */
 #ifndef AK_GENERIC_STREAM_H
 #define AK_GENERIC_STREAM_H
 
@@ -92,6 +93,7 @@ static void stream_grid(const ak_grid *out, const ak_grid *x, const ak_grid *bia
     // clang-format on
 }
 
-#define STREAM_KERNELS .stream = stream_rows, .stream_grid = stream_grid
+#define STREAM_KERNELS                                                                             \
+    .stream = stream_rows, .stream_grid = stream_grid, .end_streaming = fence_stores
 
 #endif
