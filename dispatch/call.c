@@ -1,5 +1,6 @@
 #include "dispatch/call.h"
 
+#include "core/divide.h"
 #include "core/error.h"
 #include "dispatch/platform.h"
 
@@ -39,9 +40,9 @@ static bool has_threads(const ak_executor *executor)
 int32_t ak_workers_for(const ak_call *call, int64_t work)
 {
     const ak_executor *executor = &call->executor;
-    if (!has_threads(executor))
+    if (work < 2 * executor->min_work_per_thread || !has_threads(executor))
         return 1;
-    return (int32_t)ak_clamp(work / executor->min_work_per_thread, 1, executor->threads);
+    return (int32_t)ak_min(ak_quotient(work, executor->min_work_per_thread), executor->threads);
 }
 
 typedef struct {

@@ -11,6 +11,10 @@ enum { MAX_STRUCT_BYTES = 8192 };
 attnkit_status ak_read_struct(const char *name, void *copy, size_t size, const void *given,
                               uint64_t given_size)
 {
+    if (given_size == size) {
+        memcpy(copy, given, size);
+        return ATTNKIT_OK;
+    }
     if (given_size == 0 || given_size > MAX_STRUCT_BYTES || given_size % sizeof(void *) != 0)
         return AK_FAIL(ATTNKIT_ERROR_ARGUMENT,
                        "%s: struct_size %" PRIu64 " is not the size of this struct (%u)", name,

@@ -3,30 +3,44 @@
 #include "core/error.h"
 #include "core/overlap.h"
 
-static attnkit_status check_output(const ak_operand *output, const ak_operand *operands,
-                                   int64_t count)
+typedef struct {
+    const ak_operand *operand;
+    ak_footprint footprint;
+} placed_operand;
+
+static bool is_in_place(const ak_operand *input, const ak_operand *output)
 {
-    if (ak_overlaps_itself(output->view))
+    return input->in_place_with == output->view && ak_same_view(input->view, output->view);
+}
+
+static attnkit_status check_output(const placed_operand *output, const placed_operand *first,
+                                   const placed_operand *end)
+{
+    const char *name = output->operand->name;
+    const attnkit_tensor *view = output->operand->view;
+    if (ak_overlaps_itself(&output->footprint))
         return AK_FAIL(ATTNKIT_ERROR_OVERLAP, "%s: elements overlap each other (byte strides %s)",
-                       output->name,
-                       ak_format_shape(output->view->rank, output->view->strides).text);
-    for (const ak_operand *other = operands; other < operands + count; other++) {
-        if (other == output || !ak_present(other->view) ||
-            (other->in_place_with == output->view && ak_same_view(other->view, output->view)))
-            continue;
-        if (ak_views_overlap(output->view, other->view))
-            return AK_FAIL(ATTNKIT_ERROR_OVERLAP, "%s: overlaps %s", output->name, other->name);
-    }
+                       name, ak_format_shape(view->rank, view->strides).text);
+    for (const placed_operand *other = first; other < end; other++)
+        if (ak_footprints_meet(&output->footprint, &other->footprint) && other != output &&
+            !is_in_place(other->operand, output->operand) &&
+            ak_views_overlap(&output->footprint, &other->footprint))
+            return AK_FAIL(ATTNKIT_ERROR_OVERLAP, "%s: overlaps %s", name, other->operand->name);
     return ATTNKIT_OK;
 }
 
 attnkit_status ak_check_operands(const ak_operand *operands, int64_t count)
 {
-    for (int64_t i = 0; i < count; i++)
-        if (ak_present(operands[i].view))
-            AK_TRY(ak_check_memory(operands[i].name, operands[i].view));
-    for (int64_t i = 0; i < count; i++)
-        if (operands[i].is_output && ak_present(operands[i].view))
-            AK_TRY(check_output(&operands[i], operands, count));
+    placed_operand present[AK_MAX_OPERANDS];
+    placed_operand *end = present;
+    for (const ak_operand *operand = operands; operand < operands + count; operand++)
+        if (ak_present(operand->view)) {
+            end->operand = operand;
+            AK_TRY(ak_check_memory(operand->name, operand->view, &end->footprint));
+            end++;
+        }
+    for (const placed_operand *placed = present; placed < end; placed++)
+        if (placed->operand->is_output)
+            AK_TRY(check_output(placed, present, end));
     return ATTNKIT_OK;
 }

@@ -2,7 +2,11 @@
 #ifndef AK_CORE_OPERANDS_H
 #define AK_CORE_OPERANDS_H
 
+#include "attnkit/gemm.h"
 #include "core/tensor.h"
+
+/* GEMM has the most: a, b, out, bias and a tensor for each step. */
+enum { AK_MAX_OPERANDS = 4 + ATTNKIT_MAX_EPILOGUE_STEPS };
 
 typedef struct {
     const char *name;
@@ -13,7 +17,7 @@ typedef struct {
 } ak_operand;
 
 /* Runs ak_check_memory on each present view, then refuses an output that provably shares bytes
- * with itself or with another operand. */
+ * with itself or with another operand. `count` is at most AK_MAX_OPERANDS. */
 attnkit_status ak_check_operands(const ak_operand *operands, int64_t count);
 
 #endif

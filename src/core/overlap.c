@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+#include "core/divide.h"
+
 enum { MAX_TERMS = 2 * ATTNKIT_MAX_RANK + 1, SEARCH_STEPS = 4096 };
 
 typedef struct {
@@ -46,7 +48,7 @@ static bool search(const equation *e, int32_t first, int64_t target, int32_t *bu
         return target == 0;
     const term *t = &e->terms[first];
     const int64_t rest = reach(e, first + 1);
-    for (int64_t x = ak_min(t->steps, target / t->stride);
+    for (int64_t x = ak_min(t->steps, ak_quotient(target, t->stride));
          x >= 0 && target - x * t->stride <= rest && --*budget > 0; x--)
         if (search(e, first + 1, target - x * t->stride, budget))
             return true;
@@ -59,21 +61,6 @@ static bool has_solution(const equation *e, int64_t target)
     return search(e, 0, target, &budget);
 }
 
-typedef struct {
-    uintptr_t first, last;
-} byte_range;
-
-static byte_range bytes_spanned(const attnkit_tensor *t)
-{
-    byte_range range = {(uintptr_t)t->data,
-                        (uintptr_t)t->data + (uintptr_t)ak_element_bytes(t->dtype) - 1};
-    for (int32_t axis = 0; axis < t->rank; axis++) {
-        const int64_t extent = t->strides[axis] * (ak_axis_elements(t, axis) - 1);
-        *(extent < 0 ? &range.first : &range.last) += (uintptr_t)extent;
-    }
-    return range;
-}
-
 static void add_view(equation *e, const attnkit_tensor *t)
 {
     for (int32_t axis = 0; axis < t->rank; axis++)
@@ -81,17 +68,15 @@ static void add_view(equation *e, const attnkit_tensor *t)
     add_term(e, 1, ak_element_bytes(t->dtype) - 1);
 }
 
-bool ak_views_overlap(const attnkit_tensor *a, const attnkit_tensor *b)
+bool ak_views_overlap(const ak_footprint *a, const ak_footprint *b)
 {
-    const byte_range in_a = bytes_spanned(a);
-    const byte_range in_b = bytes_spanned(b);
-    if (in_a.last < in_b.first || in_b.last < in_a.first || ak_is_empty(a) || ak_is_empty(b))
+    if (!ak_footprints_meet(a, b))
         return false;
     /* Walk up from a's first byte and down from b's last until they meet. */
     equation e = {0};
-    add_view(&e, a);
-    add_view(&e, b);
-    return has_solution(&e, (int64_t)(in_b.last - in_a.first));
+    add_view(&e, a->view);
+    add_view(&e, b->view);
+    return has_solution(&e, (int64_t)(b->last - a->first));
 }
 
 /* Whether two elements meet that differ along `axis` and agree along the axes of larger stride. */
@@ -118,10 +103,11 @@ static bool axis_collides(const attnkit_tensor *t, int32_t axis)
     return has_solution(&e, inner_reach - stride);
 }
 
-bool ak_overlaps_itself(const attnkit_tensor *t)
+bool ak_overlaps_itself(const ak_footprint *footprint)
 {
-    if (ak_is_empty(t))
+    if (footprint->is_nested)
         return false;
+    const attnkit_tensor *t = footprint->view;
     for (int32_t axis = 0; axis < t->rank; axis++)
         if (ak_axis_elements(t, axis) > 1 && axis_collides(t, axis))
             return true;

@@ -7,8 +7,14 @@
 
 #include "core/tensor.h"
 
-bool ak_views_overlap(const attnkit_tensor *a, const attnkit_tensor *b);
-bool ak_overlaps_itself(const attnkit_tensor *t);
+/* False settles that two views are disjoint, as it does for most. */
+static inline bool ak_footprints_meet(const ak_footprint *a, const ak_footprint *b)
+{
+    return a->first <= b->last && b->first <= a->last;
+}
+
+bool ak_views_overlap(const ak_footprint *a, const ak_footprint *b);
+bool ak_overlaps_itself(const ak_footprint *footprint);
 
 /* The same elements at the same indices. Leading axes of size 1 do not count. */
 bool ak_same_view(const attnkit_tensor *a, const attnkit_tensor *b);

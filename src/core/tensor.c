@@ -51,10 +51,11 @@ attnkit_status ak_check_form(const char *name, const attnkit_tensor *t, uint32_t
     /* Empty axes count as 1, so that no product of sizes can overflow later. */
     int64_t elements = 1;
     for (int32_t axis = 0; axis < t->rank; axis++) {
-        if (t->shape[axis] < 0)
+        if (t->shape[axis] > 1)
+            elements = ak_size_mul(elements, t->shape[axis]);
+        else if (t->shape[axis] < 0)
             return AK_FAIL(ATTNKIT_ERROR_SHAPE, "%s: shape %s has a negative size", name,
                            ak_format_shape(t->rank, t->shape).text);
-        elements = ak_size_mul(elements, ak_max(t->shape[axis], 1));
     }
     if (elements > AK_MAX_EXTENT)
         return AK_FAIL(ATTNKIT_ERROR_LIMIT,
@@ -80,33 +81,49 @@ attnkit_status ak_check_shape(const char *name, const attnkit_tensor *t, int32_t
     return ATTNKIT_OK;
 }
 
-attnkit_status ak_check_memory(const char *name, attnkit_tensor *t)
+static void tidy_empty_view(attnkit_tensor *t, ak_footprint *footprint)
 {
-    if (ak_is_empty(t)) {
-        static const int64_t nowhere;
-        t->data = (void *)&nowhere;
-        memset(t->strides, 0, sizeof t->strides);
-        return ATTNKIT_OK;
+    static const int64_t nowhere;
+    t->data = (void *)&nowhere;
+    memset(t->strides, 0, sizeof t->strides);
+    *footprint = (ak_footprint){t, UINTPTR_MAX, 0, true};
+}
+
+attnkit_status ak_check_memory(const char *name, attnkit_tensor *t, ak_footprint *footprint)
+{
+    const int64_t element = ak_element_bytes(t->dtype);
+    uint64_t address_bits = (uintptr_t)t->data;
+    uintptr_t first = (uintptr_t)t->data;
+    int64_t span = element;
+    bool is_nested = true;
+    for (int32_t axis = t->rank - 1; axis >= 0; axis--) {
+        const int64_t steps = ak_axis_elements(t, axis) - 1;
+        if (steps < 0) {
+            tidy_empty_view(t, footprint);
+            return ATTNKIT_OK;
+        }
+        if (steps == 0) {
+            t->strides[axis] = 0;
+            continue;
+        }
+        const int64_t stride = t->strides[axis];
+        const int64_t distance = llabs(ak_max(stride, -INT64_MAX));
+        const int64_t extent = ak_size_mul(steps, distance);
+        address_bits |= (uint64_t)stride;
+        first -= stride < 0 ? (uintptr_t)extent : 0;
+        is_nested &= distance >= span;
+        span = ak_size_add(span, extent);
     }
+    *footprint = (ak_footprint){t, first, first + (uintptr_t)span - 1, is_nested};
+
     if (!t->data)
         return AK_FAIL(ATTNKIT_ERROR_ARGUMENT, "%s: data is null, but shape %s is not empty", name,
                        ak_format_shape(t->rank, t->shape).text);
-
-    const int64_t alignment =
-        ak_is_quantised(t->dtype) ? AK_QUANT_SCALE_BYTES : ak_element_bytes(t->dtype);
-    uint64_t address_bits = (uintptr_t)t->data;
-    int64_t span = ak_element_bytes(t->dtype);
-    for (int32_t axis = 0; axis < t->rank; axis++) {
-        const int64_t steps = ak_axis_elements(t, axis) - 1;
-        if (steps == 0)
-            t->strides[axis] = 0;
-        address_bits |= (uint64_t)t->strides[axis];
-        span = ak_size_add(span, ak_size_mul(steps, llabs(ak_max(t->strides[axis], -INT64_MAX))));
-    }
     if (span > AK_MAX_EXTENT)
         return AK_FAIL(ATTNKIT_ERROR_LIMIT,
                        "%s: strides %s overflow the limit of %" PRId64 " bytes in a view", name,
                        ak_format_shape(t->rank, t->strides).text, AK_MAX_EXTENT);
+    const int64_t alignment = ak_is_quantised(t->dtype) ? AK_QUANT_SCALE_BYTES : element;
     if (address_bits & (uint64_t)(alignment - 1))
         return AK_FAIL(ATTNKIT_ERROR_ARGUMENT,
                        "%s: data %p and byte strides %s must be multiples of %" PRId64 " for %s",
@@ -133,8 +150,6 @@ attnkit_status ak_check_starts(const char *name, const attnkit_tensor *starts, i
                                bool covers_all)
 {
     const int64_t count = starts->shape[0];
-    if (count == 0)
-        return AK_FAIL(ATTNKIT_ERROR_SHAPE, "%s: is empty; N sequences need N + 1 entries", name);
     AK_TRY(ak_check_indices(name, starts, 0, rows));
     for (int64_t i = 1; i < count; i++)
         if (ak_index_at(starts, i) < ak_index_at(starts, i - 1))

@@ -22,14 +22,21 @@ attnkit_status ak_check_form(const char *name, const attnkit_tensor *t, uint32_t
 attnkit_status ak_check_shape(const char *name, const attnkit_tensor *t, int32_t rank,
                               const int64_t *shape);
 
+/* Where a view lies in memory. */
+typedef struct {
+    const attnkit_tensor *view;
+    uintptr_t first, last; /* its lowest and highest byte; an empty view's first is past any last */
+    bool is_nested;        /* each axis steps over all those after it, so no two elements meet */
+} ak_footprint;
+
 /* A view of checked form can be addressed: data is set, aligned, and spans no more than the limit.
  *
  * Also tidies the view, which is the driver's own copy, so that drivers need no special cases:
  * an axis of size 1 gets stride 0, and an empty view gets zero strides and data that is not null.
  */
-attnkit_status ak_check_memory(const char *name, attnkit_tensor *t);
+attnkit_status ak_check_memory(const char *name, attnkit_tensor *t, ak_footprint *footprint);
 
-/* An index tensor [N+1] of checked memory never decreases and stays within [0, rows]. With
+/* An index tensor [N+1], N >= 0, of checked memory never decreases and stays within [0, rows]. With
  * `covers_all` it also runs from exactly 0 to exactly `rows`, so that every row has an owner. */
 attnkit_status ak_check_starts(const char *name, const attnkit_tensor *starts, int64_t rows,
                                bool covers_all);

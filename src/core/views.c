@@ -1,5 +1,6 @@
 /* The public helpers that make and reshape views. */
 #include "attnkit/tensor.h"
+#include "core/divide.h"
 #include "core/dtype.h"
 
 /* Its dtype is set, so that an operator refuses it and does not take it for an absent tensor. */
@@ -20,8 +21,12 @@ static bool is_block_axis(const attnkit_tensor *view, int32_t axis)
 /* Bytes that `count` indices of an axis advance. False if that overflows or cuts a block. */
 static bool axis_bytes(const attnkit_tensor *view, int32_t axis, int64_t count, int64_t *bytes)
 {
-    const int64_t block = is_block_axis(view, axis) ? ATTNKIT_QUANT_BLOCK : 1;
-    return count % block == 0 && !__builtin_mul_overflow(count / block, view->strides[axis], bytes);
+    if (is_block_axis(view, axis)) {
+        if (count % ATTNKIT_QUANT_BLOCK != 0)
+            return false;
+        count /= ATTNKIT_QUANT_BLOCK;
+    }
+    return !__builtin_mul_overflow(count, view->strides[axis], bytes);
 }
 
 attnkit_tensor attnkit_tensor_view(const void *data, attnkit_dtype dtype, int32_t rank,
@@ -129,12 +134,11 @@ attnkit_tensor attnkit_tensor_select(attnkit_tensor view, int32_t axis, int64_t 
 
 attnkit_tensor attnkit_tensor_split_axis(attnkit_tensor view, int32_t axis, int64_t outer)
 {
-    if (!has_axis(&view, axis) || view.rank == ATTNKIT_MAX_RANK || outer <= 0 ||
-        view.shape[axis] % outer != 0)
+    if (!has_axis(&view, axis) || view.rank == ATTNKIT_MAX_RANK || outer <= 0)
         return invalid_view;
-    const int64_t inner = view.shape[axis] / outer;
+    const int64_t inner = ak_quotient(view.shape[axis], outer);
     int64_t outer_stride;
-    if (!axis_bytes(&view, axis, inner, &outer_stride))
+    if (inner * outer != view.shape[axis] || !axis_bytes(&view, axis, inner, &outer_stride))
         return invalid_view;
     for (int32_t moved = view.rank; moved > axis; moved--) {
         view.shape[moved] = view.shape[moved - 1];

@@ -5,6 +5,7 @@
 #include "harness/harness.h"
 
 #include "core/args.h"
+#include "core/divide.h"
 #include "core/operands.h"
 
 static attnkit_status form(attnkit_tensor t, uint32_t dtypes, int32_t rank)
@@ -12,7 +13,10 @@ static attnkit_status form(attnkit_tensor t, uint32_t dtypes, int32_t rank)
     return ak_check_form("x", &t, dtypes, rank);
 }
 
-static attnkit_status memory(attnkit_tensor t) { return ak_check_memory("x", &t); }
+static attnkit_status memory(attnkit_tensor t)
+{
+    return ak_check_memory("x", &t, &(ak_footprint){0});
+}
 
 static attnkit_status starts(int64_t count, const double *values, int64_t rows, bool covers_all)
 {
@@ -73,12 +77,25 @@ TEST(checks, bad_memory_and_indices_are_refused)
 
     CHECK_OK(starts(VALUES(0, 2, 2, 5), 5, true));
     CHECK_OK(starts(VALUES(1, 4), 5, false));
-    CHECK_REFUSED(starts(0, NULL, 0, true), ATTNKIT_ERROR_SHAPE, "x: is empty");
     CHECK_REFUSED(starts(VALUES(1, 5), 5, true), ATTNKIT_ERROR_ARGUMENT, "runs from 1 to 5");
     CHECK_REFUSED(starts(VALUES(0, 4), 5, true), ATTNKIT_ERROR_ARGUMENT, "runs from 0 to 4");
     CHECK_REFUSED(starts(VALUES(0, 3, 2, 5), 5, true), ATTNKIT_ERROR_ARGUMENT, "2 is 2, after 3");
     CHECK_REFUSED(starts(VALUES(0, 6), 5, false), ATTNKIT_ERROR_ARGUMENT, "entry 1 is 6");
     CHECK_REFUSED(starts(VALUES(-1, 5), 5, false), ATTNKIT_ERROR_ARGUMENT, "entry 0 is -1");
+}
+
+TEST(checks, quotients_hold_on_both_sides_of_32_bits)
+{
+    static const int64_t sizes[] = {
+        1, 7, INT32_MAX, UINT32_MAX, INT64_C(1) << 32, INT64_C(7) << 57};
+    for (int i = 0; i < COUNT_OF(sizes); i++)
+        for (int j = 0; j < COUNT_OF(sizes); j++) {
+            const int64_t n = sizes[i];
+            const int64_t d = sizes[j];
+            CHECK(ak_quotient(n, d) == n / d && ak_quotient(-n, d) == -n / d &&
+                      ak_parts_of(n, d) == ak_ceil_div(n, d),
+                  "%" PRId64 " over %" PRId64, n, d);
+        }
 }
 
 /* A caller's struct of `words` words, ending at a guard page. */

@@ -37,10 +37,13 @@ static bool compare_with_marks(attnkit_tensor a, attnkit_tensor b)
     memset(marks, 0, sizeof marks);
     const bool itself = mark_view(&a, 1) != 0;
     const bool each_other = mark_view(&b, 2) & 1;
-    CHECK_OK(ak_check_memory("a", &a));
-    CHECK_OK(ak_check_memory("b", &b));
-    CHECK(ak_overlaps_itself(&a) == itself, "a overlaps itself: %d", itself);
-    CHECK(ak_views_overlap(&a, &b) == each_other && ak_views_overlap(&b, &a) == each_other,
+    ak_footprint in_a;
+    ak_footprint in_b;
+    CHECK_OK(ak_check_memory("a", &a, &in_a));
+    CHECK_OK(ak_check_memory("b", &b, &in_b));
+    CHECK(ak_overlaps_itself(&in_a) == itself, "a overlaps itself: %d", itself);
+    CHECK(ak_views_overlap(&in_a, &in_b) == each_other &&
+              ak_views_overlap(&in_b, &in_a) == each_other,
           "a overlaps b: %d", each_other);
     return each_other;
 }

@@ -2,6 +2,7 @@
 #ifndef AK_OPS_LAYOUT_CHECKS_H
 #define AK_OPS_LAYOUT_CHECKS_H
 
+#include "core/divide.h"
 #include "core/error.h"
 #include "core/tensor.h"
 
@@ -25,11 +26,11 @@ static inline attnkit_status ak_divide_width(const char *heads_name, int64_t hea
 {
     if (heads < 0)
         return AK_FAIL(ATTNKIT_ERROR_SHAPE, "%s: %" PRId64 " is negative", heads_name, heads);
-    if (heads == 0 ? width != 0 : width % heads != 0)
+    if (heads > 0)
+        *share = ak_quotient(width, heads);
+    if (width != (heads > 0 ? heads * *share : 0))
         return AK_FAIL(ATTNKIT_ERROR_SHAPE, "%s: %" PRId64 " does not divide %s %" PRId64,
                        heads_name, heads, width_name, width);
-    if (heads > 0)
-        *share = width / heads;
     return ATTNKIT_OK;
 }
 

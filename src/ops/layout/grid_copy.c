@@ -2,6 +2,8 @@
  * piece by piece, so that strides and dtypes multiply in neither code nor time. */
 #include "ops/layout/grid_copy.h"
 
+#include "core/divide.h"
+
 enum {
     STAGE_SIDE = 32,
     STAGE_ELEMENTS = STAGE_SIDE * STAGE_SIDE,
@@ -137,12 +139,11 @@ static void stream_through_stage(const ak_layout_kernels *kernels, const ak_grid
                                  const ak_grid *x, const ak_grid *bias, int64_t rows,
                                  int64_t columns)
 {
-    /* 32-bit division is much the faster. */
-    const uint32_t bytes = (uint32_t)out->column_stride;
-    const uint32_t row_bytes = ak_grid_is_dense(x) ? STREAM_PIECE_BYTES : STREAM_ROW_BYTES;
-    const int64_t width = ak_min(columns, row_bytes / bytes);
+    const int64_t bytes = out->column_stride;
+    const int64_t row_bytes = ak_grid_is_dense(x) ? STREAM_PIECE_BYTES : STREAM_ROW_BYTES;
+    const int64_t width = ak_min(columns, ak_quotient(row_bytes, bytes));
     if (fills_lines(out, rows, width))
-        in_pieces(stream_piece, STREAM_PIECE_BYTES / (uint32_t)(width * bytes), width, kernels, out,
+        in_pieces(stream_piece, ak_quotient(STREAM_PIECE_BYTES, width * bytes), width, kernels, out,
                   x, bias, rows, columns);
     else
         ak_copy_grid(kernels, out, x, bias, rows, columns);

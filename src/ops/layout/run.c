@@ -1,4 +1,5 @@
 /* Running planned copies: each task takes a range of the tiles. */
+#include "core/divide.h"
 #include "ops/layout/grid_copy.h"
 #include "ops/layout/plan.h"
 
@@ -32,9 +33,10 @@ static void locate_tile(const ak_copy_plan *plan, int64_t tile, ak_grid *grids, 
         const ak_copy_axis *axis = &plan->axes[i];
         int64_t start = 0;
         if (axis->tile < axis->size) {
-            const int64_t tiles_along = ak_ceil_div(axis->size, axis->tile);
-            start = tile % tiles_along * axis->tile;
-            tile /= tiles_along;
+            const int64_t tiles_along = ak_parts_of(axis->size, axis->tile);
+            const int64_t outer = ak_quotient(tile, tiles_along);
+            start = (tile - outer * tiles_along) * axis->tile;
+            tile = outer;
             advance(grids, axis, start);
         }
         sizes[i] = ak_min(axis->tile, axis->size - start);
@@ -94,7 +96,7 @@ void ak_run_copies(const ak_call *call, const ak_copy_plan *plans, int64_t count
     const bool streams = bytes >= STREAM_BYTES && !in_place;
     const int32_t workers = ak_workers_for(call, ak_size_mul(bytes, AK_WORK_PER_BYTE));
     copy_job job = {call->kernels->layout, plans, count,
-                    ak_ceil_div(tiles, (int64_t)workers * TASKS_PER_WORKER),
+                    ak_parts_of(tiles, (int64_t)workers * TASKS_PER_WORKER),
                     streams && call->kernels->layout->stream};
-    ak_parallel_for(call, workers, copy_task, &job, ak_ceil_div(tiles, job.tiles_per_task));
+    ak_parallel_for(call, workers, copy_task, &job, ak_parts_of(tiles, job.tiles_per_task));
 }

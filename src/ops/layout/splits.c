@@ -1,6 +1,7 @@
 /* The QKV splits: three copies between parts of packed rows and tensors of their own. */
 #include "attnkit/layout.h"
 #include "core/args.h"
+#include "core/divide.h"
 #include "core/operands.h"
 #include "ops/layout/checks.h"
 #include "ops/layout/plan.h"
@@ -121,11 +122,17 @@ static void plan_heads(ak_copy_plan *plan, const attnkit_tensor *part, const att
         ak_plan_copy(plan, part, part, NULL);
         return;
     }
-    const int64_t heads = part->shape[0] / groups;
-    attnkit_tensor x = attnkit_tensor_split_axis(*packed, 1, groups);
-    x = attnkit_tensor_slice(x, 2, start, start + heads * part->shape[2]);
-    x = attnkit_tensor_permute(attnkit_tensor_split_axis(x, 2, heads), (int32_t[]){1, 2, 0, 3});
+    const int64_t size = part->shape[2];
+    const int64_t step = packed->strides[1];
+    /* Both are [groups,heads,rows,size]. */
     const attnkit_tensor out = attnkit_tensor_split_axis(*part, 0, groups);
+    attnkit_tensor x = out;
+    x.data = ak_address(packed, 0, ak_elements(packed->dtype, start), 0);
+    x.dtype = packed->dtype;
+    x.strides[0] = step * ak_quotient(ak_axis_elements(packed, 1), groups);
+    x.strides[1] = step * ak_elements(packed->dtype, size);
+    x.strides[2] = packed->strides[0];
+    x.strides[3] = step;
     ak_plan_copy(plan, &out, &x, NULL);
 }
 
@@ -147,7 +154,7 @@ static attnkit_status run_split_heads(const ak_call *call, const void *given)
     const int64_t groups = args.per_group ? ak_max(args.k.shape[0], 1) : 1;
     ak_copy_plan plans[PARTS];
     int64_t start = 0;
-    for (int32_t i = 0; i < PARTS; start += s.widths[i++] / groups)
+    for (int32_t i = 0; i < PARTS; start += ak_quotient(s.widths[i++], groups))
         plan_heads(&plans[i], s.operands[i].view, &args.packed, groups, start);
     ak_run_copies(call, plans, PARTS);
     return ATTNKIT_OK;

@@ -79,7 +79,7 @@ static attnkit_status run_transform_0213(const ak_call *call, const void *given)
     int64_t head_size = args.out.shape[3];
     AK_TRY(ak_divide_width("heads", heads, "x's width", shape[2], &head_size));
     AK_TRY(ak_check_shape("out", &args.out, 4, (int64_t[]){shape[0], heads, shape[1], head_size}));
-    AK_TRY(ak_check_memory("x", &args.x));
+    AK_TRY(ak_check_memory("x", &args.x, &(ak_footprint){0}));
     if (ak_is_empty(&args.x))
         return ATTNKIT_OK;
     return check_memory_and_copy(call, attnkit_tensor_transpose(args.out, 1, 2),

@@ -2,6 +2,7 @@
  * So a slot that repeats keeps its last token on any number of threads, with no table of slots. */
 #include "attnkit/serving.h"
 #include "core/args.h"
+#include "core/divide.h"
 #include "core/error.h"
 #include "core/operands.h"
 #include "core/serving_kernels.h"
@@ -96,7 +97,8 @@ static void write_run(const ak_kernels *kernels, const attnkit_tensor *cache,
     const int64_t heads = cache->shape[1];
     const int32_t row_axis = run >= heads ? 2 : 1;
     const int32_t loop_axis = 3 - row_axis;
-    char *to = ak_address(cache, slot / cache->shape[2], 0, slot % cache->shape[2]);
+    const int64_t page = ak_quotient(slot, cache->shape[2]);
+    char *to = ak_address(cache, page, 0, slot - page * cache->shape[2]);
     char *from = ak_address(rows, 0, 0, token);
     for (int64_t i = 0; i < ak_min(run, heads); i++) {
         const ak_grid out = ak_grid_of(cache, to + i * cache->strides[loop_axis], row_axis);
@@ -119,7 +121,7 @@ static void append_share(void *opaque, int64_t task, int32_t worker)
     const attnkit_kv_append_args *args = job->args;
     const attnkit_tensor *cache = task < job->shares ? &args->k_cache : &args->v_cache;
     const attnkit_tensor *rows = task < job->shares ? &args->k : &args->v;
-    const int64_t share = task % job->shares;
+    const int64_t share = task < job->shares ? task : task - job->shares;
     if (ak_is_empty(rows))
         return;
     /* The codes of tiny blocks depend on subnormals. */
@@ -129,8 +131,8 @@ static void append_share(void *opaque, int64_t task, int32_t worker)
         run = 1;
         if (slot < 0 || share_of(slot, job->shares) != share)
             continue;
-        const int64_t room =
-            ak_min(SLOT_GROUP - slot % SLOT_GROUP, cache->shape[2] - slot % cache->shape[2]);
+        const int64_t page_end = (ak_quotient(slot, cache->shape[2]) + 1) * cache->shape[2];
+        const int64_t room = ak_min(SLOT_GROUP - slot % SLOT_GROUP, page_end - slot);
         run = ak_consecutive_indices(&args->slots, token, ak_min(room, rows->shape[2] - token));
         write_run(job->kernels, cache, rows, token, slot, run);
     }

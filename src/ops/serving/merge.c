@@ -5,6 +5,7 @@
 
 #include "attnkit/serving.h"
 #include "core/args.h"
+#include "core/divide.h"
 #include "core/error.h"
 #include "core/operands.h"
 #include "core/serving_kernels.h"
@@ -174,9 +175,10 @@ static void merge_block(const merge_job *job, int64_t number)
     row_block block = {.rows = 1};
     for (int32_t axis = job->leading - 1; axis >= 0; axis--) {
         const int64_t step = axis == job->row_axis ? job->height : 1;
-        const int64_t steps = ak_ceil_div(shape[axis], step);
-        block.index[axis] = number % steps * step;
-        number /= steps;
+        const int64_t steps = ak_parts_of(shape[axis], step);
+        const int64_t outer = ak_quotient(number, steps);
+        block.index[axis] = (number - outer * steps) * step;
+        number = outer;
         block.rows = ak_max(block.rows, ak_min(step, shape[axis] - block.index[axis]));
     }
     find_maxima(job, &block);
@@ -209,10 +211,10 @@ static void plan_blocks(merge_job *job)
         if (shape[axis] >= ak_min(shape[job->row_axis], FEW_ROWS))
             job->row_axis = axis;
     job->width = ak_clamp(shape[job->leading], 1, BLOCK_VALUES);
-    job->height = ak_min(BLOCK_VALUES / job->width, MAX_BLOCK_ROWS);
+    job->height = ak_min(ak_quotient(BLOCK_VALUES, job->width), MAX_BLOCK_ROWS);
     job->blocks = 1;
     for (int32_t axis = 0; axis < job->leading; axis++)
-        job->blocks *= ak_ceil_div(shape[axis], axis == job->row_axis ? job->height : 1);
+        job->blocks *= ak_parts_of(shape[axis], axis == job->row_axis ? job->height : 1);
 }
 
 static attnkit_status run_merge(const ak_call *call, const void *given)
@@ -231,8 +233,8 @@ static attnkit_status run_merge(const ak_call *call, const void *given)
     for (int32_t axis = 0; axis < job.leading; axis++)
         work = ak_size_mul(work, args.out.shape[axis]);
     const int32_t workers = ak_workers_for(call, work);
-    job.blocks_per_task = ak_ceil_div(job.blocks, (int64_t)workers * TASKS_PER_WORKER);
-    ak_parallel_for(call, workers, merge_task, &job, ak_ceil_div(job.blocks, job.blocks_per_task));
+    job.blocks_per_task = ak_parts_of(job.blocks, (int64_t)workers * TASKS_PER_WORKER);
+    ak_parallel_for(call, workers, merge_task, &job, ak_parts_of(job.blocks, job.blocks_per_task));
     return ATTNKIT_OK;
 }
 

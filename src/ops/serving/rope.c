@@ -2,6 +2,7 @@
  * so its rows of the tables are fetched, and converted if need be, a single time. */
 #include "attnkit/serving.h"
 #include "core/args.h"
+#include "core/divide.h"
 #include "core/error.h"
 #include "core/operands.h"
 #include "core/serving_kernels.h"
@@ -203,8 +204,9 @@ static void rope_task(void *opaque, int64_t task, int32_t worker)
     const int64_t *shape = job->args->x.shape;
     const int64_t stop = ak_min((task + 1) * job->tokens_per_task, shape[0] * shape[2]);
     for (int64_t next = task * job->tokens_per_task; next < stop;) {
-        const int64_t token = next % shape[2];
-        token_run run = {next / shape[2], token, token,
+        const int64_t sequence = ak_quotient(next, shape[2]);
+        const int64_t token = next - sequence * shape[2];
+        token_run run = {sequence, token, token,
                          ak_min(PIECE_ROWS, ak_min(stop - next, shape[2] - token))};
         if (ak_present(&job->args->positions)) {
             const attnkit_tensor positions = positions_of(&job->args->positions, run.sequence);
@@ -229,9 +231,9 @@ static attnkit_status run_rope(const ak_call *call, const void *given)
         ak_workers_for(call, ak_size_mul(tokens * args.x.shape[1] * args.x.shape[3],
                                          AK_WORK_PER_BYTE * value_bytes));
     rope_job job = {call->kernels, &args,
-                    workers > 1 ? ak_ceil_div(tokens, (int64_t)workers * TASKS_PER_WORKER)
+                    workers > 1 ? ak_parts_of(tokens, (int64_t)workers * TASKS_PER_WORKER)
                                 : tokens};
-    ak_parallel_for(call, workers, rope_task, &job, ak_ceil_div(tokens, job.tokens_per_task));
+    ak_parallel_for(call, workers, rope_task, &job, ak_parts_of(tokens, job.tokens_per_task));
     return ATTNKIT_OK;
 }
 
