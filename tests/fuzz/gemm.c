@@ -43,9 +43,10 @@ static attnkit_gemm_args make_product(void)
     const int64_t full[RANK] = {fuzz_size(2), fuzz_size(3), fuzz_size(30), fuzz_size(70)};
     const int64_t *shape = full + RANK - rank;
     const int64_t depth = fuzz_size(36);
+    /* Alpha is never infinite: it scales partial sums, whose signs may differ. */
     attnkit_gemm_args a = {
         .out = fuzz_output(fuzz_float_dtype(), rank, shape),
-        .alpha = (float)fuzz_below(5) / 2 - 1, /* finite: it need not scale an empty sum */
+        .alpha = fuzz_rarely() ? NAN : (float)fuzz_below(5) / 2 - 1,
         .beta = fuzz_scalar(),
         .transpose_a = fuzz_flag(),
         .transpose_b = fuzz_flag(),

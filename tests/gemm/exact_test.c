@@ -30,6 +30,7 @@ static void empty_k_runs_the_epilogue(attnkit_context *context)
     attnkit_gemm_args args = gemm_of_ones(2, 3, 0);
     const attnkit_epilogue_step relu = {.op = ATTNKIT_STEP_RELU};
     args.a.data = args.b.data = NULL;
+    args.alpha = NAN; /* has nothing to scale */
     args.bias = test_list(ATTNKIT_F32, VALUES(1, -2, 3));
     gemm_set_epilogue(&args, &relu, 1);
     const double expected[] = {1, 0, 3, 1, 0, 3};

@@ -55,9 +55,11 @@ static double *all_values(const attnkit_tensor *t)
     return values;
 }
 
-static double dot_product(const attnkit_gemm_args *args, const double *a, const double *b,
-                          const int64_t *index)
+/* With K = 0 there is no product for alpha to scale, whatever its value, as in BLAS. */
+static double scaled_product(const attnkit_gemm_args *args, const double *a, const double *b,
+                             const int64_t *index)
 {
+    const double alpha = args->alpha != 0 || args->has_alpha ? args->alpha : 1;
     const int32_t rank = args->out.rank;
     const int64_t m = args->out.shape[rank - 2];
     const int64_t n = args->out.shape[rank - 1];
@@ -73,12 +75,11 @@ static double dot_product(const attnkit_gemm_args *args, const double *a, const 
     for (int64_t p = 0; p < k; p++)
         sum += a[args->transpose_a ? p * m + i : i * k + p] *
                b[args->transpose_b ? j * k + p : p * n + j];
-    return sum;
+    return k > 0 ? alpha * sum : 0;
 }
 
 void ref_gemm(const attnkit_gemm_args *args, double *out, double *const *stored)
 {
-    const double alpha = args->alpha != 0 || args->has_alpha ? args->alpha : 1;
     const double beta = args->beta != 0 || args->has_beta ? args->beta : 1;
     const int32_t rank = args->out.rank;
     double *a = all_values(&args->a);
@@ -86,7 +87,7 @@ void ref_gemm(const attnkit_gemm_args *args, double *out, double *const *stored)
     for (int64_t flat = ref_count(&args->out) - 1; flat >= 0; flat--) {
         int64_t index[ATTNKIT_MAX_RANK];
         ref_unflatten(&args->out, flat, index);
-        double x = alpha * dot_product(args, a, b, index);
+        double x = scaled_product(args, a, b, index);
         if (args->bias.dtype && beta != 0)
             x += beta * ref_get_flat(&args->bias, position(&args->bias, rank, index));
         for (int32_t i = 0; i < args->epilogue_count; i++) {
