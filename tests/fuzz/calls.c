@@ -1,5 +1,7 @@
 #include "fuzz/calls.h"
 
+#include "core/error.h"
+
 attnkit_context *fuzz_context;
 
 void fuzz_choose_context(void)
@@ -13,6 +15,7 @@ void fuzz_choose_context(void)
     fuzz_context = contexts[fuzz_below(256) % (count ? count : 1)];
     test_isa_label = attnkit_isa_name(attnkit_context_isa(fuzz_context));
     CHECK_OK(attnkit_context_set_workspace(fuzz_context, NULL, 0));
+    ak_set_error("none"); /* or an earlier input's message would pass for this one's */
 }
 
 const void *fuzz_hand_over(void *args, size_t size)
