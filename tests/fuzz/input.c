@@ -1,7 +1,5 @@
 #include "fuzz/input.h"
 
-#include "harness/choices.h"
-
 static const uint8_t *next;
 static size_t left;
 
@@ -60,6 +58,6 @@ attnkit_dtype fuzz_cache_dtype(void)
 
 int64_t fuzz_width(attnkit_dtype dtype, int64_t size)
 {
-    const int64_t block = block_of((int32_t)dtype);
+    const int64_t block = test_element_values((int32_t)dtype);
     return (size + block - 1) / block * block;
 }

@@ -1,7 +1,5 @@
 #include "fuzz/views.h"
 
-#include "harness/choices.h"
-
 typedef enum {
     SOUND,
     /* The buffer is made to fit these. */
@@ -77,7 +75,7 @@ typedef struct {
 
 static int64_t elements_along(const attnkit_tensor *t, int32_t axis)
 {
-    const int64_t block = axis == t->rank - 1 ? block_of(t->dtype) : 1;
+    const int64_t block = axis == t->rank - 1 ? test_element_values(t->dtype) : 1;
     return (t->shape[axis] + block - 1) / block;
 }
 
@@ -168,7 +166,7 @@ static void fill(const draft *d, double low, double high)
 {
     rng r = {(uint64_t)buffer_count};
     attnkit_dtype dtype = d->view.dtype;
-    if (block_of((int32_t)dtype) > 1) {
+    if (test_element_values((int32_t)dtype) > 1) {
         /* Any two bytes may be read as a block's scale. */
         dtype = ATTNKIT_F16;
         low = -0.0123;

@@ -9,12 +9,6 @@ static inline bool is_float(int32_t dtype)
     return dtype == ATTNKIT_F32 || dtype == ATTNKIT_F16 || dtype == ATTNKIT_BF16;
 }
 
-/* Values in an element. */
-static inline int64_t block_of(int32_t dtype)
-{
-    return dtype == ATTNKIT_Q8_0 || dtype == ATTNKIT_Q4_0 ? ATTNKIT_QUANT_BLOCK : 1;
-}
-
 static inline attnkit_dtype any_dtype(rng *r)
 {
     return rng_one_in(r, 2) ? rng_float_dtype(r)

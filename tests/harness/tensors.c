@@ -5,14 +5,14 @@
 #include "harness/arena.h"
 #include "reference/values.h"
 
-static int64_t values_per_element(int32_t dtype)
+int64_t test_element_values(int32_t dtype)
 {
     return dtype == ATTNKIT_Q8_0 || dtype == ATTNKIT_Q4_0 ? ATTNKIT_QUANT_BLOCK : 1;
 }
 
 size_t test_element_bytes(int32_t dtype)
 {
-    return (size_t)attnkit_dtype_bytes(dtype, values_per_element(dtype));
+    return (size_t)attnkit_dtype_bytes(dtype, test_element_values(dtype));
 }
 
 attnkit_tensor test_tensor(attnkit_dtype dtype, int32_t rank, const int64_t *shape)
@@ -49,7 +49,7 @@ attnkit_tensor test_tensor_any_layout(rng *r, attnkit_dtype dtype, int32_t rank,
     int64_t origin = 0;
     for (int32_t i = rank - 1; i >= 0; i--) {
         const int32_t axis = order[i];
-        const int64_t count = shape[axis] / (axis == rank - 1 ? values_per_element(t.dtype) : 1);
+        const int64_t count = shape[axis] / (axis == rank - 1 ? test_element_values(t.dtype) : 1);
         const bool padded = rng_one_in(r, i == rank - 1 ? 10 : 3);
         const int64_t stride = span + (padded ? element * rng_int(r, 1, 3) : 0);
         const bool reversed = rng_one_in(r, 10);
@@ -66,7 +66,7 @@ void test_each_element(const attnkit_tensor *t, void (*visit)(const int64_t *ind
                        void *state)
 {
     int64_t index[ATTNKIT_MAX_RANK] = {0};
-    const int64_t step = values_per_element(t->dtype);
+    const int64_t step = test_element_values(t->dtype);
     for (int64_t left = ref_count(t); left > 0; left -= step) {
         visit(index, state);
         for (int32_t axis = t->rank - 1; axis >= 0; axis--) {
@@ -88,7 +88,7 @@ typedef struct {
 static void set_normal(const int64_t *index, void *state)
 {
     const filling *f = state;
-    if (values_per_element(f->target->dtype) == 1) {
+    if (test_element_values(f->target->dtype) == 1) {
         ref_set(f->target, index, rng_normal(f->random));
         return;
     }

@@ -49,7 +49,8 @@ void test_copy_bits(const attnkit_tensor *to, const attnkit_tensor *from);
 void test_each_element(const attnkit_tensor *t, void (*visit)(const int64_t *index, void *state),
                        void *state);
 
-/* Bytes in an element or block. */
+/* Values and bytes in an element or block. */
+int64_t test_element_values(int32_t dtype);
 size_t test_element_bytes(int32_t dtype);
 
 #endif

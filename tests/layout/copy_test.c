@@ -49,7 +49,7 @@ static void check_random_copy(rng *r, attnkit_isa isa, int32_t rank, double byte
     int64_t shape[ATTNKIT_MAX_RANK] = {0};
     pick_shape(r, rank, fmax(bytes / (double)test_element_bytes(dtype), 1), shape);
     if (rank) {
-        shape[rank - 1] *= block_of(dtype);
+        shape[rank - 1] *= test_element_values(dtype);
         shape[rng_int(r, 0, rank - 1)] *= !rng_one_in(r, 40);
     }
     const bool has_bias = is_float(dtype) && rng_one_in(r, 2);
@@ -125,8 +125,8 @@ static void check_streamed_grid(rng *r, const ak_layout_kernels *kernels)
 {
     const attnkit_dtype dtype = any_dtype(r);
     const int64_t columns = rng_one_in(r, 2) ? 16 * rng_int(r, 1, 12) : rng_int(r, 1, 700);
-    const int64_t shape[] = {rng_int(r, 1, 1 + 2000 / columns / block_of(dtype)),
-                             columns * block_of(dtype)};
+    const int64_t shape[] = {rng_int(r, 1, 1 + 2000 / columns / test_element_values(dtype)),
+                             columns * test_element_values(dtype)};
     const attnkit_tensor x = any_input(r, dtype, 2, shape);
     const bool has_bias = is_float(dtype) && rng_one_in(r, 2);
     const attnkit_tensor bias = has_bias ? test_input(r, rng_float_dtype(r), 2, shape) : x;

@@ -15,7 +15,7 @@ static attnkit_tensor any_output(rng *r, attnkit_dtype dtype, int32_t rank, cons
 
 static int64_t any_width(rng *r, attnkit_dtype dtype, int64_t high)
 {
-    return block_of(dtype) * any_size(r, block_of(dtype) > 1 ? 2 : high);
+    return test_element_values(dtype) * any_size(r, test_element_values(dtype) > 1 ? 2 : high);
 }
 
 static void check_split(rng *r, attnkit_isa isa, int64_t rows)
@@ -121,7 +121,8 @@ static void check_round_trips(rng *r, attnkit_isa isa)
     const attnkit_dtype dtype = any_dtype(r);
     const int64_t s = rng_int(r, 1, 9);
     const int64_t h = rng_int(r, 1, 3);
-    const int64_t d = block_of(dtype) * rng_int(r, 1, block_of(dtype) > 1 ? 2 : 33);
+    const int64_t d =
+        test_element_values(dtype) * rng_int(r, 1, test_element_values(dtype) > 1 ? 2 : 33);
 
     const attnkit_tensor packed = noise_input(r, dtype, SHAPE(s, (h + 2) * d));
     const attnkit_tensor q = test_tensor_any_layout(r, dtype, SHAPE(s, h * d));

@@ -32,6 +32,20 @@ static attnkit_tensor uniform(rng *r, int32_t rank, const int64_t *shape, double
     return t;
 }
 
+/* One head over many tokens, with no gates yet. */
+static attnkit_linear_attention_args long_call(rng *r)
+{
+    const int64_t tokens = test_is_reduced() ? test_rounds(20000) : 100000;
+    attnkit_linear_attention_args args = {
+        .struct_size = sizeof args,
+        .out = test_tensor(ATTNKIT_F32, SHAPE(1, 1, tokens, VALUE_DIM)),
+    };
+    args.q = unit_rows(r, tokens);
+    args.k = unit_rows(r, tokens);
+    args.v = uniform(r, SHAPE(1, 1, tokens, VALUE_DIM), -2, 2);
+    return args;
+}
+
 static double error_bound(const regime *g, int64_t tokens, double magnitude)
 {
     const double memory = fmin((double)tokens, 1 / (1 - g->greatest_gate));
@@ -63,17 +77,11 @@ KERNEL_TEST(linear, error_after_100000_tokens_is_within_its_bound)
                                      {0.99997, 0.99997, false},
                                      {1, 1, false},
                                      {1, 1, true}};
-    const int64_t tokens = test_is_reduced() ? test_rounds(20000) : 100000;
     rng r = rng_for_round(0);
-    attnkit_linear_attention_args args = {
-        .struct_size = sizeof args,
-        .q = unit_rows(&r, tokens),
-        .k = unit_rows(&r, tokens),
-        .out = test_tensor(ATTNKIT_F32, SHAPE(1, 1, tokens, VALUE_DIM)),
-        .state_out = test_tensor(ATTNKIT_F32, SHAPE(1, 1, KEY_DIM, VALUE_DIM)),
-        .scale = 1,
-    };
-    args.v = uniform(&r, SHAPE(1, 1, tokens, VALUE_DIM), -2, 2);
+    attnkit_linear_attention_args args = long_call(&r);
+    const int64_t tokens = args.q.shape[2];
+    args.state_out = test_tensor(ATTNKIT_F32, SHAPE(1, 1, KEY_DIM, VALUE_DIM));
+    args.scale = 1;
     const attnkit_tensor beta = uniform(&r, SHAPE(1, 1, tokens), 0, 1);
     double *out = test_doubles_like(&args.out);
     double *state = test_doubles_like(&args.state_out);
@@ -100,15 +108,8 @@ KERNEL_TEST(linear, error_after_100000_tokens_is_within_its_bound)
 /* Each token's multiplier rounds the same way, so a chunk's decay has to come from the logs. */
 KERNEL_TEST(linear, steady_log_decay_does_not_drift_in_a_prefill)
 {
-    const int64_t tokens = test_is_reduced() ? test_rounds(20000) : 100000;
     rng r = rng_for_round(0);
-    attnkit_linear_attention_args args = {
-        .struct_size = sizeof args,
-        .q = unit_rows(&r, tokens),
-        .k = unit_rows(&r, tokens),
-        .out = test_tensor(ATTNKIT_F32, SHAPE(1, 1, tokens, VALUE_DIM)),
-    };
-    args.v = uniform(&r, SHAPE(1, 1, tokens, VALUE_DIM), -2, 2);
+    attnkit_linear_attention_args args = long_call(&r);
     args.log_decay = uniform(&r, SHAPE(1, 1, 1, KEY_DIM), -1e-4, -1e-5);
     check_linear_call(test_context(isa, 1), &args);
     args.log_decay = uniform(&r, SHAPE(1, 1, 1, 1), -1e-4, -1e-4);

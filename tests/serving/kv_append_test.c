@@ -28,7 +28,7 @@ static void random_pair(rng *r, const int64_t *pool, int64_t tokens, attnkit_ten
                         attnkit_tensor *rows)
 {
     const attnkit_dtype dtype = cache_dtype(r);
-    const int64_t width = block_of(dtype) * any_size(r, is_float(dtype) ? 40 : 3);
+    const int64_t width = test_element_values(dtype) * any_size(r, is_float(dtype) ? 40 : 3);
     *cache = test_tensor_any_layout(r, dtype, SHAPE(pool[0], pool[1], pool[2], width));
     *rows = test_input(r, rng_one_in(r, 8) ? dtype : rng_float_dtype(r),
                        SHAPE(1, pool[1], tokens, width));
