@@ -75,7 +75,7 @@ nb::object attention(nb::handle q, nb::handle k, nb::handle v, nb::handle mask, 
                      nb::handle q_starts, nb::handle kv_starts, nb::handle page_table,
                      nb::handle kv_format)
 {
-    Call call;
+    Call call({"q_offsets", "q_offset"});
     attnkit_attention_args args{};
     const KvFormats formats = to_kv_formats(kv_format);
     args.q = call.input("q", q);

@@ -54,7 +54,10 @@ Description describe(const Framework &framework, const char *name, nb::handle ar
                      attnkit_dtype format)
 {
     Description found = framework.describe(name, array);
-    if (format != ATTNKIT_NONE) {
+    if (format == ATTNKIT_F32) {
+        if (found.view.dtype != ATTNKIT_F32)
+            refuse_dtype(name, array, "float32");
+    } else if (format != ATTNKIT_NONE) {
         if (found.view.dtype != DTYPE_BYTES)
             refuse_dtype(name, array, "uint8, since kv_format is given");
         view_as_blocks(name, found, format);
@@ -159,7 +162,7 @@ attnkit_tensor Call::result(const char *name, nb::object &array, int32_t dtype, 
 
 void Call::finish(attnkit_status status) const
 {
-    check(status);
+    check(status, alias);
     for (const nb::object &array : written)
         find_framework(array)->mark_written(array);
 }

@@ -25,9 +25,13 @@ bool is_array(nb::handle value);
 class Call
 {
   public:
+    /* Messages name `renamed` as Python does. */
+    explicit Call(Alias renamed = {}) : alias(renamed) {}
+
     /* An array that is read. It is copied only if its memory does not hold its values in native,
      * aligned form. With a quantised `format`, it is uint8 with whole blocks along its last axis.
-     * The first array given to a Call sets the kind of its results. */
+     * With ATTNKIT_F32, it is float32. The first array given to a Call sets the kind of its
+     * results. */
     attnkit_tensor input(const char *name, nb::handle array, attnkit_dtype format = ATTNKIT_NONE);
 
     /* Inputs that may also be numbers, nested sequences, or arrays of any integer dtype (indices)
@@ -73,6 +77,7 @@ class Call
     nb::handle keep(nb::object temporary);
     void finish(attnkit_status status) const;
 
+    Alias alias;
     const Framework *result_framework = nullptr;
     std::vector<nb::object> temporaries;
     std::vector<nb::object> written;

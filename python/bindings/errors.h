@@ -19,15 +19,23 @@ template <typename... Values>
     throw nb::python_error();
 }
 
+/* An argument that has another name in C. */
+struct Alias {
+    const char *in_c, *in_python;
+};
+
 /* Raises the library's message unless `status` is OK. */
-inline void check(attnkit_status status)
+inline void check(attnkit_status status, Alias alias = {})
 {
     if (status == ATTNKIT_OK)
         return;
     PyObject *type = status == ATTNKIT_ERROR_DTYPE    ? PyExc_TypeError
                      : status == ATTNKIT_ERROR_MEMORY ? PyExc_MemoryError
                                                       : PyExc_ValueError;
-    fail(type, "%s", attnkit_last_error());
+    nb::object message = nb::str(attnkit_last_error());
+    if (alias.in_c)
+        message = message.attr("replace")(alias.in_c, alias.in_python);
+    fail(type, "%S", message.ptr());
 }
 
 /* Owns the new reference that a C API function returned, or raises that function's error. */

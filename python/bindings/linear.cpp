@@ -9,6 +9,8 @@ namespace ak
 namespace
 {
 
+constexpr Alias STATE = {"state_in", "state"};
+
 int64_t count_sequences(const attnkit_tensor &q_starts, int64_t batch)
 {
     return q_starts.dtype == ATTNKIT_NONE ? batch : std::max<int64_t>(q_starts.shape[0] - 1, 0);
@@ -18,8 +20,9 @@ int64_t count_sequences(const attnkit_tensor &q_starts, int64_t batch)
 attnkit_tensor final_state(Call &call, nb::object &state_out, nb::handle state_slots,
                            std::initializer_list<int64_t> shape)
 {
-    return state_slots.is_none() ? call.result("state_out", state_out, ATTNKIT_F32, shape)
-                                 : call.output("state_out", state_out);
+    return state_out.is_none() && state_slots.is_none()
+               ? call.result("state_out", state_out, ATTNKIT_F32, shape)
+               : call.output("state_out", state_out, ATTNKIT_F32);
 }
 
 nb::object linear_attention(nb::handle q, nb::handle k, nb::handle v, nb::handle decay,
@@ -28,7 +31,7 @@ nb::object linear_attention(nb::handle q, nb::handle k, nb::handle v, nb::handle
                             nb::handle q_starts, nb::handle state_slots, nb::object out,
                             nb::object state_out)
 {
-    Call call;
+    Call call(STATE);
     attnkit_linear_attention_args args{};
     args.q = call.input("q", q);
     args.k = call.input("k", k);
@@ -36,7 +39,7 @@ nb::object linear_attention(nb::handle q, nb::handle k, nb::handle v, nb::handle
     args.decay = call.input("decay", decay);
     args.log_decay = call.input("log_decay", log_decay);
     args.beta = call.input("beta", beta);
-    args.state_in = call.input("state", state);
+    args.state_in = call.input("state", state, ATTNKIT_F32);
     args.q_starts = call.indices("q_starts", q_starts);
     args.state_slots = call.indices("state_slots", state_slots);
     args.has_scale = !scale.is_none();
@@ -59,12 +62,12 @@ nb::object causal_conv(nb::handle x, nb::handle weight, nb::handle bias, nb::han
                        nb::handle activation, nb::handle q_starts, nb::handle state_slots,
                        nb::object out, nb::object state_out)
 {
-    Call call;
+    Call call(STATE);
     attnkit_causal_conv_args args{};
     args.x = call.input("x", x);
     args.weight = call.input("weight", weight);
     args.bias = call.input("bias", bias);
-    args.state_in = call.input("state", state);
+    args.state_in = call.input("state", state, ATTNKIT_F32);
     args.q_starts = call.indices("q_starts", q_starts);
     args.state_slots = call.indices("state_slots", state_slots);
     if (!activation.is_none())
