@@ -40,6 +40,9 @@ plain_suite = build/$1/tests/attnkit_plain_tests $(call selection,$2)
 test%: export OMP_WAIT_POLICY := passive
 emulated := ATTNKIT_TEST_EFFORT=$(EMULATED_EFFORT)
 
+# An initialiser need not zero padding, so a later field could not take its place.
+no_padding := -fsyntax-only -Wpadded -Werror -Iinclude -xc include/attnkit/attnkit.h
+
 arm64_options := --toolchain cmake/toolchains/aarch64.cmake \
 	-DATTNKIT_SYSROOT=$(SYSROOTS)/sysroot-arm64 -DATTNKIT_PLAIN_TESTS=ON
 armv7_options := --toolchain cmake/toolchains/armv7.cmake \
@@ -89,6 +92,7 @@ endif
 
 test-armv7: $(SYSROOTS)/sysroot-armhf
 	@$(packages) build armhf qemu
+	arm-linux-gnueabihf-gcc $(no_padding)
 	$(call build,armv7,$(armv7_options),attnkit_plain_tests)
 	ATTNKIT_TEST_ISA=neon QEMU_CPU=cortex-a15 $(call qemu,qemu-arm,armhf) \
 		$(call plain_suite,armv7,$(FILTER))
@@ -96,8 +100,9 @@ test-armv7: $(SYSROOTS)/sysroot-armhf
 		$(call plain_suite,armv7,$(FILTER))
 
 # Distributions ship SLEEF as a shared library only, so this has the scalar kernels.
+# docs/building.md has the steps for NEON.
 static_options := -DBUILD_TESTING=OFF -DATTNKIT_EXAMPLES=ON -DATTNKIT_OPENMP=OFF -DATTNKIT_SIMD=OFF \
-	-DCMAKE_BUILD_TYPE=MinSizeRel -DCMAKE_EXE_LINKER_FLAGS=-static
+	-DCMAKE_BUILD_TYPE=MinSizeRel '-DCMAKE_EXE_LINKER_FLAGS=-static -Wl,--gc-sections'
 test-static: $(SYSROOTS)/sysroot-armhf
 	@$(packages) build armhf qemu
 	$(call build,static,$(armv7_options) $(static_options),no_heap)
@@ -188,6 +193,7 @@ abi = $(call build,abi,-DBUILD_TESTING=OFF -DBUILD_SHARED_LIBS=ON -DATTNKIT_SIMD
 	-DCMAKE_C_COMPILER=gcc -DCMAKE_BUILD_TYPE=Debug) && scripts/abi $1 build/abi
 test-abi:
 	@$(packages) build abi
+	gcc $(no_padding)
 	$(call abi,check)
 
 abi-baseline:

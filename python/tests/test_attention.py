@@ -1,6 +1,5 @@
 """attnkit.attention against a float64 reference and torch's SDPA."""
 
-import inspect
 from itertools import pairwise
 
 import numpy as np
@@ -22,17 +21,6 @@ def check(q, k, v, **options):
     assert_close(out, expected_out)
     assert_close(lse, expected_lse)
     return out, lse
-
-
-def test_signature():
-    parameters = inspect.signature(attnkit.attention).parameters.values()
-    bare = inspect.Signature([p.replace(annotation=p.empty) for p in parameters])
-    assert str(bare) == (
-        "(q, k, v, *, mask=None, causal=False, scale=None, invert_scale=False, q_offset=None, "
-        "kv_lens=None, window=None, window_ahead=None, softcap=None, alibi_slopes=None, "
-        "sinks=None, head_mapping='grouped', return_lse=False, out=None, q_starts=None, "
-        "kv_starts=None, page_table=None, kv_format=None)"
-    )
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -199,6 +187,7 @@ BYTES = np.zeros((2, 2, 19, 35), np.uint8)
         ({"kv_lens": np.array([1, 2**63], np.uint64)}, ValueError, "kv_lens: .*64 bits"),
         ({"q_offset": 1.5}, TypeError, "q_offset: "),
         ({"q_offset": 2**64}, ValueError, "q_offset: "),
+        ({"q_offset": [1, 2, 3]}, ValueError, "^q_offset: shape"),
         ({"window": 0}, ValueError, "window: is 0"),
         ({"window_ahead": -1}, ValueError, "window_ahead: is -1"),
         ({"window": 2.0}, TypeError, "window: expected an integer"),

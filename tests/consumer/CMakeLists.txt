@@ -4,7 +4,10 @@ project(consumer LANGUAGES CXX)
 
 if(ATTNKIT_SOURCE)
   set(before "${CMAKE_BUILD_TYPE} ${CMAKE_CXX_FLAGS}")
-  add_subdirectory(${ATTNKIT_SOURCE} attnkit)
+  # This ends in add_subdirectory, and so tests that too.
+  include(FetchContent)
+  FetchContent_Declare(attnkit SOURCE_DIR ${ATTNKIT_SOURCE})
+  FetchContent_MakeAvailable(attnkit)
   get_directory_property(added COMPILE_OPTIONS)
   if(added OR DEFINED BUILD_TESTING OR NOT before STREQUAL "${CMAKE_BUILD_TYPE} ${CMAKE_CXX_FLAGS}")
     message(FATAL_ERROR "attnkit changed its parent's settings")
