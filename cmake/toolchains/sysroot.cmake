@@ -2,6 +2,7 @@
 
 set(CMAKE_SYSTEM_NAME Linux)
 set(CMAKE_C_COMPILER ${triple}-gcc)
+set(CMAKE_CXX_COMPILER ${triple}-g++)
 
 # The PATH type makes a relative -D value absolute. try_compile reads this file again without the
 # cache, so the value has to be forwarded.
@@ -18,8 +19,10 @@ set(CMAKE_FIND_ROOT_PATH_MODE_LIBRARY ONLY)
 set(CMAKE_FIND_ROOT_PATH_MODE_INCLUDE ONLY)
 set(CMAKE_FIND_ROOT_PATH_MODE_PACKAGE ONLY)
 set(ENV{PKG_CONFIG_PATH} "")
-set(ENV{PKG_CONFIG_LIBDIR}
-  "${CMAKE_SYSROOT}/usr/lib/${triple}/pkgconfig:${CMAKE_SYSROOT}/usr/lib/pkgconfig")
+# /usr/local first, where cmake/pinned installs.
+string(JOIN : pkg_config_folders "${CMAKE_SYSROOT}/usr/local/lib/pkgconfig"
+  "${CMAKE_SYSROOT}/usr/lib/${triple}/pkgconfig" "${CMAKE_SYSROOT}/usr/lib/pkgconfig")
+set(ENV{PKG_CONFIG_LIBDIR} "${pkg_config_folders}")
 set(ENV{PKG_CONFIG_SYSROOT_DIR} "${CMAKE_SYSROOT}")
 
 set(CMAKE_CROSSCOMPILING_EMULATOR ${qemu} -L "${CMAKE_SYSROOT}")
