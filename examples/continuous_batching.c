@@ -16,6 +16,7 @@
 #include <attnkit/attnkit.h>
 
 #include "reference/attention.h"
+#include "require.h"
 #include "thread_pool.h"
 
 /* A token's packed row holds its query heads, then its key heads, then its value heads. */
@@ -54,16 +55,6 @@ typedef struct {
     int32_t positions[MAX_ROWS], slots[MAX_ROWS];
     int32_t q_starts[MAX_ACTIVE + 1], kv_lens[MAX_ACTIVE], page_table[MAX_ACTIVE][MAX_PAGES];
 } server;
-
-static void require(bool condition, const char *reason)
-{
-    if (!condition) {
-        (void)fprintf(stderr, "continuous_batching: %s\n", reason);
-        exit(EXIT_FAILURE);
-    }
-}
-
-static void check(attnkit_status status) { require(status == ATTNKIT_OK, attnkit_last_error()); }
 
 static void *allocate(int64_t count, size_t size)
 {

@@ -4,19 +4,13 @@
 #include <stdlib.h>
 #include <time.h>
 
-#include "attnkit/attnkit.h"
+#include <attnkit/attnkit.h>
+
 #include "reference/attention.h"
 #include "reference/values.h"
+#include "require.h"
 
 enum { HEADS = 8, KV_HEADS = 2, HEAD_SIZE = 64 };
-
-static void require(bool condition, const char *reason)
-{
-    if (!condition) {
-        (void)fprintf(stderr, "demo: %s\n", reason);
-        exit(EXIT_FAILURE);
-    }
-}
 
 static attnkit_tensor random_tensor(attnkit_dtype dtype, int64_t heads, int64_t tokens)
 {
@@ -44,7 +38,7 @@ static double best_seconds(attnkit_context *context, const attnkit_attention_arg
     const double deadline = now() + 0.15;
     do {
         const double start = now();
-        require(attnkit_attention(context, args) == ATTNKIT_OK, attnkit_last_error());
+        check(attnkit_attention(context, args));
         best = fmin(best, now() - start);
     } while (now() < deadline);
     return best;
@@ -55,7 +49,7 @@ static void show_isa(attnkit_isa isa, const attnkit_attention_args *args, const 
 {
     const attnkit_context_options options = {.struct_size = sizeof options, .isa = (int32_t)isa};
     attnkit_context *context;
-    require(attnkit_context_create(&options, &context) == ATTNKIT_OK, attnkit_last_error());
+    check(attnkit_context_create(&options, &context));
     float *out = args->out.data;
     for (int64_t i = 0; i < ref_count(&args->out); i++)
         out[i] = NAN;

@@ -4,11 +4,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "attnkit/attnkit.h"
+#include <attnkit/attnkit.h>
+
 #include "reference/attention.h"
 #include "reference/gemm.h"
 #include "reference/layout.h"
 #include "reference/values.h"
+#include "require.h"
 
 enum { BATCH = 2, TOKENS = 37, HEADS = 4, HEAD_SIZE = 24, WIDTH = HEADS * HEAD_SIZE, PARTS = 3 };
 
@@ -24,16 +26,6 @@ typedef struct {
 
 static void *allocations[32];
 static int allocation_count;
-
-static void require(bool condition, const char *reason)
-{
-    if (!condition) {
-        (void)fprintf(stderr, "layer: %s\n", reason);
-        exit(EXIT_FAILURE);
-    }
-}
-
-static void check(attnkit_status status) { require(status == ATTNKIT_OK, attnkit_last_error()); }
 
 static void *allocate(size_t count, size_t size)
 {
