@@ -78,7 +78,7 @@ static bool check_product(attnkit_gemm_args *a, const attnkit_pack_weights_args 
     fuzz_give_workspace(attnkit_gemm_workspace_size(fuzz_context, given, &size), &size);
     if (!fuzz_accepted(attnkit_gemm(fuzz_context, given)))
         return false;
-    if (weights) {
+    if (weights && a->packed_b) { /* a short struct may have cut it off */
         a->b = weights->b;
         a->transpose_b = weights->transpose_b;
     }
