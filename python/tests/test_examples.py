@@ -9,7 +9,9 @@ import pytest
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
-@pytest.mark.parametrize("command", ["real_models.py --rounds 1", "paged_generation.py"])
+@pytest.mark.parametrize(
+    "command", ["real_models.py --rounds 1", "paged_generation.py", "minilm.py"]
+)
 def test_example_passes(command):
     pytest.importorskip("transformers")
     script, *arguments = command.split()
