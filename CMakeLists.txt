@@ -47,8 +47,7 @@ target_link_libraries(attnkit PRIVATE ${attnkit_dependencies})
 # The interface only grows, so the soname never changes with a minor version.
 set_target_properties(attnkit PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
-# Keeps cpu_features' unprefixed symbols out of the shared library's exports.
-target_link_options(attnkit PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--exclude-libs,ALL>)
+attnkit_hide_static_libraries(attnkit)
 
 if(ATTNKIT_INSTALL)
   include(cmake/Install.cmake)

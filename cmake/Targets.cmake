@@ -60,3 +60,9 @@ function(attnkit_compile_for_isa target isa)
     target_link_libraries(${target} PRIVATE PkgConfig::Sleef)
   endif()
 endfunction()
+
+# Keeps cpu_features' unprefixed symbols out of a shared object's exports, since another in the
+# process may hold its own copy.
+function(attnkit_hide_static_libraries target)
+  target_link_options(${target} PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--exclude-libs,ALL>)
+endfunction()

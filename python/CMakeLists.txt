@@ -13,8 +13,7 @@ target_link_libraries(attnkit_python PRIVATE attnkit Python::NumPy)
 set_target_properties(attnkit_python PROPERTIES CXX_STANDARD 17 CXX_EXTENSIONS OFF)
 target_compile_options(attnkit_python PRIVATE
   -Wall -Wextra -Wshadow $<$<BOOL:${ATTNKIT_WERROR}>:-Werror>)
-# Another module in the process may hold its own cpu_features.
-target_link_options(attnkit_python PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--exclude-libs,ALL>)
+attnkit_hide_static_libraries(attnkit_python)
 
 # Links to the Python sources make this build folder an importable package root.
 set(package ${CMAKE_CURRENT_BINARY_DIR}/attnkit)

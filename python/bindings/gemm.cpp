@@ -61,11 +61,6 @@ int32_t to_step_op(const char *name, nb::handle value)
          known.c_str());
 }
 
-bool is_list_or_tuple(nb::handle value)
-{
-    return PyTuple_Check(value.ptr()) || PyList_Check(value.ptr());
-}
-
 /* `parts` is a step's name, then its operand if it has one. */
 attnkit_epilogue_step to_step(Call &call, const char *name, const nb::tuple &parts)
 {

@@ -27,7 +27,7 @@ std::array<nb::object, 3> three_outputs(nb::handle out)
 {
     if (out.is_none())
         return {nb::none(), nb::none(), nb::none()};
-    if (!nb::isinstance<nb::tuple>(out) && !nb::isinstance<nb::list>(out))
+    if (!is_list_or_tuple(out))
         fail(PyExc_TypeError, "out: expected a tuple (q, k, v), got %s", type_of(out));
     if (nb::len(out) != 3)
         fail(PyExc_ValueError, "out: has %zu entries; expected (q, k, v)", nb::len(out));

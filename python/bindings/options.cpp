@@ -81,7 +81,7 @@ static attnkit_dtype to_kv_format(nb::handle format)
 
 KvFormats to_kv_formats(nb::handle kv_format)
 {
-    if (!PyTuple_Check(kv_format.ptr()) && !PyList_Check(kv_format.ptr())) {
+    if (!is_list_or_tuple(kv_format)) {
         const attnkit_dtype both = to_kv_format(kv_format);
         return {both, both};
     }

@@ -10,6 +10,11 @@
 namespace ak
 {
 
+inline bool is_list_or_tuple(nb::handle value)
+{
+    return PyTuple_Check(value.ptr()) || PyList_Check(value.ptr());
+}
+
 /* These take Python and NumPy scalars, and arrays of rank 0. */
 bool to_bool(const char *name, nb::handle value);
 int64_t to_int(const char *name, nb::handle value);
