@@ -168,6 +168,8 @@ static void bad_serving(void)
     REFUSED(ARGUMENT, "q_starts: runs from 0 to 2");
     args.q_starts = test_list(ATTNKIT_I32, VALUES(0, 3));
     REFUSED(SHAPE, "page_table: shape");
+    args.q_starts.shape[0] = 0;
+    REFUSED(SHAPE, "q_starts: is empty");
     args.q.shape[0] = 2;
     REFUSED(SHAPE, "q: batch is 2; with q_starts");
     args.mask = test_tensor(ATTNKIT_BOOL, SHAPE(3, 9));
