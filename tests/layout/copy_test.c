@@ -121,6 +121,19 @@ KERNEL_TEST(copy, random_views)
 }
 
 /* Only calls of tens of megabytes stream, so small cases go to that path directly. */
+static void check_streamed(const ak_layout_kernels *kernels, attnkit_tensor x, attnkit_tensor bias,
+                           attnkit_tensor out)
+{
+    const attnkit_tensor expected = tensor_like(&out);
+    ref_copy(&(attnkit_copy_args){.x = x, .bias = bias, .out = expected});
+    const ak_grid grids[] = {ak_grid_of(&out, out.data, 0), ak_grid_of(&x, x.data, 0),
+                             ak_grid_of(bias.dtype ? &bias : &x, bias.data, 0)};
+    ak_stream_grid(kernels, &grids[0], &grids[1], bias.dtype ? &grids[2] : NULL, out.shape[0],
+                   ak_axis_elements(&out, 1));
+    kernels->end_streaming();
+    CHECK_SAME_BITS(&out, &expected);
+}
+
 static void check_streamed_grid(rng *r, const ak_layout_kernels *kernels)
 {
     const attnkit_dtype dtype = any_dtype(r);
@@ -129,15 +142,8 @@ static void check_streamed_grid(rng *r, const ak_layout_kernels *kernels)
                              columns * test_element_values(dtype)};
     const attnkit_tensor x = any_input(r, dtype, 2, shape);
     const bool has_bias = is_float(dtype) && rng_one_in(r, 2);
-    const attnkit_tensor bias = has_bias ? test_input(r, rng_float_dtype(r), 2, shape) : x;
-    const attnkit_tensor out = test_tensor_any_layout(r, target_dtype(r, dtype), 2, shape);
-    const attnkit_tensor expected = tensor_like(&out);
-    ref_copy(&(attnkit_copy_args){.x = x, .bias = has_bias ? bias : none, .out = expected});
-    const ak_grid grids[] = {ak_grid_of(&out, out.data, 0), ak_grid_of(&x, x.data, 0),
-                             ak_grid_of(&bias, bias.data, 0)};
-    ak_stream_grid(kernels, &grids[0], &grids[1], has_bias ? &grids[2] : NULL, shape[0], columns);
-    kernels->end_streaming();
-    CHECK_SAME_BITS(&out, &expected);
+    const attnkit_tensor bias = has_bias ? test_input(r, rng_float_dtype(r), 2, shape) : none;
+    check_streamed(kernels, x, bias, test_tensor_any_layout(r, target_dtype(r, dtype), 2, shape));
     arena_reset();
 }
 
@@ -154,18 +160,25 @@ static void check_streamed_rows(rng *r, const ak_layout_kernels *kernels)
     const attnkit_tensor margins[] = {
         attnkit_tensor_slice(padded, 1, 0, start),
         attnkit_tensor_slice(padded, 1, start + columns, columns + 64)};
-    const attnkit_tensor expected = tensor_like(&out);
-    const bool has_bias = rng_one_in(r, 2);
     test_fill_normal(r, &x);
     test_fill_normal(r, &bias);
-    ref_copy(&(attnkit_copy_args){.x = x, .bias = has_bias ? bias : none, .out = expected});
-    const ak_grid grids[] = {ak_grid_of(&out, out.data, 0), ak_grid_of(&x, x.data, 0),
-                             ak_grid_of(&bias, bias.data, 0)};
-    ak_stream_grid(kernels, &grids[0], &grids[1], has_bias ? &grids[2] : NULL, 2, columns);
-    kernels->end_streaming();
-    CHECK_SAME_BITS(&out, &expected);
+    check_streamed(kernels, x, rng_one_in(r, 2) ? bias : none, out);
     CHECK_UNTOUCHED(&margins[0]);
     CHECK_UNTOUCHED(&margins[1]);
+    arena_reset();
+}
+
+/* Into rows that start on cache lines, which are written in strips. */
+static void check_streamed_transpose(rng *r, const ak_layout_kernels *kernels)
+{
+    const int64_t rows = rng_int(r, 1, 70);
+    const int64_t columns = 32 * rng_int(r, 1, 3);
+    const attnkit_tensor stored = test_tensor(rng_float_dtype(r), SHAPE(columns, rows));
+    const attnkit_tensor x = attnkit_tensor_transpose(stored, 0, 1);
+    const attnkit_tensor bias = test_input(r, rng_float_dtype(r), SHAPE(rows, columns));
+    test_fill_normal(r, &x);
+    check_streamed(kernels, x, rng_one_in(r, 2) ? bias : none,
+                   test_tensor(rng_float_dtype(r), 2, x.shape));
     arena_reset();
 }
 
@@ -189,6 +202,8 @@ KERNEL_TEST(copy, past_the_caches)
         check_streamed_grid(&r, kernels);
         if (round % 2 == 0)
             check_streamed_rows(&r, kernels);
+        if (round % 4 == 1)
+            check_streamed_transpose(&r, kernels);
     }
     check_large_transpose(isa, test_is_reduced() ? 304 : 2064);
 }

@@ -10,7 +10,7 @@ enum {
     LONG_RUN_BYTES = 1024, /* from here on, a run's two ragged lines matter little */
     ALIASING_BYTES = 1024,
     STREAM_PIECE_BYTES = 2048, /* short, so that reads and writes overlap */
-    STREAM_ROW_BYTES = 256,    /* of a transposed piece */
+    STREAM_ROW_BYTES = 256,    /* of a piece of a strided x */
     NARROW_COLUMNS = 8,        /* rows below this are packed end to end, to fill the vectors */
 };
 
@@ -121,6 +121,19 @@ static void stream_piece(const ak_layout_kernels *kernels, const ak_grid *out, c
         kernels->stream(out, &staged, rows, staged.row_stride);
 }
 
+/* Rows of `width` elements that fill a piece. */
+static int64_t piece_height(const ak_grid *out, int64_t width)
+{
+    return ak_quotient(STREAM_PIECE_BYTES, width * out->column_stride);
+}
+
+static void stream_strip(const ak_layout_kernels *kernels, const ak_grid *out, const ak_grid *x,
+                         const ak_grid *bias, int64_t rows, int64_t columns)
+{
+    in_pieces(stream_piece, piece_height(out, columns), columns, kernels, out, x, bias, rows,
+              columns);
+}
+
 static bool is_aligned(const ak_grid *grid, int64_t alignment)
 {
     return (((uintptr_t)grid->data | (uintptr_t)grid->row_stride) & (uintptr_t)(alignment - 1)) ==
@@ -139,14 +152,21 @@ static void stream_through_stage(const ak_layout_kernels *kernels, const ak_grid
                                  const ak_grid *x, const ak_grid *bias, int64_t rows,
                                  int64_t columns)
 {
-    const int64_t bytes = out->column_stride;
-    const int64_t row_bytes = ak_grid_is_dense(x) ? STREAM_PIECE_BYTES : STREAM_ROW_BYTES;
-    const int64_t width = ak_min(columns, ak_quotient(row_bytes, bytes));
-    if (fills_lines(out, rows, width))
-        in_pieces(stream_piece, ak_quotient(STREAM_PIECE_BYTES, width * bytes), width, kernels, out,
-                  x, bias, rows, columns);
-    else
+    /* A transpose goes down strips one line of `out` wide. Each column of a strip is a run of x,
+     * and the CPU's prefetcher follows no more than 16 to 32 of those. */
+    const bool in_strips = !ak_grid_is_dense(x) && x->row_stride == ak_element_bytes(x->dtype) &&
+                           is_aligned(out, AK_CACHE_LINE);
+    const int64_t row_bytes = in_strips             ? AK_CACHE_LINE
+                              : ak_grid_is_dense(x) ? STREAM_PIECE_BYTES
+                                                    : STREAM_ROW_BYTES;
+    const int64_t width = ak_min(columns, ak_quotient(row_bytes, out->column_stride));
+    if (!fills_lines(out, rows, width))
         ak_copy_grid(kernels, out, x, bias, rows, columns);
+    else if (in_strips)
+        in_pieces(stream_strip, rows, width, kernels, out, x, bias, rows, columns);
+    else
+        in_pieces(stream_piece, piece_height(out, width), width, kernels, out, x, bias, rows,
+                  columns);
 }
 
 void ak_stream_grid(const ak_layout_kernels *kernels, const ak_grid *out, const ak_grid *x,
