@@ -1,7 +1,39 @@
 #include "avx512/vec.h"
 
 /* 24 sums from 11 loads, of the 32 registers. */
-enum { WIDE_ROWS = 8, WIDE_VECS = 3, NARROW_SUMS = 16, MAX_NARROW_ROWS = 20 };
+enum { WIDE_ROWS = 8, WIDE_VECS = 3, NARROW_SUMS = 16, MAX_NARROW_ROWS = 24 };
+#define NARROW_WIDTH 8
+
+#define HAS_STORE_SCORES
+
+/* The totals of four vectors' 128-bit quarters, side by side in each quarter. Shuffles have only
+ * one port, so a blend stands in for one where it can. */
+AK_INLINE vec sum_quarters(const vec x[4])
+{
+    vec pairs[2];
+    AK_UNROLLED_FOR (i, 2)
+        pairs[i] = vec_add(_mm512_mask_blend_ps(0xCCCC, x[i], x[i + 2]),
+                           _mm512_shuffle_ps(x[i], x[i + 2], 0x4E));
+    return vec_add(_mm512_mask_moveldup_ps(pairs[0], 0xAAAA, pairs[1]),
+                   _mm512_mask_movehdup_ps(pairs[1], 0x5555, pairs[0]));
+}
+
+AK_INLINE vec add_quarter_pairs(vec a, vec b)
+{
+    return vec_add(_mm512_shuffle_f32x4(a, b, 0x88), _mm512_shuffle_f32x4(a, b, 0xDD));
+}
+
+/* Sixteen totals fill a vector, so no step of their sum wastes lanes. */
+AK_INLINE void store_scores(float *scores, const vec *sums, int64_t count)
+{
+    if (count == 8) {
+        vec_store_sums8(scores, sums);
+        return;
+    }
+    const vec low = add_quarter_pairs(sum_quarters(sums), sum_quarters(sums + 4));
+    const vec high = add_quarter_pairs(sum_quarters(sums + 8), sum_quarters(sums + 12));
+    vec_store(scores, add_quarter_pairs(low, high));
+}
 
 #include "generic/attention.h"
 

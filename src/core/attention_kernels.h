@@ -3,8 +3,8 @@
  * A panel's rows share a KV head. Its `width` is their number, padded to what the kernels take:
  *   wide    a multiple of the vector length, with rows across the lanes. Keys and values are
  *           f32 rows, each element broadcast to all rows. For prefill.
- *   narrow  1, 2 or 4, with the head dimension across the lanes. Keys and values are read in place
- *           and converted in registers. For decode.
+ *   narrow  a power of two, with the head dimension across the lanes. Keys and values are read in
+ *           place and converted in registers. For decode.
  *
  * Scores are [key][width] for both, so every pass between QK and PV exists once. A panel narrower
  * than a vector has several keys in each. */
@@ -14,7 +14,6 @@
 #include "core/prefetch.h"
 
 #define AK_MAX_PANEL_WIDTH INT64_C(48)
-#define AK_NARROW_WIDTH INT64_C(4)
 #define AK_MAX_NARROW_PANELS INT64_C(5)
 #define AK_KEY_BLOCK INT64_C(64)
 #define AK_MAX_KEY_BLOCK INT64_C(128) /* for wide panels without a mask */
@@ -27,11 +26,11 @@ typedef struct {
     int64_t width;
     bool narrow;
     int64_t key_size, value_size;
-    /* Narrow: [width][padded key_size]. Wide: [padded key_size][width]. Scaled already. */
+    /* Narrow: [padded key_size / lanes][width][lanes]. Wide: [padded key_size][width]. Scaled. */
     float *queries;
     /* The running softmax of each row: its largest score, the sum of e^(score - largest), and the
      * values weighted likewise. The first two are "per lane": max(width, lanes) floats, in which
-     * the rows repeat. `weighted` is laid out like `queries`. */
+     * the rows repeat. `weighted` is [width][padded value_size], or if wide its transpose. */
     float *largest, *sum, *weighted;
 } ak_panel;
 
@@ -59,6 +58,7 @@ typedef struct {
 typedef struct ak_attention_kernels {
     int64_t lanes;
     int64_t wide_width;      /* of a full wide panel */
+    int64_t narrow_width;    /* of a full narrow panel */
     int64_t wide_block_keys; /* AK_KEY_BLOCK or AK_MAX_KEY_BLOCK */
     int64_t max_narrow_rows; /* with more rows per KV head than this, wide panels are faster */
 

@@ -19,13 +19,17 @@
 #define AK_INLINE static inline __attribute__((always_inline))
 #endif
 
-/* A loop over a constant count, unrolled fully so that the arrays it indexes become registers. */
+/* A loop over a constant count is unrolled fully so that the arrays it indexes become registers.
+ * Unrolling any loop twice halves the cost of its counters. */
 #if defined(AK_COMPACT_CODE)
 #define AK_UNROLL_FULLY
+#define AK_UNROLL_TWICE
 #elif defined(__clang__)
 #define AK_UNROLL_FULLY _Pragma("clang loop unroll(full)")
+#define AK_UNROLL_TWICE _Pragma("clang loop unroll_count(2)")
 #else
 #define AK_UNROLL_FULLY _Pragma("GCC unroll 32")
+#define AK_UNROLL_TWICE _Pragma("GCC unroll 2")
 #endif
 // NOLINTNEXTLINE(bugprone-macro-parentheses): `i` is a declarator.
 #define AK_UNROLLED_FOR(i, count) AK_UNROLL_FULLY for (int64_t i = 0; i < (count); i++)

@@ -8,6 +8,15 @@
 #include "core/attention_kernels.h"
 #include "generic/storage.h"
 
+#ifndef HAS_STORE_SCORES
+/* scores[i] = the sum of sums[i]'s lanes, for a constant `count` of 8 or 16. */
+AK_INLINE void store_scores(float *scores, const vec *sums, int64_t count)
+{
+    AK_UNROLLED_FOR (i, count / 8)
+        vec_store_sums8(scores + 8 * i, sums + 8 * i);
+}
+#endif
+
 /* Each key in a tile holds an address register, which bounds their number. */
 AK_INLINE int64_t keys_per_tile(int64_t width) { return ak_min(NARROW_SUMS / width, 8); }
 
@@ -20,11 +29,10 @@ AK_INLINE int64_t vecs_per_line(int32_t dtype)
 
 /* Keys are taken two at a time: enough to share each load of the queries, and few enough that
  * converting them leaves the sums in their registers. */
-AK_INLINE void add_products(int64_t width, vec *sums, vec first, vec second, const float *queries,
-                            int64_t pitch)
+AK_INLINE void add_products(int64_t width, vec *sums, vec first, vec second, const float *queries)
 {
     AK_UNROLLED_FOR (row, width) {
-        const vec query = vec_load(queries + row * pitch);
+        const vec query = vec_load(queries + row * VEC_LANES);
         sums[row] = vec_accumulate(first, query, sums[row]);
         sums[width + row] = vec_accumulate(second, query, sums[width + row]);
     }
@@ -33,11 +41,11 @@ AK_INLINE void add_products(int64_t width, vec *sums, vec first, vec second, con
 AK_INLINE void dot_float_keys(int32_t dtype, int64_t width, vec *sums, const char *const *keys,
                               const char *const *ahead, const float *queries, int64_t depth)
 {
-    const int64_t pitch = ak_padded_size(depth);
     const int64_t bytes = ak_element_bytes(dtype);
     const int64_t step = vecs_per_line(dtype) * VEC_LANES;
     int64_t d = 0;
-    for (; d + step <= depth; d += step)
+    for (const int64_t whole = depth & -step; d < whole; d += step, queries += step * width) {
+        __asm__("" : "+r"(queries)); /* or GCC keeps an address per row, and spills the keys' */
         AK_UNROLLED_FOR (v, vecs_per_line(dtype))
             AK_UNROLLED_FOR (pair, keys_per_tile(width) / 2) {
                 const int64_t column = d + v * VEC_LANES;
@@ -45,20 +53,21 @@ AK_INLINE void dot_float_keys(int32_t dtype, int64_t width, vec *sums, const cha
                     __builtin_prefetch(ahead[2 * pair] + d * bytes);
                 if (v == vecs_per_line(dtype) / 2)
                     __builtin_prefetch(ahead[2 * pair + 1] + d * bytes);
-                add_products(
-                    width, sums + 2 * pair * width, vec_load_as(dtype, keys[2 * pair], column),
-                    vec_load_as(dtype, keys[2 * pair + 1], column), queries + column, pitch);
+                add_products(width, sums + 2 * pair * width,
+                             vec_load_as(dtype, keys[2 * pair], column),
+                             vec_load_as(dtype, keys[2 * pair + 1], column),
+                             queries + v * VEC_LANES * width);
             }
-    for (; d + VEC_LANES <= depth; d += VEC_LANES)
+    }
+    for (; d + VEC_LANES <= depth; d += VEC_LANES, queries += VEC_LANES * width)
         AK_UNROLLED_FOR (pair, keys_per_tile(width) / 2)
             add_products(width, sums + 2 * pair * width, vec_load_as(dtype, keys[2 * pair], d),
-                         vec_load_as(dtype, keys[2 * pair + 1], d), queries + d, pitch);
+                         vec_load_as(dtype, keys[2 * pair + 1], d), queries);
     if (d < depth)
         AK_UNROLLED_FOR (pair, keys_per_tile(width) / 2)
             add_products(width, sums + 2 * pair * width,
                          vec_load_partial_as(dtype, keys[2 * pair], d, depth - d),
-                         vec_load_partial_as(dtype, keys[2 * pair + 1], d, depth - d), queries + d,
-                         pitch);
+                         vec_load_partial_as(dtype, keys[2 * pair + 1], d, depth - d), queries);
 }
 
 AK_INLINE void dot_quantised_keys(int32_t dtype, int64_t width, vec *sums, const char *const *keys,
@@ -79,7 +88,7 @@ AK_INLINE void dot_quantised_keys(int32_t dtype, int64_t width, vec *sums, const
                 add_products(width, sums + 2 * pair * width,
                              vec_dequantise(dtype, first, v, first_scale),
                              vec_dequantise(dtype, second, v, second_scale),
-                             queries + d + v * VEC_LANES, depth);
+                             queries + (d + v * VEC_LANES) * width);
             __asm__ volatile("" ::: "memory"); /* or GCC converts every key at once, and spills */
         }
 }
@@ -102,8 +111,7 @@ AK_INLINE void score_narrow_as(int32_t dtype, int64_t width, const ak_panel *pan
             dot_quantised_keys(dtype, width, sums, rows + key, ahead + key, queries, depth);
         else
             dot_float_keys(dtype, width, sums, rows + key, ahead + key, queries, depth);
-        AK_UNROLLED_FOR (i, step * width / 8)
-            vec_store_sums8(scores + key * width + 8 * i, sums + 8 * i);
+        store_scores(scores + key * width, sums, step * width);
     }
 }
 
@@ -150,18 +158,21 @@ AK_INLINE void accumulate_span(int32_t dtype, int64_t width, const value_pass *p
         ak_max(ak_elements(dtype, span.vecs * VEC_LANES), 1) * ak_element_bytes(dtype);
     const bool revisits_block = ak_is_quantised(dtype) && span.in_block > 0;
     const int64_t lines = revisits_block ? 0 : ak_ceil_div(bytes, AK_CACHE_LINE);
+    AK_UNROLL_TWICE
     do {
         AK_UNROLLED_FOR (line, lines)
             __builtin_prefetch(*ahead + offset + line * AK_CACHE_LINE);
         ahead++;
         const char *start = *values + offset;
         __asm__("" : "+r"(start)); /* or GCC keeps an offset per vector, and spills them */
-        const vec_quad quad = vec_quad_load(weights);
+        vec_quad quads[NARROW_WIDTH / 4];
+        AK_UNROLLED_FOR (i, ak_ceil_div(width, 4))
+            quads[i] = vec_quad_load(weights + 4 * i);
         AK_UNROLLED_FOR (v, span.vecs) {
             const vec value = load_value(dtype, start, span, v);
             AK_UNROLLED_FOR (row, width)
                 sums[v * width + row] =
-                    vec_accumulate_lane(value, quad, row, sums[v * width + row]);
+                    vec_accumulate_lane(value, quads[row / 4], row % 4, sums[v * width + row]);
         }
         weights += width;
     } while (++values < end);
@@ -207,47 +218,35 @@ AK_INLINE void accumulate_narrow_as(int32_t dtype, int64_t width, const ak_panel
                         (value_span){column, 1, 0, panel->value_size - column});
 }
 
-AK_INLINE void score_narrow_of(int32_t dtype, const ak_panel *panel, const ak_score_tile *tile,
-                               const ak_kv_block *keys)
-{
-    switch (panel->width) {
-    case 1: score_narrow_as(dtype, 1, panel, tile, keys); break;
-    case 2: score_narrow_as(dtype, 2, panel, tile, keys); break;
-    default: score_narrow_as(dtype, AK_NARROW_WIDTH, panel, tile, keys); break;
-    }
-}
+/* Each dtype and width has functions of its own: in one large function, GCC keeps the inner loops'
+ * addresses on the stack. */
+#if NARROW_WIDTH == 8
+#define EACH_WIDTH(X, dtype) X(dtype, 1) X(dtype, 2) X(dtype, 4) X(dtype, 8)
+#else
+#define EACH_WIDTH(X, dtype) X(dtype, 1) X(dtype, 2) X(dtype, 4)
+#endif
+#define EACH_DTYPE_AND_WIDTH(X)                                                                    \
+    EACH_WIDTH(X, F32)                                                                             \
+    EACH_WIDTH(X, F16) EACH_WIDTH(X, BF16) EACH_WIDTH(X, Q8_0) EACH_WIDTH(X, Q4_0)
 
-static void score_narrow(const ak_panel *panel, const ak_score_tile *tile, const ak_kv_block *keys)
-{
-    switch (keys->dtype) {
-    case ATTNKIT_F32: score_narrow_of(ATTNKIT_F32, panel, tile, keys); break;
-    case ATTNKIT_F16: score_narrow_of(ATTNKIT_F16, panel, tile, keys); break;
-    case ATTNKIT_BF16: score_narrow_of(ATTNKIT_BF16, panel, tile, keys); break;
-    case ATTNKIT_Q8_0: score_narrow_of(ATTNKIT_Q8_0, panel, tile, keys); break;
-    default: score_narrow_of(ATTNKIT_Q4_0, panel, tile, keys); break;
+#define SPECIALISE(dtype, width)                                                                   \
+    static void score_##dtype##_##width(const ak_panel *panel, const ak_score_tile *tile,          \
+                                        const ak_kv_block *keys)                                   \
+    {                                                                                              \
+        score_narrow_as(ATTNKIT_##dtype, width, panel, tile, keys);                                \
+    }                                                                                              \
+    static void accumulate_##dtype##_##width(const ak_panel *panel, const ak_score_tile *tile,     \
+                                             const ak_kv_block *values, const float *rescale)      \
+    {                                                                                              \
+        accumulate_narrow_as(ATTNKIT_##dtype, width, panel, tile, values, rescale);                \
     }
-}
+EACH_DTYPE_AND_WIDTH(SPECIALISE)
 
-AK_INLINE void accumulate_narrow_of(int32_t dtype, const ak_panel *panel, const ak_score_tile *tile,
-                                    const ak_kv_block *values, const float *rescale)
-{
-    switch (panel->width) {
-    case 1: accumulate_narrow_as(dtype, 1, panel, tile, values, rescale); break;
-    case 2: accumulate_narrow_as(dtype, 2, panel, tile, values, rescale); break;
-    default: accumulate_narrow_as(dtype, AK_NARROW_WIDTH, panel, tile, values, rescale); break;
-    }
-}
-
-static void accumulate_narrow(const ak_panel *panel, const ak_score_tile *tile,
-                              const ak_kv_block *values, const float *rescale)
-{
-    switch (values->dtype) {
-    case ATTNKIT_F32: accumulate_narrow_of(ATTNKIT_F32, panel, tile, values, rescale); break;
-    case ATTNKIT_F16: accumulate_narrow_of(ATTNKIT_F16, panel, tile, values, rescale); break;
-    case ATTNKIT_BF16: accumulate_narrow_of(ATTNKIT_BF16, panel, tile, values, rescale); break;
-    case ATTNKIT_Q8_0: accumulate_narrow_of(ATTNKIT_Q8_0, panel, tile, values, rescale); break;
-    default: accumulate_narrow_of(ATTNKIT_Q4_0, panel, tile, values, rescale); break;
-    }
-}
+#define ENTRY(dtype, width)                                                                        \
+    [ATTNKIT_##dtype][width] = {score_##dtype##_##width, accumulate_##dtype##_##width},
+static const struct {
+    void (*score)(const ak_panel *, const ak_score_tile *, const ak_kv_block *);
+    void (*accumulate)(const ak_panel *, const ak_score_tile *, const ak_kv_block *, const float *);
+} narrow_kernels[][NARROW_WIDTH + 1] = {EACH_DTYPE_AND_WIDTH(ENTRY)};
 
 #endif

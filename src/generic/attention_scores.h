@@ -107,7 +107,7 @@ static void mask_shared_vectors(const ak_score_tile *tile, const float *mask, bo
 {
     const int64_t width = tile->width;
     const int64_t keys = ak_round_up(tile->keys, VEC_LANES);
-    float interleaved[AK_KEY_BLOCK * AK_NARROW_WIDTH];
+    float interleaved[AK_KEY_BLOCK * NARROW_WIDTH];
     for (int64_t row = 0; row < width; row++)
         for (int64_t key = 0; key < keys; key++)
             interleaved[key * width + row] = mask[row * AK_KEY_BLOCK + key];

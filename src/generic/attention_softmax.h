@@ -5,12 +5,14 @@
 
 #include "generic/attention_scores.h"
 
-/* e^(score - origin). Subtracting before the change to base 2 keeps huge scores and masks exact,
- * and keeps them from overflowing. */
-AK_INLINE vec weight_of(vec score, vec origin)
+/* log2 of e^(score - origin). Subtracting before the change of base keeps huge scores and masks
+ * exact, and keeps them from overflowing. */
+AK_INLINE vec log_weight_of(vec score, vec origin)
 {
-    return vec_exp2(vec_mul(vec_sub(score, origin), vec_set(1.44269504F)));
+    return vec_mul(vec_sub(score, origin), vec_set(1.44269504F));
 }
+
+AK_INLINE vec weight_of(vec score, vec origin) { return vec_exp2(log_weight_of(score, origin)); }
 
 /* A row that has seen nothing yet measures from 0, since -inf - -inf is NaN. A NaN score needs no
  * care: it gives a NaN weight from any origin. */
@@ -49,6 +51,26 @@ AK_INLINE vec reduce_keys(const float *first, const float *end, int64_t period, 
                   : vec_max(vec_max(parts[0], parts[1]), vec_max(parts[2], parts[3]));
 }
 
+AK_INLINE void measure_from(vec origin, float *first, const float *end, int64_t period)
+{
+    for (; first + 3 * period < end; first += 4 * period)
+        AK_UNROLLED_FOR (i, 4)
+            vec_store(first + i * period, log_weight_of(vec_load(first + i * period), origin));
+    for (; first < end; first += period)
+        vec_store(first, log_weight_of(vec_load(first), origin));
+}
+
+/* Nothing else is in this loop. A call spills every live register, and is one long chain of
+ * dependent instructions, so the core should have as many calls in flight as it can hold. */
+AK_INLINE void exponentiate(float *first, const float *end)
+{
+    for (; first + 3 * VEC_LANES < end; first += 4 * VEC_LANES)
+        AK_UNROLLED_FOR (i, 4)
+            vec_store(first + i * VEC_LANES, vec_exp2(vec_load(first + i * VEC_LANES)));
+    for (; first < end; first += VEC_LANES)
+        vec_store(first, vec_exp2(vec_load(first)));
+}
+
 static void weigh(const ak_panel *panel, const ak_score_tile *tile, float *rescale)
 {
     const int64_t width = tile->width;
@@ -63,13 +85,14 @@ static void weigh(const ak_panel *panel, const ak_score_tile *tile, float *resca
             vec_max(fold_rows(reduce_keys(first, end, period, false), width, false), before);
         const vec origin = origin_for(largest);
         vec_store(panel->largest + offset, largest);
-        vec_store(rescale + offset, weight_of(before, origin));
-
-        /* Alone in its loop, since each call spills every register that is live. */
-        for (float *scores = first; scores < end; scores += period)
-            vec_store(scores, weight_of(vec_load(scores), origin));
-
-        const vec added = fold_rows(reduce_keys(first, end, period, true), width, true);
+        vec_store(rescale + offset, log_weight_of(before, origin));
+        measure_from(origin, first, end, period);
+    }
+    exponentiate(rescale, rescale + period);
+    exponentiate(tile->scores, end);
+    for (int64_t offset = 0; offset < period; offset += VEC_LANES) {
+        const vec added =
+            fold_rows(reduce_keys(tile->scores + offset, end, period, true), width, true);
         vec_store(panel->sum + offset,
                   vec_fma(vec_load(panel->sum + offset), vec_load(rescale + offset), added));
     }

@@ -7,6 +7,7 @@ enum { WIDE_ROWS = 4, WIDE_VECS = 4, NARROW_SUMS = 16, MAX_NARROW_ROWS = 8 };
 /* ARMv7 has half the registers. */
 enum { WIDE_ROWS = 4, WIDE_VECS = 3, NARROW_SUMS = 8, MAX_NARROW_ROWS = 8 };
 #endif
+#define NARROW_WIDTH 4
 
 #include "generic/attention.h"
 

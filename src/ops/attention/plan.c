@@ -19,25 +19,31 @@ enum {
 
 static int64_t whole(double x) { return x < 0x1p62 ? (int64_t)x : INT64_MAX; }
 
-static int64_t padded_rows(const ak_attention_kernels *kernels, const ak_sequence_plan *plan)
-{
-    if (!plan->narrow)
-        return (plan->rows + kernels->lanes - 1) & -kernels->lanes;
-    return plan->rows + (plan->rows % AK_NARROW_WIDTH == 3);
-}
-
 static int64_t full_width(const ak_attention_kernels *kernels, const ak_sequence_plan *plan)
 {
-    return plan->narrow ? AK_NARROW_WIDTH : kernels->wide_width;
+    return plan->narrow ? kernels->narrow_width : kernels->wide_width;
+}
+
+/* Rows past the last full panel go in panels of 4, 2 and 1, except that one spare row costs less
+ * than a further panel. */
+static int64_t narrow_panel_start(int64_t width, int64_t rows, int64_t index)
+{
+    const int64_t end = rows + (rows % 4 == 3);
+    const int64_t full = end & -width;
+    if (index * width <= full)
+        return index * width;
+    return (index - 1) * width == full ? ak_min(full + 4, end) : end;
 }
 
 int64_t ak_panel_start(const ak_attention_kernels *kernels, const ak_sequence_plan *plan,
                        int64_t index)
 {
-    const int64_t end = padded_rows(kernels, plan);
-    const int64_t start = index * full_width(kernels, plan);
+    if (plan->narrow)
+        return narrow_panel_start(kernels->narrow_width, plan->rows, index);
+    const int64_t end = (plan->rows + kernels->lanes - 1) & -kernels->lanes;
+    const int64_t start = index * kernels->wide_width;
     /* A last panel of one vector would be bound by loads, so it takes one from its neighbour. */
-    if (!plan->narrow && index > 0 && end - start == kernels->lanes)
+    if (index > 0 && end - start == kernels->lanes)
         return start - kernels->lanes;
     return ak_min(start, end);
 }
@@ -82,8 +88,10 @@ static ak_sequence_plan plan_arithmetic(const ak_wave *wave, int64_t n)
     plan.rows = plan.sequence.q_len * wave->problem->group_size;
     /* A narrow panel sums across the lanes for each score, which only long heads can afford. */
     const int64_t key_size = wave->problem->args.k.shape[3];
-    plan.narrow = plan.rows <= ak_clamp(key_size / 3, AK_NARROW_WIDTH, kernels->max_narrow_rows);
+    plan.narrow =
+        plan.rows <= ak_clamp(key_size / 3, kernels->narrow_width, kernels->max_narrow_rows);
     plan.panels = ak_ceil_div(plan.rows, full_width(kernels, &plan));
+    plan.panels += ak_panel_start(kernels, &plan, plan.panels) < plan.rows;
     /* Short blocks let a mask hide more of them whole, and keep decode's prefetches in L1. */
     const bool short_blocks = plan.narrow || ak_present(&wave->problem->args.mask);
     plan.block_keys = short_blocks ? AK_KEY_BLOCK : kernels->wide_block_keys;

@@ -6,7 +6,7 @@ void ak_stream_open(ak_stream *s, const ak_tile *tile, const attnkit_tensor *cac
     s->tile = tile;
     s->cache = cache;
     s->format = ak_row_format_of(cache);
-    s->row_bytes = ak_elements(cache->dtype, s->format.width) * ak_element_bytes(cache->dtype);
+    s->row_bytes = attnkit_dtype_bytes(cache->dtype, s->format.width);
     s->needs_packing = !tile->plan->narrow || !ak_row_format_is_dense(&s->format);
     s->packed = packed;
     s->pitch = pitch;
@@ -116,7 +116,8 @@ void ak_streams_look_ahead(ak_stream *k, ak_stream *v, ak_block current, ak_bloc
     const int64_t turn = v->turn = ++k->turn;
     /* A lone panel fetches a block's values while it scores that block's keys, if it can: the
      * shorter lead keeps them in L1 until they are used. */
-    if (k->tile->panel_count == 1 && k->row_bytes == v->row_bytes) {
+    if (k->tile->panel_count == 1 && k->row_bytes == v->row_bytes && !k->needs_packing &&
+        !v->needs_packing) {
         aim(k, v, current, turn);
         aim(v, k, next, turn + 1);
     } else {

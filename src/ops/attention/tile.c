@@ -22,7 +22,7 @@ ak_worker_layout ak_layout_worker(const ak_attention_problem *problem, const ak_
 {
     const int64_t key_size = problem->args.k.shape[3];
     const int64_t value_size = problem->args.v.shape[3];
-    const int64_t width = ak_max(kernels->attention->wide_width, AK_NARROW_WIDTH);
+    const int64_t width = ak_max(kernels->attention->wide_width, kernels->attention->narrow_width);
     const int64_t block_rows = kernels->attention->wide_block_keys + AK_TILE_OVERRUN;
 
     /* Per row, at worst: the maximum and sum of a narrow panel take a whole vector each. */
