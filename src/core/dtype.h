@@ -55,6 +55,9 @@ AK_INLINE uint32_t ak_float_bits(float x)
     return bits;
 }
 
+/* For options whose zero means a default: in the kernels' mode a subnormal compares equal to it. */
+AK_INLINE bool ak_is_zero(float x) { return ak_float_bits(x) << 1 == 0; }
+
 AK_INLINE float ak_bits_float(uint32_t bits)
 {
     float x;

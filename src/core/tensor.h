@@ -59,6 +59,12 @@ static inline int64_t ak_axis_elements(const attnkit_tensor *t, int32_t axis)
     return axis == t->rank - 1 ? ak_elements(t->dtype, t->shape[axis]) : t->shape[axis];
 }
 
+/* Bytes in a dense row of the last axis. */
+static inline int64_t ak_row_bytes(const attnkit_tensor *t)
+{
+    return ak_axis_elements(t, t->rank - 1) * ak_element_bytes(t->dtype);
+}
+
 /* Whether the elements along the last axis are next to each other, in order. */
 static inline bool ak_rows_are_dense(const attnkit_tensor *t)
 {

@@ -22,6 +22,30 @@ KERNEL_TEST(attention, random_calls) { check_random_calls(isa, false); }
 
 KERNEL_TEST(attention, random_serving_calls) { check_random_calls(isa, true); }
 
+/* Each group size cuts its rows into other panels, and each dtype and width has its own kernels. */
+KERNEL_TEST(attention, every_group_size)
+{
+    static const attnkit_dtype dtypes[] = {ATTNKIT_F32, ATTNKIT_F16, ATTNKIT_BF16, ATTNKIT_Q8_0,
+                                           ATTNKIT_Q4_0};
+    for (int64_t heads = 1; heads <= 33; heads++)
+        for (int64_t i = 0; i < (heads <= 8 ? COUNT_OF(dtypes) : 1); i++) {
+            rng r = rng_for_round(heads);
+            const attnkit_dtype dtype = dtypes[(heads + i) % COUNT_OF(dtypes)];
+            const int64_t size = test_element_values((int32_t)dtype) > 1 ? 96 : 83;
+            const attnkit_attention_args args = {
+                .struct_size = sizeof args,
+                .q = test_input(&r, ATTNKIT_F32, SHAPE(1, heads, 1, size)),
+                .k = test_tensor(dtype, SHAPE(1, 1, 19, size)),
+                .v = test_tensor(dtype, SHAPE(1, 1, 19, size)),
+                .out = test_tensor(ATTNKIT_F32, SHAPE(1, heads, 1, size)),
+            };
+            test_fill_normal(&r, &args.k);
+            test_fill_normal(&r, &args.v);
+            check_attention(test_context(isa, 1), &args);
+            arena_reset();
+        }
+}
+
 KERNEL_TEST(attention, same_bits_on_any_threads)
 {
     for (int64_t round = 0; round < test_rounds(100); round++) {

@@ -98,7 +98,7 @@ static void bad_convolutions(void)
     CONV_REFUSES(SHAPE, "weight: has 0 taps", a.weight.shape[1] = 0);
     CONV_REFUSES(SHAPE, "bias: shape is [5]", a.bias = FLOATS(5));
     CONV_REFUSES(SHAPE, "state_in: shape is [2,4,6]", a.state_in = FLOATS(2, 4, 6));
-    CONV_REFUSES(SHAPE, "q_starts: needs a batch of 1", a.q_starts = INDICES(0, 2, 5));
+    CONV_REFUSES(SHAPE, "x: batch is 2; with q_starts it must be 1", a.q_starts = INDICES(0, 2, 5));
     CONV_REFUSES(ARGUMENT, "repeats slot 1", a.state_slots = INDICES(1, 1));
     CONV_REFUSES(OVERLAP, "out: overlaps x", a.out = a.x);
 }

@@ -92,7 +92,7 @@ static void queue_rows(const ak_tile *tile, const attnkit_tensor *t, int64_t gro
     for (int64_t member = 0; ak_rows_are_dense(t) && member < p->group_size; member++) {
         const int64_t head = ak_wrap(ak_head_of(p, group, member), t->shape[1]);
         ak_prefetch_add_rows(queue, ak_address(t, ak_wrap(s->batch, t->shape[0]), head, s->q_start),
-                             s->q_len, t->strides[2], attnkit_dtype_bytes(t->dtype, t->shape[3]));
+                             s->q_len, t->strides[2], ak_row_bytes(t));
     }
 }
 

@@ -1,24 +1,14 @@
 /* The checks on an attention call that need only dtypes and shapes. */
 #include "core/args.h"
+#include "core/divide.h"
 #include "core/error.h"
+#include "core/heads.h"
 #include "ops/attention/problem.h"
 
 _Static_assert(sizeof(attnkit_attention_args) == 8 + 13 * sizeof(attnkit_tensor) + 40,
                "the struct must have no implicit padding");
 
 enum { BATCH, HEADS, TOKENS, SIZE };
-
-static attnkit_status check_operand(const char *name, const attnkit_tensor *t, uint32_t dtypes)
-{
-    AK_TRY(ak_check_form(name, t, dtypes, 4));
-    if (t->shape[SIZE] > ATTNKIT_MAX_HEAD_SIZE)
-        return AK_FAIL(ATTNKIT_ERROR_LIMIT, "%s: head size %" PRId64 " is past the limit of %d",
-                       name, t->shape[SIZE], ATTNKIT_MAX_HEAD_SIZE);
-    if (ak_max(t->shape[BATCH], ak_max(t->shape[HEADS], t->shape[TOKENS])) > ATTNKIT_MAX_LENGTH)
-        return AK_FAIL(ATTNKIT_ERROR_LIMIT, "%s: shape %s has an axis past the limit of %d", name,
-                       ak_format_shape(4, t->shape).text, ATTNKIT_MAX_LENGTH);
-    return ATTNKIT_OK;
-}
 
 static attnkit_status check_same(const char *name, const char *what, int64_t size,
                                  const char *other_name, int64_t other_size)
@@ -31,7 +21,7 @@ static attnkit_status check_same(const char *name, const char *what, int64_t siz
 
 static attnkit_status check_divides(const char *name, const char *what, int64_t size, int64_t whole)
 {
-    if (size != whole && size != 1 && (size == 0 || whole % size != 0))
+    if (size != whole && size != 1 && (size == 0 || ak_quotient(whole, size) * size != whole))
         return AK_FAIL(ATTNKIT_ERROR_SHAPE,
                        "%s: %s %" PRId64 " does not divide the output's %" PRId64, name, what, size,
                        whole);
@@ -70,7 +60,7 @@ static attnkit_status check_heads(ak_attention_problem *p)
     AK_TRY(check_divides("v", "head count", v_heads, p->heads));
 
     p->groups = p->heads == 0 ? 0 : tiled ? least_common_multiple(k_heads, v_heads) : k_heads;
-    p->group_size = p->groups == 0 ? 0 : p->heads / p->groups;
+    p->group_size = p->groups == 0 ? 0 : ak_quotient(p->heads, p->groups);
     p->group_step = tiled ? 1 : p->group_size;
     p->member_step = tiled ? p->groups : 1;
     return ATTNKIT_OK;
@@ -85,27 +75,6 @@ static attnkit_status check_batch(const ak_attention_problem *p, const char *nam
                        "%s: batch %" PRId64 " is neither 1 nor the %" PRId64 " sequences", name,
                        batch, p->sequences);
     return ATTNKIT_OK;
-}
-
-static attnkit_status check_packed(const char *name, const attnkit_tensor *t, const char *starts)
-{
-    if (t->shape[BATCH] != 1)
-        return AK_FAIL(ATTNKIT_ERROR_SHAPE, "%s: batch is %" PRId64 "; with %s it must be 1", name,
-                       t->shape[BATCH], starts);
-    return ATTNKIT_OK;
-}
-
-static attnkit_status count_ragged_sequences(ak_attention_problem *p)
-{
-    AK_TRY(ak_check_form("q_starts", &p->args.q_starts, AK_INDICES, 1));
-    p->sequences = p->args.q_starts.shape[0] - 1;
-    if (p->sequences < 0)
-        return AK_FAIL(ATTNKIT_ERROR_SHAPE, "q_starts: is empty; N sequences need N + 1 entries");
-    if (p->sequences > ATTNKIT_MAX_LENGTH)
-        return AK_FAIL(ATTNKIT_ERROR_LIMIT,
-                       "q_starts: %" PRId64 " sequences are past the limit of %d", p->sequences,
-                       ATTNKIT_MAX_LENGTH);
-    return check_packed("q", &p->args.q, "q_starts");
 }
 
 static attnkit_status check_paged(const ak_attention_problem *p)
@@ -127,15 +96,15 @@ static attnkit_status check_sequences(ak_attention_problem *p)
     const bool batched_keys = !ak_present(&args->page_table) && !ak_present(&args->kv_starts);
     p->sequences = args->q.shape[BATCH];
     if (ak_present(&args->q_starts))
-        AK_TRY(count_ragged_sequences(p));
+        AK_TRY(ak_count_ragged_sequences(&args->q_starts, "q", p->sequences, &p->sequences));
     else if (batched_keys)
         p->sequences = broadcast(p->sequences, args->k.shape[BATCH], args->v.shape[BATCH]);
 
     if (ak_present(&args->page_table))
         return check_paged(p);
     if (ak_present(&args->kv_starts)) {
-        AK_TRY(check_packed("k", &args->k, "kv_starts"));
-        return check_packed("v", &args->v, "kv_starts");
+        AK_TRY(ak_check_packed("k", args->k.shape[BATCH], "kv_starts"));
+        return ak_check_packed("v", args->v.shape[BATCH], "kv_starts");
     }
     AK_TRY(check_batch(p, "q", args->q.shape[BATCH]));
     AK_TRY(check_batch(p, "k", args->k.shape[BATCH]));
@@ -179,9 +148,9 @@ attnkit_status ak_attention_check_shapes(const attnkit_attention_args *given,
 {
     attnkit_attention_args *args = &problem->args;
     AK_TRY(ak_read_args("args", args, sizeof *args, given));
-    AK_TRY(check_operand("q", &args->q, AK_FLOATS));
-    AK_TRY(check_operand("k", &args->k, AK_FLOATS | AK_QUANTISED));
-    AK_TRY(check_operand("v", &args->v, AK_FLOATS | AK_QUANTISED));
+    AK_TRY(ak_check_heads_form("q", &args->q, AK_FLOATS));
+    AK_TRY(ak_check_heads_form("k", &args->k, AK_FLOATS | AK_QUANTISED));
+    AK_TRY(ak_check_heads_form("v", &args->v, AK_FLOATS | AK_QUANTISED));
     AK_TRY(check_same("k", "head size", args->k.shape[SIZE], "q", args->q.shape[SIZE]));
     AK_TRY(check_same("v", ak_present(&args->page_table) ? "page size" : "key count",
                       args->v.shape[TOKENS], "k", args->k.shape[TOKENS]));

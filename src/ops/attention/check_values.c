@@ -6,13 +6,10 @@
 #include "core/operands.h"
 #include "ops/attention/problem.h"
 
-/* By its bits, since a subnormal compares equal to zero in the kernels' mode. */
-static bool is_zero(float x) { return ak_float_bits(x) << 1 == 0; }
-
 static attnkit_status check_scale(ak_attention_problem *p)
 {
     const attnkit_attention_args *args = &p->args;
-    if (is_zero(args->scale) && !args->has_scale) {
+    if (ak_is_zero(args->scale) && !args->has_scale) {
         p->scale = 1.0F / sqrtf((float)ak_max(args->q.shape[3], 1));
         return ATTNKIT_OK;
     }
@@ -41,7 +38,7 @@ static attnkit_status check_options(ak_attention_problem *p)
     AK_TRY(check_scale(p));
     AK_TRY(check_window("window", &args->window));
     AK_TRY(check_window("window_ahead", &args->window_ahead));
-    if (!is_zero(args->softcap) && !(args->softcap >= FLT_MIN && args->softcap <= FLT_MAX))
+    if (!ak_is_zero(args->softcap) && !(args->softcap >= FLT_MIN && args->softcap <= FLT_MAX))
         return AK_FAIL(ATTNKIT_ERROR_ARGUMENT, "softcap: is %g; it must be finite and positive",
                        args->softcap);
     if (args->q_offset < -ATTNKIT_MAX_Q_OFFSET || args->q_offset > ATTNKIT_MAX_Q_OFFSET)

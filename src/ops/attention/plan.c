@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "core/divide.h"
+
 enum {
     /* A chunk is long enough for its merge to cost little, and there are enough for many cores. */
     MIN_CHUNK_KEYS = 256,
@@ -73,31 +75,29 @@ static double estimate_group_work(const attnkit_attention_args *args, const ak_s
     }
     const int64_t key_size = args->k.shape[3];
     const int64_t value_size = args->v.shape[3];
-    const int64_t key_bytes = attnkit_dtype_bytes(args->k.dtype, key_size) +
-                              attnkit_dtype_bytes(args->v.dtype, value_size);
+    const int64_t key_bytes = ak_row_bytes(&args->k) + ak_row_bytes(&args->v);
     const double row_work =
         (double)sampled / 3 * (double)(key_size + value_size + SOFTMAX_WORK) + ROW_WORK;
     return (double)plan->rows * row_work +
            (double)((s->keys.end - s->keys.begin) * key_bytes * AK_WORK_PER_BYTE);
 }
 
-static ak_sequence_plan plan_arithmetic(const ak_wave *wave, int64_t n)
+static void plan_arithmetic(const ak_wave *wave, ak_sequence_plan *plan, int64_t n)
 {
     const ak_attention_kernels *kernels = wave->kernels->attention;
-    ak_sequence_plan plan = {.sequence = ak_sequence_at(wave->problem, n)};
-    plan.rows = plan.sequence.q_len * wave->problem->group_size;
+    plan->sequence = ak_sequence_at(wave->problem, n);
+    plan->rows = plan->sequence.q_len * wave->problem->group_size;
     /* A narrow panel sums across the lanes for each score, which only long heads can afford. */
     const int64_t key_size = wave->problem->args.k.shape[3];
-    plan.narrow =
-        plan.rows <= ak_clamp(key_size / 3, kernels->narrow_width, kernels->max_narrow_rows);
-    plan.panels = ak_ceil_div(plan.rows, full_width(kernels, &plan));
-    plan.panels += ak_panel_start(kernels, &plan, plan.panels) < plan.rows;
+    plan->narrow =
+        plan->rows <= ak_clamp(key_size / 3, kernels->narrow_width, kernels->max_narrow_rows);
+    plan->panels = ak_parts_of(plan->rows, full_width(kernels, plan));
+    plan->panels += ak_panel_start(kernels, plan, plan->panels) < plan->rows;
     /* Short blocks let a mask hide more of them whole, and keep decode's prefetches in L1. */
-    const bool short_blocks = plan.narrow || ak_present(&wave->problem->args.mask);
-    plan.block_keys = short_blocks ? AK_KEY_BLOCK : kernels->wide_block_keys;
-    cut_into_chunks(&plan);
-    plan.group_work = estimate_group_work(&wave->problem->args, &plan);
-    return plan;
+    const bool short_blocks = plan->narrow || ak_present(&wave->problem->args.mask);
+    plan->block_keys = short_blocks ? AK_KEY_BLOCK : kernels->wide_block_keys;
+    cut_into_chunks(plan);
+    plan->group_work = estimate_group_work(&wave->problem->args, plan);
 }
 
 /* Splits a sequence if its partial results fit what is left from byte `*used` on. */
@@ -125,15 +125,15 @@ static bool try_to_split(const ak_wave *wave, ak_sequence_plan *plan, int64_t *u
 static void cut_into_tiles(const ak_wave *wave, ak_sequence_plan *plan, double worker_work)
 {
     const int64_t width = full_width(wave->kernels->attention, plan);
-    int64_t panels = ak_min(plan->panels, wave->max_tile_rows / width);
+    int64_t panels = ak_min(plan->panels, ak_quotient(wave->max_tile_rows, width));
     if (wave->workers > 1) {
         /* Small tiles pack the keys more often, so they are only for keeping every worker busy. */
         const int64_t affordable = whole(worker_work / plan->group_work * (double)plan->panels);
         const int64_t least = ak_min(AK_MIN_TILE_ROWS / width, affordable / COARSE_TASKS);
         panels = ak_clamp(ak_max(affordable / FINE_TASKS, least), 1, panels);
     }
-    plan->tasks_per_group = ak_ceil_div(plan->panels, panels);
-    plan->panels_per_tile = ak_ceil_div(plan->panels, plan->tasks_per_group);
+    plan->tasks_per_group = ak_parts_of(plan->panels, panels);
+    plan->panels_per_tile = ak_parts_of(plan->panels, plan->tasks_per_group);
 }
 
 static bool groups_are_interleaved(const attnkit_attention_args *args)
@@ -146,12 +146,16 @@ static bool groups_are_interleaved(const attnkit_attention_args *args)
 static void bundle_groups(const ak_wave *wave, ak_sequence_plan *plan, double worker_work)
 {
     plan->banded = plan->narrow && groups_are_interleaved(&wave->problem->args);
-    const double task_work = plan->group_work / (double)plan->tasks_per_group;
-    const double tasks = wave->workers == 1 ? 1 : plan->banded ? BANDED_TASKS : FINE_TASKS;
-    plan->groups_per_task =
-        plan->tasks_per_group > 1 && !plan->banded
-            ? 1
-            : ak_clamp(whole(worker_work / tasks / task_work + 0.5), 1, wave->problem->groups);
+    const int64_t groups = wave->problem->groups;
+    if (plan->tasks_per_group > 1 && !plan->banded) {
+        plan->groups_per_task = 1;
+    } else if (wave->workers == 1) {
+        plan->groups_per_task = groups;
+    } else {
+        const double task_work = plan->group_work / (double)plan->tasks_per_group;
+        const double tasks = plan->banded ? BANDED_TASKS : FINE_TASKS;
+        plan->groups_per_task = ak_clamp(whole(worker_work / tasks / task_work + 0.5), 1, groups);
+    }
 }
 
 /* A mask that all heads share is then read once, not once for each group. */
@@ -174,10 +178,11 @@ int64_t ak_plan_wave(const ak_call *call, ak_wave *wave, int64_t first)
     int64_t next = first;
     wave->plan_count = 0;
     while (next < wave->problem->sequences && wave->plan_count < AK_WAVE_SEQUENCES) {
-        const ak_sequence_plan plan = plan_arithmetic(wave, next++);
-        if (plan.rows > 0) {
-            wave->plans[wave->plan_count++] = plan;
-            work += (double)groups * plan.group_work;
+        ak_sequence_plan *plan = &wave->plans[wave->plan_count];
+        plan_arithmetic(wave, plan, next++);
+        if (plan->rows > 0) {
+            wave->plan_count++;
+            work += (double)groups * plan->group_work;
         }
     }
     wave->workers = ak_workers_for(call, whole(work));
@@ -187,6 +192,8 @@ int64_t ak_plan_wave(const ak_call *call, ak_wave *wave, int64_t first)
     int64_t trims_used = 0;
     wave->task_count = 0;
     for (ak_sequence_plan *plan = wave->plans; plan < wave->plans + wave->plan_count; plan++) {
+        plan->partials = NULL;
+        plan->trims = NULL;
         const bool wants_split =
             wave->workers > 1 && plan->chunks > 1 && plan->group_work > worker_work / FINE_TASKS;
         if (!wants_split || !try_to_split(wave, plan, &partials_used))
@@ -194,7 +201,7 @@ int64_t ak_plan_wave(const ak_call *call, ak_wave *wave, int64_t first)
         bundle_groups(wave, plan, worker_work);
         share_trims(wave, plan, &trims_used);
         plan->first_task = wave->task_count;
-        wave->task_count += ak_ceil_div(groups, plan->groups_per_task) * plan->tasks_per_group;
+        wave->task_count += ak_parts_of(groups, plan->groups_per_task) * plan->tasks_per_group;
     }
     return next;
 }

@@ -6,11 +6,12 @@ void ak_stream_open(ak_stream *s, const ak_tile *tile, const attnkit_tensor *cac
     s->tile = tile;
     s->cache = cache;
     s->format = ak_row_format_of(cache);
-    s->row_bytes = attnkit_dtype_bytes(cache->dtype, s->format.width);
+    s->row_bytes = ak_row_bytes(cache);
     s->needs_packing = !tile->plan->narrow || !ak_row_format_is_dense(&s->format);
     s->packed = packed;
     s->pitch = pitch;
-    s->found[0].block = s->found[1].block = (ak_block){.group = -1};
+    s->found[0].block = (ak_block){.group = -1};
+    s->found[1].block = (ak_block){.group = -1};
     s->turn = 0;
     s->rows = s->found[0].rows;
     s->floats = packed;

@@ -1,5 +1,7 @@
 #include "ops/attention/task.h"
 
+#include "core/divide.h"
+
 static const ak_sequence_plan *plan_of_task(const ak_wave *wave, int64_t task)
 {
     int64_t low = 0;
@@ -61,10 +63,10 @@ static void open_band(ak_band *band, const ak_attention_job *j, const ak_sequenc
     band->count = 0;
     do {
         ak_tile *tile = &band->tiles[band->count];
-        *tile = (ak_tile){.problem = j->wave.problem,
-                          .kernels = j->wave.kernels,
-                          .plan = plan,
-                          .group = groups.begin + band->count};
+        tile->problem = j->wave.problem;
+        tile->kernels = j->wave.kernels;
+        tile->plan = plan;
+        tile->group = groups.begin + band->count;
         tile_bytes = ak_tile_open(tile, &j->layout, scratch, offset, panels) - offset;
         offset += tile_bytes;
     } while (++band->count < most && offset + tile_bytes <= j->layout.end);
@@ -75,8 +77,9 @@ void ak_attention_task(void *opaque, int64_t task, int32_t worker)
 {
     const ak_attention_job *j = opaque;
     const ak_sequence_plan *plan = plan_of_task(&j->wave, task);
-    const int64_t part = (task - plan->first_task) % plan->tasks_per_group;
-    const int64_t group = (task - plan->first_task) / plan->tasks_per_group * plan->groups_per_task;
+    const int64_t bundle = ak_quotient(task - plan->first_task, plan->tasks_per_group);
+    const int64_t part = task - plan->first_task - bundle * plan->tasks_per_group;
+    const int64_t group = bundle * plan->groups_per_task;
     /* Later rows see more keys under a causal mask, so their tiles go first. */
     const int64_t first =
         plan->partials ? 0 : (plan->tasks_per_group - 1 - part) * plan->panels_per_tile;

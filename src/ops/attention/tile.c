@@ -3,20 +3,13 @@
 #include <float.h>
 #include <math.h>
 
+#include "core/divide.h"
+#include "core/scratch_layout.h"
+
 /* A tile's queries and sums stay in L2 beside a block of keys and values. */
 enum { TILE_BYTES = 256 << 10 };
 
 static int64_t float_bytes(int64_t count) { return count * (int64_t)sizeof(float); }
-
-/* An odd number of cache lines, so that a walk down a column meets every cache set. */
-static int64_t block_pitch(int64_t size) { return ak_padded_size(size) | AK_TILE_OVERRUN; }
-
-static int64_t take(int64_t *offset, int64_t bytes)
-{
-    const int64_t start = *offset;
-    *offset += ak_round_up(bytes, AK_CACHE_LINE);
-    return start;
-}
 
 ak_worker_layout ak_layout_worker(const ak_attention_problem *problem, const ak_kernels *kernels)
 {
@@ -34,18 +27,19 @@ ak_worker_layout ak_layout_worker(const ak_attention_problem *problem, const ak_
     const int64_t tile_bytes =
         ak_min(rows * row_bytes, ak_max(TILE_BYTES, AK_MIN_TILE_ROWS * row_bytes));
 
-    ak_worker_layout layout = {.max_tile_rows = tile_bytes / row_bytes,
-                               .key_pitch = block_pitch(key_size),
-                               .value_pitch = block_pitch(value_size)};
+    ak_worker_layout layout = {.max_tile_rows = ak_quotient(tile_bytes, row_bytes),
+                               .key_pitch = ak_spread_pitch(key_size),
+                               .value_pitch = ak_spread_pitch(value_size)};
     int64_t *end = &layout.end;
-    layout.scores = take(end, float_bytes(block_rows * width));
-    layout.mask = take(end, float_bytes(AK_KEY_BLOCK * width));
-    layout.staging = take(end, float_bytes(width * ak_max(layout.key_pitch, layout.value_pitch)));
-    layout.keys = take(end, float_bytes(block_rows * layout.key_pitch));
-    layout.values = take(end, float_bytes(block_rows * layout.value_pitch));
+    layout.scores = ak_take_bytes(end, float_bytes(block_rows * width));
+    layout.mask = ak_take_bytes(end, float_bytes(AK_KEY_BLOCK * width));
+    layout.staging =
+        ak_take_bytes(end, float_bytes(width * ak_max(layout.key_pitch, layout.value_pitch)));
+    layout.keys = ak_take_bytes(end, float_bytes(block_rows * layout.key_pitch));
+    layout.values = ak_take_bytes(end, float_bytes(block_rows * layout.value_pitch));
     const int64_t chunk_state_bytes = ak_min(rows, AK_MIN_TILE_ROWS) * state_bytes;
     /* Each of a tile's five parts is aligned. */
-    layout.tiles = take(end, tile_bytes + chunk_state_bytes + 5 * AK_CACHE_LINE);
+    layout.tiles = ak_take_bytes(end, tile_bytes + chunk_state_bytes + 5 * AK_CACHE_LINE);
     return layout;
 }
 
@@ -54,8 +48,8 @@ static void describe_rows(const ak_tile *tile, ak_query_row *rows, ak_range rang
     const ak_attention_problem *p = tile->problem;
     const ak_sequence *s = &tile->plan->sequence;
     const attnkit_tensor *mask = &p->args.mask;
-    int64_t query = range.begin / p->group_size;
-    int64_t member = range.begin % p->group_size;
+    int64_t query = ak_quotient(range.begin, p->group_size);
+    int64_t member = range.begin - query * p->group_size;
     for (int64_t i = range.begin; i < range.end; i++, rows++) {
         const int64_t head = ak_head_of(p, tile->group, member);
         *rows = (ak_query_row){.position = s->q_offset + query,
@@ -135,30 +129,30 @@ int64_t ak_tile_open(ak_tile *tile, const ak_worker_layout *layout, char *scratc
 
     int64_t end = offset;
     tile->panels =
-        (void *)(scratch + take(&end, tile->panel_count * (int64_t)sizeof *tile->panels));
-    ak_query_row *rows = (void *)(scratch + take(&end, row_count * (int64_t)sizeof *rows));
-    float *queries = (float *)(scratch + take(&end, float_bytes(row_count * query_pitch)));
+        (void *)(scratch + ak_take_bytes(&end, tile->panel_count * (int64_t)sizeof *tile->panels));
+    ak_query_row *rows = (void *)(scratch + ak_take_bytes(&end, row_count * (int64_t)sizeof *rows));
+    float *queries = (float *)(scratch + ak_take_bytes(&end, float_bytes(row_count * query_pitch)));
     int64_t state_floats = 0;
 
     describe_rows(tile, rows, range);
     for (int64_t i = 0, start = range.begin; i < tile->panel_count; i++) {
         const int64_t next = ak_panel_start(kernels, plan, panels.begin + i + 1);
         ak_tile_panel *p = &tile->panels[i];
-        *p = (ak_tile_panel){.panel = {.width = next - start,
-                                       .narrow = plan->narrow,
-                                       .key_size = key_size,
-                                       .value_size = tile->problem->args.v.shape[3],
-                                       .queries = queries + (start - range.begin) * query_pitch},
-                             .rows = rows + (start - range.begin),
-                             .row_count = ak_min(next, plan->rows) - start};
+        p->panel = (ak_panel){.width = next - start,
+                              .narrow = plan->narrow,
+                              .key_size = key_size,
+                              .value_size = tile->problem->args.v.shape[3],
+                              .queries = queries + (start - range.begin) * query_pitch};
+        p->rows = rows + (start - range.begin);
+        p->row_count = ak_min(next, plan->rows) - start;
         find_visible_keys(tile, p);
         load_queries(tile, p);
         state_floats += ak_state_floats(kernels->lanes, p->panel.width, p->panel.value_size);
         start = next;
     }
-    tile->state = (float *)(scratch + take(&end, float_bytes(state_floats)));
+    tile->state = (float *)(scratch + ak_take_bytes(&end, float_bytes(state_floats)));
     tile->chunk_state =
-        (float *)(scratch + take(&end, plan->chunks > 1 ? float_bytes(state_floats) : 0));
+        (float *)(scratch + ak_take_bytes(&end, plan->chunks > 1 ? float_bytes(state_floats) : 0));
     return end;
 }
 

@@ -61,8 +61,9 @@ static inline bool ak_is_whole_vectors_of_f32(const attnkit_tensor *t)
     return t->dtype == ATTNKIT_F32 && ak_rows_are_dense(t) && t->shape[3] % AK_TILE_OVERRUN == 0;
 }
 
-/* Sets up the panels `panels` of a group in `scratch`, and loads their queries. The tile's own
- * parts start at byte `offset`, and the result is where they end. Any one fits at layout->tiles. */
+/* Given a tile's first four fields, sets up the panels `panels` of its group in `scratch`, and
+ * loads their queries. The tile's own parts start at byte `offset`, and the result is where they
+ * end. Any one fits at layout->tiles. */
 int64_t ak_tile_open(ak_tile *tile, const ak_worker_layout *layout, char *scratch, int64_t offset,
                      ak_range panels);
 

@@ -176,8 +176,8 @@ attnkit_status ak_gemm_check(ak_gemm_problem *p, const attnkit_gemm_args *args, 
     }
     AK_TRY(ak_check_operands(operands, FIXED_OPERANDS + p->step_count));
 
-    p->alpha = args->has_alpha || ak_float_bits(args->alpha) << 1 ? args->alpha : 1.0F;
-    p->beta = args->has_beta || ak_float_bits(args->beta) << 1 ? args->beta : 1.0F;
+    p->alpha = args->has_alpha || !ak_is_zero(args->alpha) ? args->alpha : 1.0F;
+    p->beta = args->has_beta || !ak_is_zero(args->beta) ? args->beta : 1.0F;
     if (p->beta == 0)
         p->bias.dtype = ATTNKIT_NONE;
     return ATTNKIT_OK;

@@ -60,7 +60,8 @@ static attnkit_status check_shapes(conv_job *job, const attnkit_causal_conv_args
     }
     AK_TRY(ak_check_form("out", &a->out, AK_FLOATS, 3));
     AK_TRY(ak_check_shape("out", &a->out, 3, a->x.shape));
-    job->sequences = (ak_sequences){.starts = &a->q_starts,
+    job->sequences = (ak_sequences){.input_name = "x",
+                                    .starts = &a->q_starts,
                                     .slots = &a->state_slots,
                                     .state_in = &a->state_in,
                                     .state_out = &a->state_out,

@@ -9,15 +9,6 @@
 _Static_assert(sizeof(attnkit_linear_attention_args) == 8 + 11 * sizeof(attnkit_tensor) + 16,
                "the arguments have no implicit padding");
 
-static attnkit_status check_input(const char *name, const attnkit_tensor *t)
-{
-    AK_TRY(ak_check_form(name, t, AK_FLOATS, 4));
-    if (t->shape[3] > ATTNKIT_MAX_HEAD_SIZE)
-        return AK_FAIL(ATTNKIT_ERROR_LIMIT, "%s: head size %" PRId64 " is past the limit of %d",
-                       name, t->shape[3], ATTNKIT_MAX_HEAD_SIZE);
-    return ak_check_leading_axes(name, t, 3);
-}
-
 static attnkit_status check_like_q(const char *name, const attnkit_tensor *t,
                                    const attnkit_tensor *q, int32_t axis)
 {
@@ -44,9 +35,9 @@ static attnkit_status check_heads(int64_t q_heads, int64_t k_heads, int64_t v_he
 
 static attnkit_status check_inputs(const attnkit_linear_attention_args *a)
 {
-    AK_TRY(check_input("q", &a->q));
-    AK_TRY(check_input("k", &a->k));
-    AK_TRY(check_input("v", &a->v));
+    AK_TRY(ak_check_heads_form("q", &a->q, AK_FLOATS));
+    AK_TRY(ak_check_heads_form("k", &a->k, AK_FLOATS));
+    AK_TRY(ak_check_heads_form("v", &a->v, AK_FLOATS));
     AK_TRY(check_like_q("k", &a->k, &a->q, 0));
     AK_TRY(check_like_q("k", &a->k, &a->q, 2));
     AK_TRY(check_like_q("k", &a->k, &a->q, 3));
@@ -95,7 +86,8 @@ attnkit_status ak_linear_check_shapes(ak_linear_job *job, const attnkit_linear_a
     job->key_dim = a->k.shape[3];
     job->value_dim = a->v.shape[3];
     job->queries = a->q.shape[1] > job->heads ? a->q.shape[1] / job->heads : 1;
-    job->sequences = (ak_sequences){.starts = &a->q_starts,
+    job->sequences = (ak_sequences){.input_name = "q",
+                                    .starts = &a->q_starts,
                                     .slots = &a->state_slots,
                                     .state_in = &a->state_in,
                                     .state_out = &a->state_out,

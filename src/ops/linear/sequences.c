@@ -3,34 +3,13 @@
 #include "attnkit/attention.h"
 #include "core/error.h"
 
-attnkit_status ak_check_leading_axes(const char *name, const attnkit_tensor *t, int32_t axes)
-{
-    for (int32_t axis = 0; axis < axes; axis++)
-        if (t->shape[axis] > ATTNKIT_MAX_LENGTH)
-            return AK_FAIL(ATTNKIT_ERROR_LIMIT, "%s: shape %s has a size past the limit of %d",
-                           name, ak_format_shape(t->rank, t->shape).text, ATTNKIT_MAX_LENGTH);
-    return ATTNKIT_OK;
-}
-
-static attnkit_status count_sequences(ak_sequences *s)
-{
-    s->count = s->batch;
-    if (!ak_present(s->starts))
-        return ATTNKIT_OK;
-    AK_TRY(ak_check_form("q_starts", s->starts, AK_INDICES, 1));
-    AK_TRY(ak_check_leading_axes("q_starts", s->starts, 1));
-    if (s->starts->shape[0] == 0)
-        return AK_FAIL(ATTNKIT_ERROR_SHAPE, "q_starts: is empty; N sequences need N + 1 entries");
-    if (s->batch != 1)
-        return AK_FAIL(ATTNKIT_ERROR_SHAPE, "q_starts: needs a batch of 1, not %" PRId64, s->batch);
-    s->count = s->starts->shape[0] - 1;
-    return ATTNKIT_OK;
-}
-
 attnkit_status ak_check_sequence_shapes(ak_sequences *sequences, int32_t rank,
                                         const int64_t *state_shape)
 {
-    AK_TRY(count_sequences(sequences));
+    sequences->count = sequences->batch;
+    if (ak_present(sequences->starts))
+        AK_TRY(ak_count_ragged_sequences(sequences->starts, sequences->input_name, sequences->batch,
+                                         &sequences->count));
     const attnkit_tensor *in = sequences->state_in;
     const attnkit_tensor *out = sequences->state_out;
     if (ak_present(in))

@@ -178,8 +178,9 @@ static void start_worker(worker *w, const ak_linear_job *job, int32_t slot)
                     job->queries);
     t->key_dim = job->key_dim;
     t->queries = job->queries;
-    t->scale = a->has_scale || a->scale != 0 ? a->scale
-                                             : (float)(1 / sqrt((double)ak_max(job->key_dim, 1)));
+    t->scale = a->has_scale || !ak_is_zero(a->scale)
+                   ? a->scale
+                   : (float)(1 / sqrt((double)ak_max(job->key_dim, 1)));
     t->is_delta = ak_present(&a->beta);
     t->gates_are_logs = ak_present(&a->log_decay);
     t->gate_per_head = job->gate_per_head;
