@@ -7,9 +7,10 @@
 
 #include "core/base.h"
 
-/* n / d. */
+/* n / d, where d is not 0. */
 static inline int64_t ak_quotient(int64_t n, int64_t d)
 {
+    // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): it cannot follow a plan's sizes.
     return (n | d) >> 32 ? n / d : (uint32_t)n / (uint32_t)d;
 }
 

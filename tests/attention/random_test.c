@@ -46,6 +46,27 @@ KERNEL_TEST(attention, every_group_size)
         }
 }
 
+/* Its heads are attended in bands, which prefetch in other orders as the tokens lie further apart.
+ */
+KERNEL_TEST(attention, token_major_decode)
+{
+    for (int64_t heads = 3; heads <= 17; heads += 7) {
+        rng r = rng_for_round(heads);
+        attnkit_attention_args args = {
+            .struct_size = sizeof args,
+            .q = test_input(&r, ATTNKIT_F32, SHAPE(1, heads, 1, 64)),
+            .k = attnkit_tensor_transpose(test_tensor(ATTNKIT_F32, SHAPE(1, 150, heads, 64)), 1, 2),
+            .out = test_tensor(ATTNKIT_F32, SHAPE(1, heads, 1, 64)),
+            .lse = test_tensor(ATTNKIT_F32, SHAPE(1, heads, 1)),
+        };
+        test_fill_normal(&r, &args.k);
+        args.v = args.k;
+        check_attention(test_context(isa, 1), &args);
+        check_attention_repeats(test_context(isa, 3), &args);
+        arena_reset();
+    }
+}
+
 KERNEL_TEST(attention, same_bits_on_any_threads)
 {
     for (int64_t round = 0; round < test_rounds(100); round++) {

@@ -151,16 +151,23 @@ void ak_band_attend(const ak_band *band, ak_range keys, ak_range route)
     ak_stream_open(&k, first, &args->k, first->keys, first->key_pitch);
     ak_stream_open(&v, first, &args->v, first->values, first->value_pitch);
     for (ak_range block = block_at(first, keys.begin, keys.end); block.begin < keys.end;
-         block = block_at(first, block.end, keys.end))
-        for (const ak_tile *tile = first; tile < first + band->count; tile++) {
-            const ak_block next = tile + 1 < first + band->count
-                                      ? (ak_block){tile->group + 1, block}
-                                      : block_after(band, block.end, route);
+         block = block_at(first, block.end, keys.end)) {
+        const ak_block after = block_after(band, block.end, route);
+        const bool sweeps =
+            band->count > 1 && ak_stream_can_sweep(&k, after) && ak_stream_can_sweep(&v, after);
+        for (int64_t i = 0; i < band->count; i++) {
+            const ak_tile *tile = &band->tiles[i];
+            const ak_block next = i + 1 < band->count ? (ak_block){tile->group + 1, block} : after;
             ak_prefetch_clear(&queue);
-            if (tile->plan->narrow)
+            if (sweeps) {
+                ak_stream_sweep(&k, after, i, band->count);
+                ak_stream_sweep(&v, after, i, band->count);
+            } else if (tile->plan->narrow) {
                 ak_streams_look_ahead(&k, &v, (ak_block){tile->group, block}, next);
-            else
+            } else {
                 queue_upcoming(&k, &v, next, &queue);
+            }
             attend_block(tile, block, &k, &v, &queue);
         }
+    }
 }

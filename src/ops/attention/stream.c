@@ -1,5 +1,7 @@
 #include "ops/attention/stream.h"
 
+#include "core/divide.h"
+
 void ak_stream_open(ak_stream *s, const ak_tile *tile, const attnkit_tensor *cache, float *packed,
                     int64_t pitch)
 {
@@ -67,9 +69,8 @@ void ak_stream_queue(const ak_stream *s, ak_block block, ak_prefetch_queue *queu
     }
 }
 
-static const char **find_rows(ak_stream *s, ak_block block, int64_t turn)
+static const char **find_rows(const ak_stream *s, ak_block block, ak_found_rows *found)
 {
-    ak_found_rows *found = &s->found[turn & 1];
     ak_range keys = block.keys;
     if (memcmp(&found->block, &block, sizeof block) == 0)
         return found->rows;
@@ -90,26 +91,30 @@ static const char **find_rows(ak_stream *s, ak_block block, int64_t turn)
     return found->rows;
 }
 
-/* The two streams' rows have the same number of bytes. */
-static void aim(ak_stream *s, ak_stream *target, ak_block block, int64_t turn)
+/* Hardware prefetchers run ahead in each page that is being read, so memory is fastest when several
+ * parts of a block advance together. */
+enum { PARTS = 4, PART = AK_KEY_BLOCK / PARTS };
+
+/* Has `s` prefetch `count` rows, at least a part's worth. Repeats spread them over all panels. */
+static void set_ahead(ak_stream *s, const char *const *rows, int64_t count)
 {
-    /* Hardware prefetchers run ahead in each page that is being read, so memory is fastest when
-     * several parts of the block advance together. */
-    enum { PARTS = 4, PART = AK_KEY_BLOCK / PARTS };
-    const int64_t count = block.keys.end - block.keys.begin;
-    s->looks_ahead = count >= PART && !s->needs_packing && !target->needs_packing;
-    if (!s->looks_ahead)
-        return;
-    const char **rows = find_rows(target, block, turn);
-    const char **parts[PARTS];
+    const char *const *parts[PARTS];
     AK_UNROLLED_FOR (part, PARTS)
         parts[part] = rows + ak_min(part * PART, count - PART);
-    /* Repeats spread the fetches over all of the panels. */
     const int64_t step = PARTS * s->tile->panel_count;
     for (int64_t repeat = 0; repeat < step; repeat += PARTS)
         for (int64_t i = 0; i < PART; i++)
             AK_UNROLLED_FOR (part, PARTS)
                 s->ahead[i * step + repeat + part] = parts[part][i];
+}
+
+/* The two streams' rows have the same number of bytes. */
+static void aim(ak_stream *s, ak_stream *target, ak_block block, int64_t turn)
+{
+    const int64_t count = block.keys.end - block.keys.begin;
+    s->looks_ahead = count >= PART && !s->needs_packing && !target->needs_packing;
+    if (s->looks_ahead)
+        set_ahead(s, find_rows(target, block, &target->found[turn & 1]), count);
 }
 
 void ak_streams_look_ahead(ak_stream *k, ak_stream *v, ak_block current, ak_block next)
@@ -125,6 +130,38 @@ void ak_streams_look_ahead(ak_stream *k, ak_stream *v, ak_block current, ak_bloc
         aim(k, k, next, turn + 1);
         aim(v, v, next, turn + 1);
     }
+}
+
+bool ak_stream_can_sweep(const ak_stream *s, ak_block next)
+{
+    /* Closer tokens already give hardware prefetchers a run to follow. With tokens further apart,
+     * two blocks of keys and values overflow the L2 sets that they map to. */
+    enum { MIN_TOKEN_STRIDE = 1536, MAX_TOKEN_STRIDE = 4096 };
+    const int64_t stride = s->cache->strides[2];
+    const bool is_bound_by_memory = s->tile->plan->rows <= 4 && !s->needs_packing;
+    return is_bound_by_memory && next.keys.end - next.keys.begin == AK_KEY_BLOCK &&
+           stride >= MIN_TOKEN_STRIDE && stride <= MAX_TOKEN_STRIDE;
+}
+
+void ak_stream_sweep(ak_stream *s, ak_block next, int64_t member, int64_t band_size)
+{
+    const char **tokens = find_rows(s, next, &s->found[(s->turn + 1) & 1]);
+    const char *rows[AK_KEY_BLOCK];
+    int64_t token = ak_quotient(member * PART, band_size);
+    int64_t head = member * PART - token * band_size;
+    for (int64_t i = 0; i < PART; i++) {
+        /* Past the cache if its heads wrap round, which a prefetch does not mind. */
+        const uintptr_t offset = (uintptr_t)head * (uintptr_t)s->cache->strides[1];
+        AK_UNROLLED_FOR (part, PARTS)
+            rows[part * PART + i] = // NOLINTNEXTLINE(performance-no-int-to-ptr)
+                (const char *)((uintptr_t)tokens[part * PART + token] + offset);
+        if (++head == band_size) {
+            head = 0;
+            token++;
+        }
+    }
+    s->looks_ahead = true;
+    set_ahead(s, rows, AK_KEY_BLOCK);
 }
 
 /* Wide panels need no copy of f32 rows if their tiles cannot overrun them, and if the rows lie
@@ -158,7 +195,7 @@ void ak_stream_load(ak_stream *s, ak_block block)
     const bool narrow = s->tile->plan->narrow;
     if (!narrow && try_in_place(s, block))
         return;
-    s->rows = find_rows(s, block, s->turn);
+    s->rows = find_rows(s, block, &s->found[s->turn & 1]);
     if (s->needs_packing)
         pack(s, count);
     if (!narrow)

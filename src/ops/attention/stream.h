@@ -49,6 +49,11 @@ void ak_stream_queue(const ak_stream *s, ak_block block, ak_prefetch_queue *queu
 /* Has the narrow panels prefetch, while they read `current`, what they read after it. */
 void ak_streams_look_ahead(ak_stream *k, ak_stream *v, ak_block current, ak_block next);
 
+/* The other way to look ahead, for a band: at its turn, each `member` prefetches a share of the
+ * whole band's `next` block, in the order that it lies in memory. */
+bool ak_stream_can_sweep(const ak_stream *s, ak_block next);
+void ak_stream_sweep(ak_stream *s, ak_block next, int64_t member, int64_t band_size);
+
 /* Finds a block's rows, and converts them to f32 unless the kernels can read them in place.
  * A block is loaded at most once, after any look ahead. */
 void ak_stream_load(ak_stream *s, ak_block block);
