@@ -170,6 +170,8 @@ AK_INLINE vec vec_accumulate_lane(vec a, vec_quad quad, int64_t lane, vec c)
     return vec_accumulate(a, vec_set(quad[lane]), c);
 }
 
+AK_INLINE void vec_keep(vec x) { __asm__ volatile("" : : "v"(x)); }
+
 AK_INLINE vec_mask vec_lt(vec a, vec b) { return _mm256_cmp_ps(a, b, _CMP_LT_OQ); }
 AK_INLINE vec_mask vec_le(vec a, vec b) { return _mm256_cmp_ps(a, b, _CMP_LE_OQ); }
 AK_INLINE vec_mask vec_eq(vec a, vec b) { return _mm256_cmp_ps(a, b, _CMP_EQ_OQ); }

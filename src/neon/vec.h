@@ -195,6 +195,8 @@ AK_INLINE vec vec_accumulate_lane(vec a, vec_quad quad, int64_t lane, vec c)
     return vec_fma_lane(a, quad, lane, c);
 }
 
+AK_INLINE void vec_keep(vec x) { __asm__ volatile("" : : "w"(x)); }
+
 AK_INLINE vec vec_swap_lanes(vec x, int64_t distance)
 {
     return distance == 2 ? vextq_f32(x, x, 2) : vrev64q_f32(x);

@@ -99,6 +99,10 @@ AK_INLINE vec vec_accumulate_lane(vec a, vec_quad quad, int64_t lane, vec c)
     return vec_fma_lane(a, quad, lane, c);
 }
 
+/* Holds x in its register up to here, and emits nothing. Where an FMA is an operand's last use, GCC
+ * tends to move the sum into that operand's register, and later back. */
+AK_INLINE void vec_keep(vec x) { (void)x; }
+
 /* Comparisons are false for NaN. */
 
 AK_INLINE vec_mask vec_lt(vec a, vec b) { return a < b; }
