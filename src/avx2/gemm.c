@@ -1,10 +1,13 @@
 #include "avx2/vec.h"
 
-/* Of 16 registers: 12 sums, 2 of b and a broadcast; for dots, 12 sums, 3 of a and 1 of b. */
-enum { STRIP_ROWS = 6, PANEL_VECS = 2, DOT_ROWS = 3 };
+/* Of 16 registers: 12 sums, 2 of b and a broadcast. Dots with a third row would spill. */
+enum { STRIP_ROWS = 6, PANEL_VECS = 2, DOT_ROWS = 2 };
+
+/* The shuffle that converts bf16 takes one more. */
+#define BF16_STRIP_ROWS 5
 
 /* For an L2 of 512 KiB. */
-enum { CACHED_ROWS = 288, PANEL_AHEAD = 0 };
+enum { CACHED_ROWS = 288 };
 
 #include "generic/gemm.h"
 

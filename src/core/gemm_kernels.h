@@ -13,11 +13,11 @@
  * one register, and an odd number of cache lines, so that rows fall into different sets. */
 #define AK_GEMM_A_PITCH (AK_GEMM_CHUNK + 16)
 
-/* Columns in a group, which is the unit of the epilogue. Every panel width divides it. */
+/* Floats in a row of sums. A group, the unit of the epilogue, is as many panels as fit in one. */
 #define AK_GEMM_GROUP INT64_C(64)
 
 /* The widest panel of any ISA. */
-#define AK_GEMM_MAX_PANEL INT64_C(32)
+#define AK_GEMM_MAX_PANEL INT64_C(48)
 
 /* A part of `b` in the caller's storage or in packed weights. */
 typedef struct {
@@ -56,7 +56,7 @@ typedef struct {
 } ak_gemm_product;
 
 typedef struct ak_gemm_kernels {
-    int64_t panel_width;
+    int64_t panel_width, group_width;
     int64_t strip_rows;  /* the most rows in a register tile */
     int64_t cached_rows; /* rows times chunks of `a` that stay in L2 while panels pass through */
 
@@ -79,15 +79,8 @@ typedef struct ak_gemm_kernels {
     void (*step)(int32_t op, float *x, int64_t rows, int64_t width, const float *y,
                  int64_t y_pitch);
 
-    /* Kernels with a narrower panel that the same CPUs run, or null. */
-    const struct ak_gemm_kernels *narrow;
+    /* Kernels with other panels that the same CPUs run, or null. */
+    const struct ak_gemm_kernels *narrow, *wide;
 } ak_gemm_kernels;
-
-/* The kernels that multiply and pack a `b` of this many columns. */
-static inline const ak_gemm_kernels *ak_gemm_kernels_for(const ak_gemm_kernels *kernels,
-                                                         int64_t columns)
-{
-    return kernels->narrow && columns <= kernels->narrow->panel_width ? kernels->narrow : kernels;
-}
 
 #endif

@@ -2,10 +2,10 @@
  *
  *   STRIP_ROWS, PANEL_VECS   rows and vectors of the outer-product tile
  *   DOT_ROWS                 rows of the dot-product tile, which has four columns
- *   PANEL_AHEAD              how far ahead a tile prefetches its own panel, in bytes; or 0
+ *   BF16_STRIP_ROWS          optional: fewer rows for a tile that converts bf16
  *   CACHED_ROWS              `cached_rows`
  *
- * With HAS_TILE_OPERATIONS, it also defines its own tile_load and tile_fma. */
+ * With HAS_TILE_LOAD or HAS_TILE_FMA, it also defines its own tile_load or tile_fma. */
 #ifndef AK_GENERIC_GEMM_H
 #define AK_GENERIC_GEMM_H
 
@@ -14,11 +14,11 @@
 #include "generic/gemm_step.h"
 #include "generic/gemm_tile.h"
 
-_Static_assert(AK_GEMM_MAX_PANEL % PANEL_WIDTH == 0, "panels must tile a group");
+_Static_assert(PANEL_WIDTH <= AK_GEMM_MAX_PANEL, "packing has no room for this panel");
 
 #define GEMM_KERNELS                                                                               \
-    .panel_width = PANEL_WIDTH, .strip_rows = STRIP_ROWS, .cached_rows = CACHED_ROWS,              \
-    .multiply = gemm_multiply, .stream = gemm_stream, .dot = gemm_dot, .pack = gemm_pack,          \
-    .step = gemm_step
+    .panel_width = PANEL_WIDTH, .group_width = AK_GEMM_GROUP / PANEL_WIDTH * PANEL_WIDTH,          \
+    .strip_rows = STRIP_ROWS, .cached_rows = CACHED_ROWS, .multiply = gemm_multiply,               \
+    .stream = gemm_stream, .dot = gemm_dot, .pack = gemm_pack, .step = gemm_step
 
 #endif

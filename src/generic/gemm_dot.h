@@ -31,7 +31,10 @@ AK_INLINE void add_products(int32_t dtype, int64_t rows, vec *sums, const float 
                                          : vec_load_partial_as(dtype, t->b[j], k, count);
         AK_UNROLLED_FOR (i, rows)
             sums[i * DOT_COLUMNS + j] = vec_accumulate(x[i], y, sums[i * DOT_COLUMNS + j]);
+        vec_keep(y);
     }
+    AK_UNROLLED_FOR (i, rows)
+        vec_keep(x[i]);
 }
 
 AK_INLINE void multiply_dot_tile(int32_t dtype, int64_t rows, const dot_tile *t)

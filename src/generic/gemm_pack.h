@@ -14,20 +14,27 @@ AK_INLINE vec load_up_to(int32_t dtype, const char *row, int64_t column, int64_t
     return count > 0 ? vec_load_partial_as(dtype, row, column, count) : vec_zero();
 }
 
+/* One vector's worth of a last panel that is not full. Every row has the same count of values. */
+AK_INLINE void pack_edge(int32_t dtype, float *to, ak_gemm_source b, int64_t column)
+{
+    for (int64_t k = 0; k < b.depth; k++)
+        vec_store(to + k * PANEL_WIDTH,
+                  load_up_to(dtype, b.data + k * b.k_stride, column, b.width - column));
+}
+
 AK_INLINE void pack_dense_rows(int32_t dtype, float *panels, ak_gemm_source b)
 {
-    for (int64_t k = 0; k < b.depth; k++) {
+    const int64_t whole = b.width / PANEL_WIDTH * PANEL_WIDTH;
+    for (int64_t k = 0; whole > 0 && k < b.depth; k++) {
         const char *row = b.data + k * b.k_stride;
-        int64_t column = 0;
-        for (; column + PANEL_WIDTH <= b.width; column += PANEL_WIDTH) {
+        for (int64_t column = 0; column < whole; column += PANEL_WIDTH) {
             float *to = panels + column * b.depth + k * PANEL_WIDTH;
             AK_UNROLLED_FOR (v, PANEL_VECS)
                 vec_store(to + v * VEC_LANES, vec_load_as(dtype, row, column + v * VEC_LANES));
         }
-        for (int64_t j = 0; column < b.width && j < PANEL_WIDTH; j += VEC_LANES)
-            vec_store(panels + column * b.depth + k * PANEL_WIDTH + j,
-                      load_up_to(dtype, row, column + j, b.width - column - j));
     }
+    for (int64_t j = 0; whole < b.width && j < PANEL_WIDTH; j += VEC_LANES)
+        pack_edge(dtype, panels + whole * b.depth + j, b, whole + j);
 }
 
 /* One vector's worth of columns that are each dense along K. */

@@ -4,21 +4,19 @@
 
 #include "core/gemm_kernels.h"
 #include "generic/storage.h"
+#include "generic/tile_fma.h"
 
 #define PANEL_WIDTH (PANEL_VECS * VEC_LANES)
 #define PANEL_BYTES (PANEL_WIDTH * (int64_t)sizeof(float))
 
 #define PANEL_LINES ((PANEL_BYTES + AK_CACHE_LINE - 1) / AK_CACHE_LINE)
 
-#ifndef HAS_TILE_OPERATIONS
-AK_INLINE vec tile_load(const float *b) { return vec_load(b); }
+#ifndef BF16_STRIP_ROWS
+#define BF16_STRIP_ROWS STRIP_ROWS
+#endif
 
-/* sum + b * a[lane], for this row of a strip. */
-AK_INLINE vec tile_fma(int64_t row, vec b, vec_quad a, int64_t lane, vec sum)
-{
-    (void)row;
-    return vec_accumulate_lane(b, a, lane, sum);
-}
+#ifndef HAS_TILE_LOAD
+AK_INLINE vec tile_load(const float *b) { return vec_load(b); }
 #endif
 
 typedef enum {
@@ -65,9 +63,9 @@ AK_INLINE uintptr_t address_in(ak_gemm_region region, uintptr_t offset)
 /* A short strip has too few sums to hide the FMA's latency, so it deals K out to several sets. */
 AK_INLINE int64_t chains_for(int64_t rows)
 {
-    if (4 * rows <= STRIP_ROWS)
+    if (4 * rows < STRIP_ROWS)
         return 4;
-    return 2 * rows <= STRIP_ROWS ? 2 : 1;
+    return 2 * rows < STRIP_ROWS ? 2 : 1;
 }
 
 AK_INLINE void load_panel_row(tile_mode mode, int32_t dtype, vec row[PANEL_VECS], const char *b)
@@ -96,21 +94,17 @@ AK_INLINE void finish_tile(int64_t rows, vec sums[][PANEL_VECS], const ak_gemm_p
     }
 }
 
-/* The prefetches that go with one of four values of K, whose row of the panel is at `b`. */
-AK_INLINE void prefetch_for_lane(tile_mode mode, int32_t dtype, int64_t lane, const char *b,
-                                 uintptr_t ahead, const ak_gemm_product *p, const tile *t)
+/* The prefetches that go with one of four values of K. */
+AK_INLINE void prefetch_for_lane(tile_mode mode, int32_t dtype, int64_t lane, uintptr_t ahead,
+                                 const ak_gemm_product *p, const tile *t)
 {
     const int64_t row_lines = ak_ceil_div(PANEL_WIDTH * ak_element_bytes(dtype), AK_CACHE_LINE);
-    if (mode == TILE_STREAM) {
+    if (mode == TILE_STREAM)
         prefetch_lines(ahead + (uintptr_t)lane * t->lane_pitch, row_lines);
-        return;
-    }
-    if (lane == 0 && mode == TILE_RUNS)
+    else if (lane == 0 && mode == TILE_RUNS)
         prefetch_lines_to_l2(address_in(p->ahead, ahead), 2 * row_lines);
     else if (lane == 0)
         prefetch_lines_to_l2(ahead, row_lines);
-    if (PANEL_AHEAD > 0)
-        prefetch_lines((uintptr_t)b + PANEL_AHEAD, row_lines);
 }
 
 AK_INLINE void multiply_tile(tile_mode mode, int32_t dtype, int64_t rows, const ak_gemm_product *p,
@@ -132,13 +126,15 @@ AK_INLINE void multiply_tile(tile_mode mode, int32_t dtype, int64_t rows, const 
         AK_UNROLLED_FOR (i, rows)
             quads[i] = vec_quad_load(a + i * AK_GEMM_A_PITCH);
         AK_UNROLLED_FOR (lane, 4) {
-            prefetch_for_lane(mode, dtype, lane, b, ahead, p, t);
+            prefetch_for_lane(mode, dtype, lane, ahead, p, t);
             load_panel_row(mode, dtype, row, b);
             b += b_pitch;
             vec(*chain)[PANEL_VECS] = sums + lane % chains * rows;
             AK_UNROLLED_FOR (i, rows)
                 AK_UNROLLED_FOR (v, PANEL_VECS)
                     chain[i][v] = tile_fma(i, row[v], quads[i], lane, chain[i][v]);
+            AK_UNROLLED_FOR (v, PANEL_VECS)
+                vec_keep(row[v]);
         }
     }
     AK_UNROLLED_FOR (i, (chains - 1) * rows)
@@ -171,14 +167,14 @@ AK_INLINE void warm_rows(const ak_gemm_product *p, const tile *t, int64_t first,
 
 /* Spreads the prefetches of `p->ahead` over the product. A thin one takes the four quarters side by
  * side, since memory serves several streams faster than one. */
-AK_INLINE tile plan_prefetches(tile_mode mode, const ak_gemm_product *p)
+AK_INLINE tile plan_prefetches(tile_mode mode, int64_t strip_rows, const ak_gemm_product *p)
 {
     if (mode == TILE_STREAM && p->ahead.pitch)
         return (tile){.ahead = p->ahead.first,
                       .ahead_step = 4 * p->ahead.pitch,
                       .lane_pitch = p->ahead.pitch};
     const uint32_t bytes = mode == TILE_STREAM ? p->ahead.bytes / 4 : p->ahead.bytes;
-    const uint32_t steps = (uint32_t)(p->depth / 4 * p->panels * ak_ceil_div(p->rows, STRIP_ROWS));
+    const uint32_t steps = (uint32_t)(p->depth / 4 * p->panels * ak_ceil_div(p->rows, strip_rows));
     return (tile){.ahead = mode == TILE_RUNS ? 0 : p->ahead.first,
                   .ahead_step = steps ? (bytes + steps - 1) / steps : 0,
                   .lane_pitch = bytes};
@@ -187,19 +183,20 @@ AK_INLINE tile plan_prefetches(tile_mode mode, const ak_gemm_product *p)
 AK_INLINE void multiply_panels(tile_mode mode, int32_t dtype, const ak_gemm_product *p)
 {
     const bool follows_rows = mode == TILE_STREAM && p->ahead.pitch;
-    tile t = plan_prefetches(mode, p);
+    const int64_t most = dtype == ATTNKIT_BF16 ? BF16_STRIP_ROWS : STRIP_ROWS;
+    tile t = plan_prefetches(mode, most, p);
     for (int64_t panel = 0; panel < p->panels; panel++) {
         t.b = p->b + panel * p->panel_step;
         for (int64_t first = 0, rows; first < p->rows; first += rows) {
-            rows = next_strip(p->rows - first, STRIP_ROWS);
+            rows = next_strip(p->rows - first, most);
             t.a = p->a + first * AK_GEMM_A_PITCH;
             t.addend = p->addend + first * p->addend_pitch + panel * PANEL_WIDTH;
             t.c = p->c + first * p->c_pitch + panel * PANEL_WIDTH;
             if (mode != TILE_STREAM)
                 warm_rows(p, &t, first, rows, panel);
-            AK_UNROLLED_FOR (spare, STRIP_ROWS)
-                if (rows == STRIP_ROWS - spare)
-                    multiply_tile(mode, dtype, STRIP_ROWS - spare, p, &t);
+            AK_UNROLLED_FOR (spare, most)
+                if (rows == most - spare)
+                    multiply_tile(mode, dtype, most - spare, p, &t);
             t.ahead += follows_rows ? 0 : t.ahead_step * (uintptr_t)(p->depth / 4);
         }
         t.ahead += follows_rows ? (uintptr_t)p->panel_step : 0;

@@ -7,7 +7,8 @@ enum { STRIP_ROWS = 4, PANEL_VECS = 4, DOT_ROWS = 4 };
 
 /* Volatile keeps these in the order written. Otherwise GCC's scheduler spills the sums, and pairs
  * the loads, which stalls in-order cores. */
-#define HAS_TILE_OPERATIONS
+#define HAS_TILE_LOAD
+#define HAS_TILE_FMA
 
 AK_INLINE vec tile_load(const float *b)
 {
@@ -36,7 +37,7 @@ enum { STRIP_ROWS = 4, PANEL_VECS = 2, DOT_ROWS = 2 };
 #endif
 
 /* For an L2 of 512 KiB. */
-enum { CACHED_ROWS = 288, PANEL_AHEAD = 0 };
+enum { CACHED_ROWS = 288 };
 
 #include "generic/gemm.h"
 

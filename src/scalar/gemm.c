@@ -4,7 +4,7 @@
 enum { STRIP_ROWS = 4, PANEL_VECS = 8, DOT_ROWS = 2 };
 
 /* For an L2 of 512 KiB. */
-enum { CACHED_ROWS = 288, PANEL_AHEAD = 0 };
+enum { CACHED_ROWS = 288 };
 
 #include "generic/gemm.h"
 

@@ -10,10 +10,18 @@ typedef struct {
     const ak_gemm_block *block;
     const ak_gemm_problem *problem;
     const ak_gemm_kernels *kernels;
-    const char *b; /* this matrix of the batch */
-    float *out;    /* the block's first element, if the kernel writes there */
+    const char *b;                 /* this matrix of the batch */
+    float *out;                    /* the block's first element, if the kernel writes there */
+    int64_t groups, whole_columns; /* of the block; the columns are in panels without padding */
     int64_t first, end;
 } span;
+
+/* Columns that go through the epilogue together. */
+typedef struct {
+    int64_t first, width;
+    float *sums;
+    bool goes_straight_out;
+} group;
 
 static void load_a(const span *s)
 {
@@ -37,25 +45,17 @@ static void load_a(const span *s)
 
 /* From here on, `column` counts from the block's first. */
 
-static float *sums_at(const span *s, int64_t column)
+static group group_at(const span *s, int64_t index)
 {
+    const ak_gemm_block *block = s->block;
+    const int64_t first = index * s->kernels->group_width;
+    const int64_t width = ak_min(s->kernels->group_width, block->columns - first);
     /* When each group is finished before the next starts, all use the same warm memory. */
-    const ak_gemm_plan *plan = s->block->plan;
-    const bool outlive =
-        plan->block_depth < s->problem->depth || plan->route == AK_ROUTE_STREAM_ROWS;
-    const int64_t within = column & (AK_GEMM_GROUP - 1);
-    return s->block->sums + (outlive ? (column - within) * s->block->rows : 0) + within;
-}
-
-static int64_t group_width(const span *s, int64_t column)
-{
-    return ak_min(AK_GEMM_GROUP, s->block->columns - column);
-}
-
-static bool goes_straight_out(const span *s, int64_t column)
-{
-    const int64_t width = group_width(s, column & -AK_GEMM_GROUP);
-    return s->out && (width & (s->kernels->panel_width - 1)) == 0;
+    const bool sums_outlive =
+        block->plan->block_depth < s->problem->depth || block->plan->route == AK_ROUTE_STREAM_ROWS;
+    return (group){first, width,
+                   block->sums + (sums_outlive ? index * block->rows * AK_GEMM_GROUP : 0),
+                   s->out && first + width <= s->whole_columns};
 }
 
 static uintptr_t address_in_first_row(const ak_gemm_block *block, const attnkit_tensor *t,
@@ -87,14 +87,15 @@ static void choose_warm_rows(ak_gemm_product *product, const span *s, int64_t co
 }
 
 /* One panel's product for `depth` values from k on, but for the fields that describe `b`. */
-static ak_gemm_product product_at(const span *s, int64_t column, int64_t k, int64_t depth)
+static ak_gemm_product product_at(const span *s, const group *g, int64_t column, int64_t k,
+                                  int64_t depth)
 {
     const ak_gemm_block *block = s->block;
     const ak_gemm_problem *p = s->problem;
     const int64_t within = k & (AK_GEMM_CHUNK - 1);
     const int64_t chunk = (k - s->first) / AK_GEMM_CHUNK;
-    float *sums = sums_at(s, column);
-    const bool to_out = k + depth == p->depth && goes_straight_out(s, column);
+    float *sums = g->sums + (column - g->first);
+    const bool to_out = k + depth == p->depth && g->goes_straight_out;
     return (ak_gemm_product){
         .a = block->a + chunk * block->rows * AK_GEMM_A_PITCH + within,
         .rows = block->rows,
@@ -142,11 +143,14 @@ static ak_gemm_region region_of(const span *s, const ak_gemm_source *b)
 static void multiply_converted(const span *s, ak_gemm_product *product, const ak_gemm_source *b)
 {
     s->kernels->pack(s->block->panels, b);
-    product->panels =
-        ak_gemm_quotient(b->width + s->kernels->panel_width - 1, s->kernels->panel_width);
+    product->panels = ak_parts_of(b->width, s->kernels->panel_width);
     product->b = (const char *)s->block->panels;
-    product->panel_step = s->kernels->panel_width * b->depth * (int64_t)sizeof(float);
-    s->kernels->multiply(product);
+    product->b_pitch = s->kernels->panel_width * (int64_t)sizeof(float);
+    product->panel_step = product->b_pitch * b->depth;
+    if (s->block->plan->route == AK_ROUTE_STREAM_ROWS)
+        s->kernels->stream(product, ATTNKIT_F32);
+    else
+        s->kernels->multiply(product);
 }
 
 static ak_gemm_source part_at(const span *s, int64_t column, int64_t width, int64_t k)
@@ -156,12 +160,12 @@ static ak_gemm_source part_at(const span *s, int64_t column, int64_t width, int6
 }
 
 /* Takes `b` in parts of a chunk by `width` columns, and prefetches each during the one before. */
-static void run_parts(const span *s, int64_t column, int64_t width)
+static void run_parts(const span *s, const group *g, int64_t column, int64_t width)
 {
     const ak_gemm_route route = s->block->plan->route;
     for (int64_t k = s->first; k < s->end; k += AK_GEMM_CHUNK) {
         const ak_gemm_source b = part_at(s, column, width, k);
-        ak_gemm_product product = product_at(s, column, k, b.depth);
+        ak_gemm_product product = product_at(s, g, column, k, b.depth);
         product.b = b.data;
         product.b_pitch = b.k_stride;
         product.ahead.first = (uintptr_t)b.data;
@@ -184,54 +188,59 @@ static void run_parts(const span *s, int64_t column, int64_t width)
 }
 
 /* A part is one panel, which stays in L1, unless that would read too little of each row of `b`. */
-static void run_panel_group(const span *s, int64_t group)
+static void run_panel_group(const span *s, const group *g)
 {
     const ak_gemm_problem *p = s->problem;
     const bool along_n =
         !p->b_is_packed && p->b.strides[AK_GEMM_LAST] == ak_element_bytes(p->b.dtype);
-    const int64_t width = along_n ? AK_GEMM_GROUP : s->kernels->panel_width;
-    for (int64_t column = group; column < group + group_width(s, group); column += width)
-        run_parts(s, column, width);
+    const int64_t width = along_n ? s->kernels->group_width : s->kernels->panel_width;
+    for (int64_t column = g->first; column < g->first + g->width; column += width)
+        run_parts(s, g, column, width);
 }
 
-static void start_sums(const span *s, int64_t group)
+static void start_sums(const span *s, const group *g)
 {
-    float *sums = sums_at(s, group);
     for (int64_t row = 0; row < s->block->rows; row++)
-        memcpy(sums + row * AK_GEMM_GROUP, s->block->start + group, AK_GEMM_GROUP * sizeof *sums);
+        memcpy(g->sums + row * AK_GEMM_GROUP, s->block->start + g->first,
+               AK_GEMM_GROUP * sizeof *g->sums);
 }
 
-static void run_dot_group(const span *s, int64_t group)
+static void run_dot_group(const span *s, const group *g)
 {
     if (s->first == 0)
-        start_sums(s, group);
+        start_sums(s, g);
+    const ak_gemm_source b = source_at(s, g->first, g->width, s->first, s->end - s->first);
+    s->kernels->dot(g->sums, s->problem->alpha, s->block->a, s->block->rows, &b);
+}
+
+static void stream_whole_panels(const span *s, const group *g, int64_t k, int64_t depth)
+{
+    const int64_t panel_width = s->kernels->panel_width;
     const ak_gemm_source b =
-        source_at(s, group, group_width(s, group), s->first, s->end - s->first);
-    s->kernels->dot(sums_at(s, group), s->problem->alpha, s->block->a, s->block->rows, &b);
+        source_at(s, g->first, ak_min(g->width, s->whole_columns - g->first), k, depth);
+    ak_gemm_product product = product_at(s, g, g->first, k, depth);
+    product.panels = ak_quotient(b.width, panel_width);
+    product.b = b.data;
+    product.b_pitch = b.k_stride;
+    product.panel_step = panel_width * b.n_stride;
+    product.ahead.first = (uintptr_t)b.data + (uintptr_t)SWEEP_AHEAD;
+    product.ahead.pitch = (uintptr_t)b.k_stride;
+    s->kernels->stream(&product, b.dtype);
 }
 
 /* Goes along a few rows of `b` across the whole block, so that memory sees long runs. */
 static void sweep_rows(const span *s)
 {
-    const int64_t panel_width = s->kernels->panel_width;
-    const int64_t whole = s->block->columns & -panel_width;
     const int64_t swept = s->block->plan->swept_rows;
     for (int64_t k = s->first; k < s->end; k += swept)
-        for (int64_t group = 0; group < whole; group += AK_GEMM_GROUP) {
-            const int64_t depth = ak_min(swept, s->end - k);
-            const ak_gemm_source b =
-                source_at(s, group, ak_min(AK_GEMM_GROUP, whole - group), k, depth);
-            ak_gemm_product product = product_at(s, group, k, depth);
-            product.panels = (uint32_t)b.width / (uint32_t)panel_width;
-            product.b = b.data;
-            product.b_pitch = b.k_stride;
-            product.panel_step = panel_width * b.n_stride;
-            product.ahead.first = (uintptr_t)b.data + (uintptr_t)SWEEP_AHEAD;
-            product.ahead.pitch = (uintptr_t)b.k_stride;
-            s->kernels->stream(&product, b.dtype);
+        for (int64_t i = 0; i * s->kernels->group_width < s->whole_columns; i++) {
+            const group g = group_at(s, i);
+            stream_whole_panels(s, &g, k, ak_min(swept, s->end - k));
         }
-    if (whole < s->block->columns)
-        run_parts(s, whole, panel_width);
+    if (s->whole_columns < s->block->columns) {
+        const group last = group_at(s, s->groups - 1);
+        run_parts(s, &last, s->whole_columns, s->kernels->panel_width);
+    }
 }
 
 static void run_span(const span *s)
@@ -240,15 +249,16 @@ static void run_span(const span *s)
     load_a(s);
     if (route == AK_ROUTE_STREAM_ROWS)
         sweep_rows(s);
-    for (int64_t group = 0; group < s->block->columns; group += AK_GEMM_GROUP) {
+    for (int64_t i = 0; i < s->groups; i++) {
+        const group g = group_at(s, i);
         if (s->problem->depth == 0)
-            start_sums(s, group);
+            start_sums(s, &g);
         else if (route == AK_ROUTE_DOT)
-            run_dot_group(s, group);
+            run_dot_group(s, &g);
         else if (route != AK_ROUTE_STREAM_ROWS)
-            run_panel_group(s, group);
-        if (s->end == s->problem->depth && !goes_straight_out(s, group))
-            ak_gemm_finish_group(s->block, sums_at(s, group), group);
+            run_panel_group(s, &g);
+        if (s->end == s->problem->depth && !g.goes_straight_out)
+            ak_gemm_finish_group(s->block, g.sums, g.first);
     }
 }
 
@@ -256,10 +266,13 @@ void ak_gemm_run_block(const ak_gemm_block *block)
 {
     const ak_gemm_plan *plan = block->plan;
     const ak_gemm_problem *p = plan->problem;
+    const int64_t panel_width = plan->gemm->panel_width;
     span s = {.block = block,
               .problem = p,
               .kernels = plan->gemm,
-              .b = ak_gemm_matrix_at(&p->axes, &p->b, block->batch)};
+              .b = ak_gemm_matrix_at(&p->axes, &p->b, block->batch),
+              .groups = ak_parts_of(block->columns, plan->gemm->group_width),
+              .whole_columns = ak_quotient(block->columns, panel_width) * panel_width};
     if (plan->writes_directly) {
         char *first;
         ak_gemm_list_rows(&first, &p->axes, &p->out, block->batch, block->first_row, 1,

@@ -57,7 +57,7 @@ static void load_scaled_bias(const tile *t, float *to)
 
 void ak_gemm_load_start(const ak_gemm_block *block)
 {
-    memset(block->start, 0, (size_t)ak_round_up(block->columns, AK_GEMM_GROUP) * sizeof(float));
+    memset(block->start, 0, (size_t)(block->columns + AK_GEMM_GROUP) * sizeof(float));
     for (int64_t j = 0; block->plan->bias_starts_sums && j < block->columns; j += AK_GEMM_GROUP) {
         const tile t = {.block = block,
                         .rows = 1,
@@ -93,7 +93,7 @@ void ak_gemm_finish_group(const ak_gemm_block *block, float *sums, int64_t colum
     const ak_gemm_problem *p = block->plan->problem;
     tile t = {.block = block,
               .first_column = block->first_column + column,
-              .width = ak_min(AK_GEMM_GROUP, block->columns - column)};
+              .width = ak_min(block->plan->gemm->group_width, block->columns - column)};
     for (int64_t row = 0; row < block->rows; row += AK_GEMM_TILE_ROWS) {
         t.values = sums + row * AK_GEMM_GROUP;
         t.first_row = block->first_row + row;

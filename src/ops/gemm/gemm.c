@@ -16,9 +16,9 @@ static int64_t scratch_bytes(const ak_gemm_scratch *sizes, int32_t workers)
 static void place_block(ak_gemm_block *block, int64_t index)
 {
     const ak_gemm_plan *plan = block->plan;
-    const int64_t strip = ak_gemm_quotient(index, plan->row_blocks);
+    const int64_t strip = ak_quotient(index, plan->row_blocks);
     const int64_t row_block = index - strip * plan->row_blocks;
-    block->batch = ak_gemm_quotient(strip, plan->column_blocks);
+    block->batch = ak_quotient(strip, plan->column_blocks);
     block->first_row = ak_gemm_first_row(plan, row_block);
     block->rows = ak_gemm_first_row(plan, row_block + 1) - block->first_row;
     block->first_column = (strip - block->batch * plan->column_blocks) * plan->block_columns;
@@ -30,7 +30,8 @@ static void run_piece(ak_gemm_block *block, int64_t piece)
 {
     const ak_gemm_plan *plan = block->plan;
     place_block(block, block_count(plan) - plan->split_blocks + piece / AK_GEMM_PIECES);
-    const int64_t width = ak_round_up(ak_ceil_div(block->columns, AK_GEMM_PIECES), AK_GEMM_GROUP);
+    const int64_t width =
+        ak_round_up(ak_ceil_div(block->columns, AK_GEMM_PIECES), plan->gemm->group_width);
     const int64_t skipped = piece % AK_GEMM_PIECES * width;
     block->first_column += skipped;
     block->columns = ak_min(width, block->columns - skipped);

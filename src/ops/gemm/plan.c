@@ -1,7 +1,8 @@
 #include "ops/gemm/plan.h"
 
 /* The most rows for which each thin route beats the one that it falls back to. */
-#define THIN_ROWS_PACKED_F32 INT64_C(16)
+#define THIN_ROWS_PACKED INT64_C(8)
+#define THIN_ROWS_PACKED_LARGE INT64_C(16)
 #define THIN_ROWS_PACKED_HALF INT64_C(64)
 #define THIN_ROWS_SWEPT INT64_C(24)
 #define THIN_ROWS_SWEPT_LARGE INT64_C(48)
@@ -21,9 +22,9 @@
  */
 #define MAX_BLOCK_ROWS INT64_C(192)
 #define PANEL_BLOCK_ROWS INT64_C(96)
-#define LONE_PANEL_BLOCK_ROWS INT64_C(132) /* rather than two short blocks */
-#define MAX_BLOCK_COLUMNS INT64_C(2048)
-#define SUM_FLOATS (MAX_BLOCK_ROWS * MAX_BLOCK_COLUMNS / 2)
+#define LONE_PANEL_BLOCK_ROWS INT64_C(144) /* rather than two short blocks */
+#define MAX_BLOCK_GROUPS INT64_C(32)
+#define SUM_ROWS (MAX_BLOCK_ROWS * MAX_BLOCK_GROUPS / 2)
 #define MIN_PIECE_COLUMNS INT64_C(192)
 
 /* Tasks for each worker, so that one that starts late or runs slowly holds up the rest little. */
@@ -35,18 +36,15 @@ enum { MIN_TASK_WORK = 1 << 17, SPARE_TASK_WORK = 1 << 23 };
 ak_gemm_scratch ak_gemm_scratch_for(const ak_gemm_kernels *kernels, int64_t extent)
 {
     const int64_t rows = ak_min(extent, MAX_BLOCK_ROWS);
-    const int64_t columns = ak_round_up(ak_min(extent, MAX_BLOCK_COLUMNS), AK_GEMM_GROUP);
+    /* No group is narrower than the widest panel. */
+    const int64_t groups =
+        ak_ceil_div(ak_min(extent, MAX_BLOCK_GROUPS * AK_GEMM_MAX_PANEL), AK_GEMM_MAX_PANEL);
     return (ak_gemm_scratch){.a = (extent > AK_GEMM_CHUNK ? kernels->cached_rows : rows) *
                                   AK_GEMM_A_PITCH,
-                             .sums = ak_min(rows * columns, SUM_FLOATS),
+                             .sums = ak_min(rows * groups, SUM_ROWS) * AK_GEMM_GROUP,
                              .panels = ak_min(extent, AK_GEMM_CHUNK) * AK_GEMM_GROUP,
-                             .start = columns,
+                             .start = (groups + 1) * AK_GEMM_GROUP,
                              .operand = ak_min(rows, AK_GEMM_TILE_ROWS) * AK_GEMM_GROUP};
-}
-
-static int64_t parts_of(int64_t count, int64_t size)
-{
-    return ak_gemm_quotient(count + size - 1, size);
 }
 
 static bool has_large_b(const ak_gemm_problem *p) { return p->depth * p->columns >= LARGE_B; }
@@ -57,7 +55,8 @@ static ak_gemm_route choose_route(const ak_gemm_problem *p)
     if (p->depth == 0)
         return AK_ROUTE_CONVERT;
     const bool is_f32 = p->b.dtype == ATTNKIT_F32;
-    if (p->b_is_packed && p->rows <= (is_f32 ? THIN_ROWS_PACKED_F32 : THIN_ROWS_PACKED_HALF))
+    const int64_t thin_f32_rows = has_large_b(p) ? THIN_ROWS_PACKED_LARGE : THIN_ROWS_PACKED;
+    if (p->b_is_packed && p->rows <= (is_f32 ? thin_f32_rows : THIN_ROWS_PACKED_HALF))
         return AK_ROUTE_STREAM_PANELS;
     if (p->b_is_packed)
         return is_f32 ? AK_ROUTE_PANELS : AK_ROUTE_CONVERT;
@@ -73,7 +72,7 @@ static ak_gemm_route choose_route(const ak_gemm_problem *p)
 /* The size of the blocks that cut `count` into about `blocks` equal parts of whole units. */
 static int64_t even_share(int64_t count, int64_t blocks, int64_t unit)
 {
-    return blocks == 1 ? count : ak_round_up(parts_of(count, blocks), unit);
+    return blocks == 1 ? count : ak_round_up(ak_parts_of(count, blocks), unit);
 }
 
 /* How many blocks each worker should get. Cuts are nearly free only if `b` is packed. */
@@ -92,7 +91,7 @@ static void share_out(ak_gemm_plan *plan, int64_t each)
     const int64_t workers = plan->workers;
     const int64_t most_row_blocks =
         plan->route > AK_ROUTE_CONVERT ? 1 : p->rows / (2 * plan->gemm->strip_rows);
-    const int64_t most_column_blocks = parts_of(p->columns, plan->gemm->panel_width);
+    const int64_t most_column_blocks = ak_parts_of(p->columns, plan->gemm->panel_width);
     /* Fewer rows cost little when `b` needs no converting. */
     const int64_t row_weight = plan->route == AK_ROUTE_PANELS ? 4 : 1;
     for (;;) {
@@ -125,30 +124,30 @@ static void cut_blocks(ak_gemm_plan *plan, int64_t work)
     const ak_gemm_kernels *gemm = plan->gemm;
     const bool is_short = plan->route == AK_ROUTE_PANELS && p->rows > LONE_PANEL_BLOCK_ROWS;
     const int64_t most_rows = ak_min(p->rows, is_short ? PANEL_BLOCK_ROWS : MAX_BLOCK_ROWS);
-    const int64_t most_columns =
-        most_rows * MAX_BLOCK_COLUMNS > SUM_FLOATS ? MAX_BLOCK_COLUMNS / 2 : MAX_BLOCK_COLUMNS;
-    plan->row_blocks = parts_of(p->rows, most_rows);
-    plan->column_blocks = parts_of(p->columns, most_columns);
+    const int64_t most_groups =
+        most_rows * MAX_BLOCK_GROUPS > SUM_ROWS ? MAX_BLOCK_GROUPS / 2 : MAX_BLOCK_GROUPS;
+    plan->row_blocks = ak_parts_of(p->rows, most_rows);
+    plan->column_blocks = ak_parts_of(p->columns, most_groups * gemm->group_width);
     if (plan->workers > 1)
         share_out(plan, blocks_for_each(plan, work));
-    const int64_t strips = parts_of(p->rows, gemm->strip_rows);
-    plan->block_strips = ak_gemm_quotient(strips, plan->row_blocks);
+    const int64_t strips = ak_parts_of(p->rows, gemm->strip_rows);
+    plan->block_strips = ak_quotient(strips, plan->row_blocks);
     plan->taller_blocks = strips - plan->block_strips * plan->row_blocks;
     plan->block_columns = even_share(p->columns, plan->column_blocks, gemm->panel_width);
-    plan->column_blocks = parts_of(p->columns, plan->block_columns);
+    plan->column_blocks = ak_parts_of(p->columns, plan->block_columns);
     const int64_t tallest = ak_gemm_first_row(plan, 1);
-    plan->block_depth = ak_gemm_quotient(plan->sizes.a, tallest * AK_GEMM_A_PITCH) * AK_GEMM_CHUNK;
+    plan->block_depth = ak_quotient(plan->sizes.a, tallest * AK_GEMM_A_PITCH) * AK_GEMM_CHUNK;
 
     const int64_t blocks = p->batches * plan->row_blocks * plan->column_blocks;
     plan->blocks_per_task = plan->workers == 1 ? blocks
                                                : ak_clamp(MIN_TASK_WORK / ak_max(work / blocks, 1),
-                                                          1, parts_of(blocks, plan->workers));
+                                                          1, ak_parts_of(blocks, plan->workers));
     /* Each piece loads `a` anew, which only a wide block repays. */
     const bool splits = plan->workers > 1 && work / blocks >= SPARE_TASK_WORK &&
                         plan->block_columns >= AK_GEMM_PIECES * MIN_PIECE_COLUMNS &&
                         plan->route != AK_ROUTE_STREAM_ROWS;
     plan->split_blocks = splits ? ak_min(blocks, plan->workers) : 0;
-    plan->whole_tasks = parts_of(blocks - plan->split_blocks, plan->blocks_per_task);
+    plan->whole_tasks = ak_parts_of(blocks - plan->split_blocks, plan->blocks_per_task);
 }
 
 static bool same_for_all_rows(const ak_gemm_axes *axes, const attnkit_tensor *t)
@@ -163,7 +162,7 @@ void ak_gemm_make_plan(ak_gemm_plan *plan, const ak_gemm_problem *p, const ak_ca
 {
     plan->problem = p;
     plan->kernels = call->kernels;
-    plan->gemm = ak_gemm_kernels_for(call->kernels->gemm, p->columns);
+    plan->gemm = ak_gemm_kernels_for(call->kernels->gemm, p->columns, p->b_is_packed);
     plan->route = choose_route(p);
     plan->swept_rows =
         has_large_b(p) && p->rows <= THIN_ROWS_SWEPT ? SWEPT_ROWS_FROM_MEMORY : SWEPT_ROWS;
@@ -180,10 +179,9 @@ void ak_gemm_make_plan(ak_gemm_plan *plan, const ak_gemm_problem *p, const ak_ca
     const int64_t per_column = ak_size_add(
         ak_size_mul(p->depth, p->rows + ak_element_bytes(p->b.dtype) * AK_WORK_PER_BYTE),
         ak_size_mul(p->rows, (1 + p->step_count) * (int64_t)sizeof(float) * AK_WORK_PER_BYTE));
-    const int64_t work =
-        ak_size_mul(ak_size_mul(p->batches, parts_of(p->columns, plan->gemm->panel_width) *
-                                                plan->gemm->panel_width),
-                    per_column);
-    plan->workers = ak_workers_for(call, work);
+    const int64_t work = ak_size_mul(
+        ak_size_mul(p->batches, ak_gemm_padded_columns(plan->gemm, p->columns)), per_column);
+    /* Packed weights run so fast that a thread needs twice the usual work to repay itself. */
+    plan->workers = ak_workers_for(call, p->b_is_packed ? work / 2 : work);
     cut_blocks(plan, work);
 }

@@ -2,6 +2,7 @@
 #ifndef AK_OPS_GEMM_PROBLEM_H
 #define AK_OPS_GEMM_PROBLEM_H
 
+#include "core/divide.h"
 #include "core/gemm_kernels.h"
 #include "core/tensor.h"
 
@@ -42,10 +43,22 @@ attnkit_status ak_gemm_check_matrix(const char *name, const attnkit_tensor *t);
 /* Swaps the last two axes. */
 void ak_gemm_transpose(attnkit_tensor *t);
 
-/* n / d, for n >= 0 and d > 0. On older CPUs a 64-bit division is a good part of a small call. */
-static inline int64_t ak_gemm_quotient(int64_t n, int64_t d)
+static inline int64_t ak_gemm_padded_columns(const ak_gemm_kernels *kernels, int64_t columns)
 {
-    return (n | d) >> 32 ? n / d : (uint32_t)n / (uint32_t)d;
+    return ak_parts_of(columns, kernels->panel_width) * kernels->panel_width;
+}
+
+/* The kernels that multiply and pack a `b` of this many columns. Wide panels are a few percent
+ * faster on packed weights, and as much slower otherwise, which weighs against their padding. */
+static inline const ak_gemm_kernels *ak_gemm_kernels_for(const ak_gemm_kernels *kernels,
+                                                         int64_t columns, bool is_packed)
+{
+    if (kernels->narrow && columns <= kernels->narrow->panel_width)
+        return kernels->narrow;
+    const int64_t padded = ak_gemm_padded_columns(kernels, columns);
+    const int64_t most = is_packed ? padded + padded / 64 : padded - padded / 16;
+    const ak_gemm_kernels *wide = kernels->wide;
+    return wide && ak_gemm_padded_columns(wide, columns) <= most ? wide : kernels;
 }
 
 static inline bool ak_step_is_binary(int32_t op) { return op <= ATTNKIT_STEP_POW; }

@@ -81,7 +81,7 @@ static attnkit_status plan_packing(pack_job *job, const ak_call *call, const voi
 
     attnkit_tensor panels = args.b;
     const int32_t last = panels.rank - 1;
-    job->gemm = ak_gemm_kernels_for(call->kernels->gemm, panels.shape[last]);
+    job->gemm = ak_gemm_kernels_for(call->kernels->gemm, panels.shape[last], true);
     int64_t bytes = ak_size_mul(ak_round_up(panels.shape[last], job->gemm->panel_width),
                                 panels.shape[last - 1] * ak_element_bytes(panels.dtype));
     panels.strides[last] = ak_element_bytes(panels.dtype);
@@ -95,7 +95,7 @@ static attnkit_status plan_packing(pack_job *job, const ak_call *call, const voi
         return AK_FAIL(ATTNKIT_ERROR_LIMIT,
                        "b: shape %s, once packed, overflows the limit of %" PRId64 " bytes",
                        ak_format_shape(panels.rank, panels.shape).text, AK_MAX_EXTENT);
-    job->groups = bytes ? ak_ceil_div(panels.shape[last], AK_GEMM_GROUP) : 0;
+    job->groups = bytes ? ak_ceil_div(panels.shape[last], job->gemm->group_width) : 0;
     job->header = (attnkit_packed_weights){WEIGHTS_MAGIC, HEADER_BYTES + bytes, call->kernels->isa,
                                            args.transpose_b, panels};
     return ATTNKIT_OK;
@@ -123,8 +123,8 @@ static void pack_group(void *opaque, int64_t task, int32_t worker)
     const int64_t depth = job->b.shape[last - 1];
     const int64_t size = ak_element_bytes(job->b.dtype);
     const int64_t panel_width = job->gemm->panel_width;
-    const int64_t first = task % job->groups * AK_GEMM_GROUP;
-    const int64_t end = ak_min(first + AK_GEMM_GROUP, job->b.shape[last]);
+    const int64_t first = task % job->groups * job->gemm->group_width;
+    const int64_t end = ak_min(first + job->gemm->group_width, job->b.shape[last]);
     const char *from = matrix_at(&job->b, task / job->groups);
     char *to = matrix_at(&job->header.b, task / job->groups);
 
