@@ -13,6 +13,10 @@
 #include "generic/linear/decay.h"
 #include "generic/linear/lookahead.h"
 #include "generic/linear/strip.h"
+#include "generic/tile_fma.h"
+
+/* Key channels that an update takes at once. More would bunch its loads and stores. */
+#define UPDATE_ROWS INT64_C(4)
 
 typedef vec tile[LINEAR_TILE_ROWS][LINEAR_TILE_VECS];
 
@@ -24,7 +28,7 @@ AK_INLINE void multiply_four(tile sums, const vec_quad *quads, const float *righ
         load_vecs(row, right + lane * vecs * VEC_LANES, vecs);
         AK_UNROLLED_FOR (i, LINEAR_TILE_ROWS)
             AK_UNROLLED_FOR (j, vecs)
-                sums[i][j] = vec_accumulate_lane(row[j], quads[i], lane, sums[i][j]);
+                sums[i][j] = tile_fma(i, row[j], quads[i], lane, sums[i][j]);
     }
 }
 
@@ -137,9 +141,17 @@ AK_INLINE void write_outputs(const ak_linear_tokens *t, strip s, int64_t query, 
     }
 }
 
-/* Updates `rows` key channels, a whole tile or one, at the given offsets of all the arrays. */
-AK_INLINE void update_tile(float *state, const float *u, const float *decay, const float *keys,
-                           int64_t rows, int64_t vecs)
+/* The rows of u for a strip. They stay in registers if a tile has room for a whole chunk. */
+typedef struct {
+    const float *rows;
+    vec held[AK_CHUNK][LINEAR_TILE_VECS];
+} update_values;
+
+#define HOLDS_VALUES (LINEAR_TILE_ROWS == AK_CHUNK)
+
+/* Updates `rows` key channels, UPDATE_ROWS or one, at the given offsets of all the arrays. */
+AK_INLINE void update_tile(float *state, const update_values *u, const float *decay,
+                           const float *keys, int64_t rows, int64_t vecs)
 {
     const int64_t pitch = vecs * VEC_LANES;
     tile sums;
@@ -148,14 +160,15 @@ AK_INLINE void update_tile(float *state, const float *u, const float *decay, con
             sums[i][j] = vec_mul(vec_load(state + i * pitch + j * VEC_LANES), vec_set(decay[i]));
     AK_UNROLLED_FOR (token, AK_CHUNK) {
         vec row[LINEAR_TILE_VECS];
-        load_vecs(row, u + token * pitch, vecs);
+        AK_UNROLLED_FOR (j, vecs)
+            row[j] = HOLDS_VALUES ? u->held[token][j]
+                                  : vec_load(u->rows + token * pitch + j * VEC_LANES);
         const float *key = keys + token * PACKED;
         if (rows == 1)
             add_multiple(sums[0], key[0], row, vecs);
-        AK_UNROLLED_FOR (i, rows / 4 * 4)
+        AK_UNROLLED_FOR (i, rows / UPDATE_ROWS * UPDATE_ROWS)
             AK_UNROLLED_FOR (j, vecs)
-                sums[i][j] =
-                    vec_fma_lane(row[j], vec_quad_load(key + i / 4 * 4), i % 4, sums[i][j]);
+                sums[i][j] = tile_fma(i, row[j], vec_quad_load(key), i, sums[i][j]);
     }
     AK_UNROLLED_FOR (i, rows)
         store_vecs(state + i * pitch, sums[i], vecs);
@@ -169,19 +182,25 @@ AK_INLINE void update_strip_as(const ak_linear_tokens *t, strip s, paced_lookahe
     const float *keys = t->keys_to_end;
     const float *const blocks_end = decay + (t->key_dim & -PACKED);
     const float *const end = decay + t->key_dim;
+    update_values u;
+    u.rows = s.u;
+    AK_UNROLLED_FOR (token, HOLDS_VALUES ? AK_CHUNK : 0)
+        load_vecs(u.held[token], s.u + token * pitch, vecs);
     for (; decay != blocks_end; keys += (AK_CHUNK - 1) * PACKED) {
         const float *const block_end = decay + PACKED;
 #pragma GCC unroll 1
         do {
             prefetch_some(ahead);
-            update_tile(s.state, s.u, decay, keys, LINEAR_TILE_ROWS, vecs);
-            s.state += LINEAR_TILE_ROWS * pitch;
-            decay += LINEAR_TILE_ROWS;
-            keys += LINEAR_TILE_ROWS;
+            AK_UNROLLED_FOR (part, LINEAR_TILE_ROWS / UPDATE_ROWS) {
+                update_tile(s.state, &u, decay, keys, UPDATE_ROWS, vecs);
+                s.state += UPDATE_ROWS * pitch;
+                decay += UPDATE_ROWS;
+                keys += UPDATE_ROWS;
+            }
         } while (decay != block_end);
     }
     for (; decay != end; decay++, keys++, s.state += pitch)
-        update_tile(s.state, s.u, decay, keys, 1, vecs);
+        update_tile(s.state, &u, decay, keys, 1, vecs);
 }
 
 static AK_OUT_OF_LINE void update_strip(const ak_linear_tokens *t, strip s, int64_t vecs,

@@ -1,4 +1,5 @@
 /* The entry points of linear attention, and how a call is cut into tasks. */
+#include "core/divide.h"
 #include "core/error.h"
 #include "dispatch/call.h"
 #include "dispatch/isa.h"
@@ -10,7 +11,7 @@
 
 /* A state that another core takes has to move between caches, so a thread needs this many times
  * the usual work to repay itself. */
-#define SHARING_COST INT64_C(8)
+#define SHARING_COST INT64_C(12)
 
 static int64_t scratch_bytes(const ak_linear_job *job, int64_t worker_bytes, int64_t workers)
 {
@@ -28,7 +29,7 @@ static void choose_kernels(const ak_call *call, ak_linear_job *job)
     const bool ends_in_half = (job->key_dim | job->value_dim) % 16 == 8;
     if (ends_in_half || size < 16)
         job->short_kernels = ak_kernels_for(ATTNKIT_ISA_AVX2);
-    if (ends_in_half && size < 48)
+    if (ends_in_half && size < 32)
         job->long_kernels = job->short_kernels;
 }
 
@@ -50,10 +51,10 @@ static int64_t parts_per_head(int64_t heads, int64_t workers, int64_t value_dim)
     double best_time = 0;
     for (int64_t parts = fewest; parts <= ak_min(value_dim / MIN_UNIT_COLUMNS, fewest * workers);
          parts++) {
-        const int64_t rounds = ak_ceil_div(ak_min(heads, INT32_MAX) * parts, workers);
+        const int64_t rounds = ak_parts_of(ak_min(heads, INT32_MAX) * parts, workers);
         const int64_t repeated_work = MIN_UNIT_COLUMNS / 2;
         const double time =
-            (double)rounds * (double)(ak_ceil_div(value_dim, parts) + repeated_work);
+            (double)rounds * (double)(ak_parts_of(value_dim, parts) + repeated_work);
         if (parts == fewest || time < best_time) {
             best = parts;
             best_time = time;
@@ -78,17 +79,19 @@ static int32_t plan_tasks(const ak_call *call, ak_linear_job *job)
 
     /* Short sequences beside a long one count only for their share of its length. */
     const int64_t longest = longest_sequence(sequences);
-    const int64_t busy_heads = job->heads * (longest ? tokens / longest : sequences->count);
+    const int64_t busy_heads =
+        job->heads * (longest ? ak_quotient(tokens, longest) : sequences->count);
     const int64_t parts = parts_per_head(busy_heads, workers, job->value_dim);
-    job->unit_columns = ak_min(ak_round_up(ak_ceil_div(job->value_dim, parts), 16), job->value_dim);
-    job->parts = ak_ceil_div(job->value_dim, job->unit_columns);
+    job->unit_columns = ak_min(ak_round_up(ak_parts_of(job->value_dim, parts), 16), job->value_dim);
+    job->parts = ak_parts_of(job->value_dim, job->unit_columns);
     job->units = sequences->count * job->heads * job->parts;
 
     /* Several tasks for each worker, so that a slow core does not hold up the rest. */
     const int64_t busy_units = busy_heads * job->parts;
-    const int64_t busy_tasks = workers * ak_clamp(busy_units / (workers * TASK_UNITS), 2, 8);
+    const int64_t busy_tasks =
+        workers * ak_clamp(ak_quotient(busy_units, workers * TASK_UNITS), 2, 8);
     job->tasks =
-        workers == 1 ? 1 : ak_min(busy_tasks * ak_ceil_div(job->units, busy_units), job->units);
+        workers == 1 ? 1 : ak_min(busy_tasks * ak_parts_of(job->units, busy_units), job->units);
     return workers;
 }
 

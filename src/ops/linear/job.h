@@ -10,7 +10,7 @@
 #define AK_MAX_TASK_COLUMNS INT64_C(512)
 
 /* The most tokens of a short sequence. More repay a copy of the state. */
-#define AK_MOST_STEPS INT64_C(4)
+#define AK_MOST_STEPS INT64_C(6)
 
 typedef struct {
     attnkit_linear_attention_args args;

@@ -5,6 +5,7 @@
  */
 #include <math.h>
 
+#include "core/divide.h"
 #include "ops/linear/ranges.h"
 
 #define GROUP_BYTES (INT64_C(320) << 10) /* of states, which should stay in L2 */
@@ -79,7 +80,10 @@ int64_t ak_linear_worker_bytes(int64_t key_dim, int64_t columns, int64_t queries
 
 static bool runs_in_callers_state(const worker *w, const group *g)
 {
-    return w->dense_axis && g->units[0].length > 0 && g->units[0].length <= AK_MOST_STEPS;
+    /* Steps cost more with the delta rule's second pass, and more again if they sum across lanes.
+     */
+    const int64_t most = AK_MOST_STEPS - (w->dense_axis == 2 ? 2 : w->tokens.is_delta);
+    return w->dense_axis && g->units[0].length > 0 && g->units[0].length <= most;
 }
 
 static void run_in_callers_state(worker *w, const ak_linear_unit *unit, const ak_linear_unit *next)
@@ -151,7 +155,8 @@ static void run_group(worker *w, const group *g, const group *next)
 /* Takes units from `*index` on, up to `end`, for as long as they make a group. */
 static void gather_group(const worker *w, group *g, int64_t *index, int64_t end)
 {
-    const int64_t fitting = GROUP_BYTES / (int64_t)sizeof(float) / ak_max(w->state_floats, 1);
+    const int64_t fitting =
+        ak_quotient(GROUP_BYTES / (int64_t)sizeof(float), ak_max(w->state_floats, 1));
     const int64_t largest = ak_min(ak_clamp(fitting, 1, AK_MAX_GROUP), end - *index);
     for (g->count = 0; g->count < largest; g->count++, ++*index) {
         g->units[g->count] = ak_linear_unit_at(w->job, *index);
@@ -192,7 +197,8 @@ static void start_worker(worker *w, const ak_linear_job *job, int32_t slot)
 /* The tasks with a unit more come first. */
 static int64_t first_unit(const ak_linear_job *job, int64_t task)
 {
-    return task * (job->units / job->tasks) + ak_min(task, job->units % job->tasks);
+    const int64_t each = ak_quotient(job->units, job->tasks);
+    return task * each + ak_min(task, job->units - each * job->tasks);
 }
 
 void ak_linear_run_task(void *opaque, int64_t task, int32_t slot)

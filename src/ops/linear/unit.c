@@ -1,22 +1,17 @@
 #include "ops/linear/unit.h"
 
+#include "core/divide.h"
 #include "core/row_kernels.h"
 
 #define ROWS_AT_ONCE INT64_C(32)
-
-/* A 64-bit division takes some CPUs as long as a small head's step. */
-static int64_t quotient(int64_t a, int64_t b)
-{
-    return (a | b) >> 32 ? a / b : (uint32_t)a / (uint32_t)b;
-}
 
 /* Which of `few` heads the head-th of `many` uses. */
 static int64_t shared_head(const ak_linear_job *job, int64_t head, int64_t many, int64_t few)
 {
     if (few == many)
         return head;
-    return job->args.head_mapping == ATTNKIT_HEADS_TILED ? head - quotient(head, few) * few
-                                                         : quotient(head * few, many);
+    return job->args.head_mapping == ATTNKIT_HEADS_TILED ? head - ak_quotient(head, few) * few
+                                                         : ak_quotient(head * few, many);
 }
 
 static char *address_if_present(const attnkit_tensor *t, int64_t i0, int64_t i1, int64_t i2,
@@ -30,8 +25,8 @@ static char *address_if_present(const attnkit_tensor *t, int64_t i0, int64_t i1,
 ak_linear_unit ak_linear_unit_at(const ak_linear_job *job, int64_t index)
 {
     const attnkit_linear_attention_args *a = &job->args;
-    const int64_t state = quotient(index, job->parts);
-    const int64_t sequence = quotient(state, job->heads);
+    const int64_t state = ak_quotient(index, job->parts);
+    const int64_t sequence = ak_quotient(state, job->heads);
     const ak_sequence s = ak_sequence_at(&job->sequences, sequence);
     const int64_t head = state - sequence * job->heads;
     const int64_t column = (index - state * job->parts) * job->unit_columns;
