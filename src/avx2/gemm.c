@@ -4,7 +4,7 @@
 enum { STRIP_ROWS = 6, PANEL_VECS = 2, DOT_ROWS = 2 };
 
 /* The shuffle that converts bf16 takes one more. */
-#define BF16_STRIP_ROWS 5
+#define BF16_FEWER_ROWS 1
 
 /* For an L2 of 512 KiB. */
 enum { CACHED_ROWS = 288 };

@@ -2,7 +2,7 @@
  *
  *   STRIP_ROWS, PANEL_VECS   rows and vectors of the outer-product tile
  *   DOT_ROWS                 rows of the dot-product tile, which has four columns
- *   BF16_STRIP_ROWS          optional: fewer rows for a tile that converts bf16
+ *   BF16_FEWER_ROWS          optional: rows that a tile gives up to convert bf16
  *   CACHED_ROWS              `cached_rows`
  *
  * With HAS_TILE_LOAD or HAS_TILE_FMA, it also defines its own tile_load or tile_fma. */

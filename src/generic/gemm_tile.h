@@ -11,8 +11,8 @@
 
 #define PANEL_LINES ((PANEL_BYTES + AK_CACHE_LINE - 1) / AK_CACHE_LINE)
 
-#ifndef BF16_STRIP_ROWS
-#define BF16_STRIP_ROWS STRIP_ROWS
+#ifndef BF16_FEWER_ROWS
+#define BF16_FEWER_ROWS 0
 #endif
 
 #ifndef HAS_TILE_LOAD
@@ -183,7 +183,7 @@ AK_INLINE tile plan_prefetches(tile_mode mode, int64_t strip_rows, const ak_gemm
 AK_INLINE void multiply_panels(tile_mode mode, int32_t dtype, const ak_gemm_product *p)
 {
     const bool follows_rows = mode == TILE_STREAM && p->ahead.pitch;
-    const int64_t most = dtype == ATTNKIT_BF16 ? BF16_STRIP_ROWS : STRIP_ROWS;
+    const int64_t most = STRIP_ROWS - (dtype == ATTNKIT_BF16) * BF16_FEWER_ROWS;
     tile t = plan_prefetches(mode, most, p);
     for (int64_t panel = 0; panel < p->panels; panel++) {
         t.b = p->b + panel * p->panel_step;
