@@ -181,7 +181,7 @@ void ak_gemm_make_plan(ak_gemm_plan *plan, const ak_gemm_problem *p, const ak_ca
         ak_size_mul(p->rows, (1 + p->step_count) * (int64_t)sizeof(float) * AK_WORK_PER_BYTE));
     const int64_t work = ak_size_mul(
         ak_size_mul(p->batches, ak_gemm_padded_columns(plan->gemm, p->columns)), per_column);
-    /* Packed weights run so fast that a thread needs twice the usual work to repay itself. */
-    plan->workers = ak_workers_for(call, p->b_is_packed ? work / 2 : work);
+    /* These multiply-adds are faster than most, above all on packed weights, so they count less. */
+    plan->workers = ak_workers_for(call, work / 4 * (p->b_is_packed ? 2 : 3));
     cut_blocks(plan, work);
 }

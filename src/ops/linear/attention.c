@@ -11,7 +11,7 @@
 
 /* A state that another core takes has to move between caches, so a thread needs this many times
  * the usual work to repay itself. */
-#define SHARING_COST INT64_C(12)
+#define SHARING_COST INT64_C(9)
 
 static int64_t scratch_bytes(const ak_linear_job *job, int64_t worker_bytes, int64_t workers)
 {
@@ -68,10 +68,10 @@ static int32_t plan_tasks(const ak_call *call, ak_linear_job *job)
 {
     const ak_sequences *sequences = &job->sequences;
     const int64_t tokens = sequences->batch * sequences->tokens;
-    /* For each state element: multiply-adds per token, and its bytes in and out per sequence. */
+    /* For each state element: multiply-adds per token, and its bytes once per sequence. */
     const int64_t element_work =
         ak_size_add(ak_size_mul(tokens, job->queries + 1 + ak_present(&job->args.beta)),
-                    sequences->count * 2 * (int64_t)sizeof(float) * AK_WORK_PER_BYTE);
+                    sequences->count * (int64_t)sizeof(float) * AK_WORK_PER_BYTE);
     const int64_t work =
         ak_size_mul(element_work, job->heads * (job->key_dim + 8) * (job->value_dim + 8));
     const int64_t setup = ak_size_mul(sequences->count * job->heads, HEAD_SETUP_WORK);
