@@ -63,8 +63,7 @@ static int64_t parts_per_head(int64_t heads, int64_t workers, int64_t value_dim)
     return best;
 }
 
-/* Returns the number of workers. */
-static int32_t plan_tasks(const ak_call *call, ak_linear_job *job)
+static int32_t count_workers(const ak_call *call, const ak_linear_job *job)
 {
     const ak_sequences *sequences = &job->sequences;
     const int64_t tokens = sequences->batch * sequences->tokens;
@@ -75,9 +74,21 @@ static int32_t plan_tasks(const ak_call *call, ak_linear_job *job)
     const int64_t work =
         ak_size_mul(element_work, job->heads * (job->key_dim + 8) * (job->value_dim + 8));
     const int64_t setup = ak_size_mul(sequences->count * job->heads, HEAD_SETUP_WORK);
-    const int32_t workers = ak_workers_for(call, ak_size_add(work, setup) / SHARING_COST);
+    return ak_workers_for(call, ak_size_add(work, setup) / SHARING_COST);
+}
+
+static void plan_tasks(ak_linear_job *job, int32_t workers)
+{
+    const ak_sequences *sequences = &job->sequences;
+    if (workers == 1 && job->value_dim <= AK_MAX_TASK_COLUMNS) {
+        job->unit_columns = job->value_dim;
+        job->parts = job->tasks = 1;
+        job->units = sequences->count * job->heads;
+        return;
+    }
 
     /* Short sequences beside a long one count only for their share of its length. */
+    const int64_t tokens = sequences->batch * sequences->tokens;
     const int64_t longest = longest_sequence(sequences);
     const int64_t busy_heads =
         job->heads * (longest ? ak_quotient(tokens, longest) : sequences->count);
@@ -92,7 +103,6 @@ static int32_t plan_tasks(const ak_call *call, ak_linear_job *job)
         workers * ak_clamp(ak_quotient(busy_units, workers * TASK_UNITS), 2, 8);
     job->tasks =
         workers == 1 ? 1 : ak_min(busy_tasks * ak_parts_of(job->units, busy_units), job->units);
-    return workers;
 }
 
 static attnkit_status run_linear_attention(const ak_call *call, const void *args)
@@ -108,7 +118,8 @@ static attnkit_status run_linear_attention(const ak_call *call, const void *args
     AK_TRY(ak_check_sequence_indices(&job.sequences, job.scratch));
     if (!ak_sequences_write_anything(&job.sequences, &job.args.out))
         return ATTNKIT_OK;
-    const int32_t workers = plan_tasks(call, &job);
+    const int32_t workers = count_workers(call, &job);
+    plan_tasks(&job, workers);
     ak_parallel_for(call, workers, ak_linear_run_task, &job, job.tasks);
     return ATTNKIT_OK;
 }

@@ -19,7 +19,10 @@ static attnkit_status check_like_q(const char *name, const attnkit_tensor *t,
     return ATTNKIT_OK;
 }
 
-static bool divides(int64_t part, int64_t whole) { return part ? whole % part == 0 : whole == 0; }
+static bool divides(int64_t part, int64_t whole)
+{
+    return part == whole || (part && whole % part == 0);
+}
 
 static attnkit_status check_heads(int64_t q_heads, int64_t k_heads, int64_t v_heads)
 {
