@@ -3,6 +3,7 @@
 /* 24 sums from 11 loads, of the 32 registers. */
 enum { WIDE_ROWS = 8, WIDE_VECS = 3, NARROW_SUMS = 16, MAX_NARROW_ROWS = 24 };
 #define NARROW_WIDTH 8
+#define FOLDED_ROWS 0x49 /* 3 of 8 */
 
 #define HAS_STORE_SCORES
 
@@ -35,6 +36,7 @@ AK_INLINE void store_scores(float *scores, const vec *sums, int64_t count)
     vec_store(scores, add_quarter_pairs(low, high));
 }
 
+#include "avx512/tile_fma.h"
 #include "generic/attention.h"
 
 const ak_attention_kernels ak_attention_avx512 = ATTENTION_KERNELS;

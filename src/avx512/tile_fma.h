@@ -9,6 +9,17 @@
 
 #define HAS_TILE_FMA
 
+AK_INLINE vec tile_load(const float *b) { return vec_load(b); }
+
+/* A folded row gets an address register: with base and index, the core splits the load off again.
+ */
+AK_INLINE vec_quad tile_quad_load(int64_t row, const float *a)
+{
+    if (row > 0 && (FOLDED_ROWS >> row & 1))
+        __asm__("" : "+r"(a));
+    return a;
+}
+
 AK_INLINE vec tile_fma(int64_t row, vec b, vec_quad a, int64_t lane, vec sum)
 {
     if ((FOLDED_ROWS >> row & 1) == 0)

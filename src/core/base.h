@@ -38,6 +38,18 @@
 
 #define AK_CACHE_LINE INT64_C(64)
 
+/* The address is an integer, since it may lie outside the caller's buffer. */
+AK_INLINE void ak_prefetch(uintptr_t address)
+{
+    __builtin_prefetch((const void *)address); // NOLINT(performance-no-int-to-ptr)
+}
+
+/* Into L2 only, for memory that would push what is in use out of L1 before its turn. */
+AK_INLINE void ak_prefetch_far(uintptr_t address)
+{
+    __builtin_prefetch((const void *)address, 0, 2); // NOLINT(performance-no-int-to-ptr)
+}
+
 static inline int64_t ak_min(int64_t a, int64_t b) { return a < b ? a : b; }
 static inline int64_t ak_max(int64_t a, int64_t b) { return a > b ? a : b; }
 static inline int64_t ak_clamp(int64_t x, int64_t low, int64_t high)

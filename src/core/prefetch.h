@@ -65,7 +65,7 @@ AK_INLINE void ak_prefetch_some(ak_prefetch_queue *queue, int64_t lines)
         ak_prefetch_span *span = &queue->spans[queue->first];
         const uintptr_t stop = span->end - span->next > bytes ? span->next + bytes : span->end;
         for (uintptr_t line = span->next; line < stop; line += AK_CACHE_LINE)
-            __builtin_prefetch((const void *)line); // NOLINT(performance-no-int-to-ptr)
+            ak_prefetch(line);
         bytes -= stop - span->next;
         span->next = stop;
         if (stop == span->end)

@@ -4,7 +4,8 @@
  *   NARROW_SUMS           the register tile of narrow panels
  *   MAX_NARROW_ROWS       where wide panels take over
  *
- * With HAS_STORE_SCORES, it also defines its own store_scores. */
+ * With HAS_STORE_SCORES, it also defines its own store_scores. It may do the same for the
+ * operations of generic/tile_fma.h. */
 #ifndef AK_GENERIC_ATTENTION_H
 #define AK_GENERIC_ATTENTION_H
 

@@ -4,6 +4,7 @@
 #define AK_GENERIC_ATTENTION_WIDE_H
 
 #include "core/attention_kernels.h"
+#include "generic/tile_fma.h"
 
 /* A panel of one vector takes a taller tile, to have enough sums in flight. */
 enum { TALLEST_TILE = 8 };
@@ -20,12 +21,6 @@ AK_INLINE void clear_tile(wide_tile *sums, int64_t vecs)
             sums->at[row][v] = vec_zero();
 }
 
-AK_INLINE void load_lanes(vec *lanes, const float *source, int64_t vecs)
-{
-    AK_UNROLLED_FOR (v, vecs)
-        lanes[v] = vec_load(source + v * VEC_LANES);
-}
-
 AK_INLINE void score_key_tile(int64_t vecs, float *scores, const float *queries, const float *keys,
                               int64_t pitch, int64_t depth)
 {
@@ -38,16 +33,16 @@ AK_INLINE void score_key_tile(int64_t vecs, float *scores, const float *queries,
     for (const float *end = keys + (depth & -4); keys < end; keys += 4, queries += 4 * width) {
         vec_quad quads[TALLEST_TILE];
         AK_UNROLLED_FOR (key, height)
-            quads[key] = vec_quad_load(keys + key * pitch);
+            quads[key] = tile_quad_load(key, keys + key * pitch);
         AK_UNROLLED_FOR (d, 4) {
-            load_lanes(lanes, queries + d * width, vecs);
+            load_vecs(lanes, queries + d * width, vecs);
             AK_UNROLLED_FOR (key, height)
                 AK_UNROLLED_FOR (v, vecs)
-                    sums.at[key][v] = vec_accumulate_lane(lanes[v], quads[key], d, sums.at[key][v]);
+                    sums.at[key][v] = tile_fma(key, lanes[v], quads[key], d, sums.at[key][v]);
         }
     }
     for (const float *end = keys + (depth & 3); keys < end; keys++, queries += width) {
-        load_lanes(lanes, queries, vecs);
+        load_vecs(lanes, queries, vecs);
         AK_UNROLLED_FOR (key, height)
             AK_UNROLLED_FOR (v, vecs)
                 sums.at[key][v] =
@@ -74,13 +69,13 @@ AK_INLINE void score_wide_as(int64_t vecs, const ak_panel *panel, const ak_score
 AK_INLINE void add_key(wide_tile *sums, int64_t vecs, const float *weights, const float *values)
 {
     vec lanes[WIDE_VECS];
-    load_lanes(lanes, weights, vecs);
+    load_vecs(lanes, weights, vecs);
     AK_UNROLLED_FOR (group, tile_height(vecs) / 4) {
-        const vec_quad quad = vec_quad_load(values + 4 * group);
+        const vec_quad quad = tile_quad_load(0, values + 4 * group);
         AK_UNROLLED_FOR (i, 4)
             AK_UNROLLED_FOR (v, vecs)
                 sums->at[4 * group + i][v] =
-                    vec_accumulate_lane(lanes[v], quad, i, sums->at[4 * group + i][v]);
+                    tile_fma(4 * group + i, lanes[v], quad, i, sums->at[4 * group + i][v]);
     }
 }
 
@@ -101,7 +96,7 @@ AK_INLINE void accumulate_column_tile(int64_t vecs, float *weighted, const float
     for (; keys > 0; keys--, values += pitch, weights += width)
         add_key(&sums, vecs, weights, values);
 
-    load_lanes(lanes, rescale, vecs);
+    load_vecs(lanes, rescale, vecs);
     AK_UNROLLED_FOR (column, height)
         AK_UNROLLED_FOR (v, vecs) {
             float *total = weighted + column * width + v * VEC_LANES;

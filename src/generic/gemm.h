@@ -5,7 +5,7 @@
  *   BF16_FEWER_ROWS          optional: rows that a tile gives up to convert bf16
  *   CACHED_ROWS              `cached_rows`
  *
- * With HAS_TILE_LOAD or HAS_TILE_FMA, it also defines its own tile_load or tile_fma. */
+ * It may also define its own operations for generic/tile_fma.h. */
 #ifndef AK_GENERIC_GEMM_H
 #define AK_GENERIC_GEMM_H
 

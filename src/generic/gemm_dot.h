@@ -50,7 +50,7 @@ AK_INLINE void multiply_dot_tile(int32_t dtype, int64_t rows, const dot_tile *t)
     int64_t k = 0;
     while (k + line <= t->depth) {
         AK_UNROLLED_FOR (j, DOT_COLUMNS)
-            prefetch_address((uintptr_t)t->b[j] + ahead);
+            ak_prefetch((uintptr_t)t->b[j] + ahead);
         ahead += t->ahead_step;
         AK_UNROLLED_FOR (v, line / VEC_LANES)
             add_products(dtype, rows, sums, a + v * VEC_LANES, t, k + v * VEC_LANES, VEC_LANES);

@@ -15,10 +15,6 @@
 #define BF16_FEWER_ROWS 0
 #endif
 
-#ifndef HAS_TILE_LOAD
-AK_INLINE vec tile_load(const float *b) { return vec_load(b); }
-#endif
-
 typedef enum {
     TILE_PLAIN,  /* f32 panels; the next part of `b` is one run */
     TILE_RUNS,   /* f32 panels; the next part of `b` is many runs */
@@ -36,22 +32,16 @@ typedef struct {
     uintptr_t lane_pitch; /* for TILE_STREAM, from the prefetch of one of the four to the next */
 } tile;
 
-AK_INLINE void prefetch_address(uintptr_t address)
-{
-    __builtin_prefetch((const void *)address); // NOLINT(performance-no-int-to-ptr)
-}
-
 AK_INLINE void prefetch_lines(uintptr_t first, int64_t lines)
 {
     AK_UNROLLED_FOR (line, lines)
-        prefetch_address(first + (uintptr_t)(line * AK_CACHE_LINE));
+        ak_prefetch(first + (uintptr_t)(line * AK_CACHE_LINE));
 }
 
-/* For what is needed too late to keep it in L1. */
 AK_INLINE void prefetch_lines_to_l2(uintptr_t first, int64_t lines)
 {
-    AK_UNROLLED_FOR (line, lines) // NOLINTNEXTLINE(performance-no-int-to-ptr)
-        __builtin_prefetch((const void *)(first + (uintptr_t)(line * AK_CACHE_LINE)), 0, 2);
+    AK_UNROLLED_FOR (line, lines)
+        ak_prefetch_far(first + (uintptr_t)(line * AK_CACHE_LINE));
 }
 
 AK_INLINE uintptr_t address_in(ak_gemm_region region, uintptr_t offset)

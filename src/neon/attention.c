@@ -9,6 +9,8 @@ enum { WIDE_ROWS = 4, WIDE_VECS = 3, NARROW_SUMS = 8, MAX_NARROW_ROWS = 8 };
 #endif
 #define NARROW_WIDTH 4
 
+#include "neon/tile_fma.h"
+
 #include "generic/attention.h"
 
 const ak_attention_kernels ak_attention_neon = ATTENTION_KERNELS;

@@ -33,7 +33,7 @@ AK_INLINE void prefetch_channels(const ak_rows_ahead *rows, int64_t token, int64
 {
     const uintptr_t row = rows->first + (uintptr_t)(token * rows->token_stride);
     AK_UNROLLED_FOR (i, CONV_VECS * VEC_LANES / 16)
-        prefetch_at(row + (uintptr_t)((channel + 16 * i) * rows->channel_stride));
+        ak_prefetch(row + (uintptr_t)((channel + 16 * i) * rows->channel_stride));
 }
 
 static void convolve(const ak_conv_block *block)

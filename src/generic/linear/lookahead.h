@@ -33,8 +33,8 @@ AK_INLINE void prefetch_some(paced_lookahead *ahead)
             ahead->at = first - first % AK_CACHE_LINE;
             ahead->end = first + (uintptr_t)range->bytes;
         }
-        prefetch_far(ahead->at);
-        prefetch_far(ahead->at + AK_CACHE_LINE);
+        ak_prefetch_far(ahead->at);
+        ak_prefetch_far(ahead->at + AK_CACHE_LINE);
         ahead->at += AK_PREFETCH_UNIT;
     } while (--left);
 }

@@ -47,10 +47,10 @@ AK_INLINE void prefetch_share(step_pass *p, int64_t vecs)
     const int64_t lines = (bytes + AK_CACHE_LINE / 2) / AK_CACHE_LINE;
     if (p->is_near)
         AK_UNROLLED_FOR (i, lines)
-            prefetch_at(p->ahead + (uintptr_t)(i * AK_CACHE_LINE));
+            ak_prefetch(p->ahead + (uintptr_t)(i * AK_CACHE_LINE));
     else /* two passes or more share the work */
         AK_UNROLLED_FOR (i, (lines + 1) / 2)
-            prefetch_far(p->ahead + (uintptr_t)(i * AK_CACHE_LINE));
+            ak_prefetch_far(p->ahead + (uintptr_t)(i * AK_CACHE_LINE));
     p->ahead += (uintptr_t)bytes * p->pace / AK_CACHE_LINE;
 }
 

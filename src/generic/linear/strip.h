@@ -3,6 +3,7 @@
 #define AK_GENERIC_LINEAR_STRIP_H
 
 #include "generic/linear/step.h"
+#include "generic/tile_fma.h"
 
 /* Its rows, and those of u, are `vecs` vectors long and as far apart. */
 typedef struct {
@@ -24,12 +25,6 @@ static int64_t strip_width(int64_t columns)
      : (vecs) == 3 && LINEAR_TILE_VECS > 3 ? (body)(__VA_ARGS__, 3)                                \
      : (vecs) == 2 && LINEAR_TILE_VECS > 2 ? (body)(__VA_ARGS__, 2)                                \
                                            : (body)(__VA_ARGS__, 1))
-
-AK_INLINE void load_vecs(vec *to, const float *from, int64_t vecs)
-{
-    AK_UNROLLED_FOR (j, vecs)
-        to[j] = vec_load(from + j * VEC_LANES);
-}
 
 AK_INLINE void store_vecs(float *to, const vec *from, int64_t vecs)
 {

@@ -39,7 +39,7 @@ static int64_t longest_sequence(const ak_sequences *sequences)
         return sequences->tokens;
     int64_t longest = 0;
     for (int64_t n = 0; n < sequences->count; n++)
-        longest = ak_max(longest, ak_sequence_at(sequences, n).length);
+        longest = ak_max(longest, ak_linear_sequence_at(sequences, n).length);
     return longest;
 }
 

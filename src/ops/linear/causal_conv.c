@@ -170,8 +170,8 @@ static void gather_rows(const conv_task *t, int64_t at, const attnkit_tensor *vi
 }
 
 /* Gathers `count` rows from `first` on, counting the old state's rows and then the tokens. */
-static void gather_window(const conv_task *t, const ak_sequence *s, int64_t first, int64_t count,
-                          bool must_copy)
+static void gather_window(const conv_task *t, const ak_linear_sequence *s, int64_t first,
+                          int64_t count, bool must_copy)
 {
     const attnkit_causal_conv_args *a = &t->job->args;
     const int64_t history = t->job->width - 1;
@@ -183,7 +183,7 @@ static void gather_window(const conv_task *t, const ak_sequence *s, int64_t firs
 /* Rows that are used in place are fetched just before their turn: with a power-of-two stride, few
  * fit in the cache. The others go through scratch a block at a time, `copy_lead` tokens on. */
 static ak_rows_ahead rows_ahead(const conv_task *t, const attnkit_tensor *view,
-                                const ak_sequence *s, int64_t first, int64_t copy_lead)
+                                const ak_linear_sequence *s, int64_t first, int64_t copy_lead)
 {
     const ak_row_format format = ak_row_format_of(view);
     if (s->length <= 2 || !ak_row_format_is_dense(&format))
@@ -194,7 +194,7 @@ static ak_rows_ahead rows_ahead(const conv_task *t, const attnkit_tensor *view,
                            format.stride};
 }
 
-static void run_block(const conv_task *t, const ak_sequence *s, int64_t first, int64_t count)
+static void run_block(const conv_task *t, const ak_linear_sequence *s, int64_t first, int64_t count)
 {
     const conv_job *job = t->job;
     gather_window(t, s, first, job->width - 1 + count, false);
@@ -218,7 +218,7 @@ static void run_block(const conv_task *t, const ak_sequence *s, int64_t first, i
         job->kernels->row->store(t->addresses, count, &format, t->results, t->pitch);
 }
 
-static void run_sequence(const conv_task *t, const ak_sequence *s)
+static void run_sequence(const conv_task *t, const ak_linear_sequence *s)
 {
     const conv_job *job = t->job;
     for (int64_t first = 0; first < s->length; first += BLOCK_TOKENS)
@@ -240,7 +240,7 @@ static void run_task(void *opaque, int64_t task, int32_t worker)
     load_taps(&t);
     const int64_t first = task / job->channel_ranges * job->task_sequences;
     for (int64_t n = first; n < ak_min(first + job->task_sequences, job->sequences.count); n++) {
-        const ak_sequence sequence = ak_sequence_at(&job->sequences, n);
+        const ak_linear_sequence sequence = ak_linear_sequence_at(&job->sequences, n);
         run_sequence(&t, &sequence);
     }
 }

@@ -16,7 +16,7 @@ typedef struct {
 typedef struct {
     int64_t batch, first, length; /* its tokens */
     int64_t slot;                 /* its state */
-} ak_sequence;
+} ak_linear_sequence;
 
 /* Checks all that needs no data. `state_shape` has `rank` sizes, of which the first is ignored. */
 attnkit_status ak_check_sequence_shapes(ak_sequences *sequences, int32_t rank,
@@ -28,13 +28,13 @@ int64_t ak_sequence_scratch_bytes(const ak_sequences *sequences);
 /* Checks the starts and the slots, whose memory has been checked. */
 attnkit_status ak_check_sequence_indices(const ak_sequences *sequences, char *scratch);
 
-static inline ak_sequence ak_sequence_at(const ak_sequences *s, int64_t n)
+static inline ak_linear_sequence ak_linear_sequence_at(const ak_sequences *s, int64_t n)
 {
     const int64_t slot = ak_present(s->slots) ? ak_index_at(s->slots, n) : n;
     if (!ak_present(s->starts))
-        return (ak_sequence){n, 0, s->tokens, slot};
+        return (ak_linear_sequence){n, 0, s->tokens, slot};
     const int64_t first = ak_index_at(s->starts, n);
-    return (ak_sequence){0, first, ak_index_at(s->starts, n + 1) - first, slot};
+    return (ak_linear_sequence){0, first, ak_index_at(s->starts, n + 1) - first, slot};
 }
 
 static inline bool ak_sequences_write_anything(const ak_sequences *s, const attnkit_tensor *out)

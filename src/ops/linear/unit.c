@@ -27,7 +27,7 @@ ak_linear_unit ak_linear_unit_at(const ak_linear_job *job, int64_t index)
     const attnkit_linear_attention_args *a = &job->args;
     const int64_t state = ak_quotient(index, job->parts);
     const int64_t sequence = ak_quotient(state, job->heads);
-    const ak_sequence s = ak_sequence_at(&job->sequences, sequence);
+    const ak_linear_sequence s = ak_linear_sequence_at(&job->sequences, sequence);
     const int64_t head = state - sequence * job->heads;
     const int64_t column = (index - state * job->parts) * job->unit_columns;
     const int64_t out_head = a->head_mapping == ATTNKIT_HEADS_TILED ? head : head * job->queries;
