@@ -174,6 +174,9 @@ static bool try_in_place(ak_stream *s, ak_block block)
     if (!s->panels_start_on_tiles || count % AK_TILE_OVERRUN != 0 ||
         !ak_is_whole_vectors_of_f32(s->cache) || stride <= 0 || stride > L1_BYTES / count)
         return false;
+    /* PV walks down the columns, which at such a stride fall in too few cache sets. */
+    if (s->cache == &s->tile->problem->args.v && stride % 512 == 0)
+        return false;
     const run rows = run_from(s, block.group, block.keys);
     if (rows.count < count)
         return false;
