@@ -67,6 +67,38 @@ KERNEL_TEST(attention, token_major_decode)
     }
 }
 
+/* A band looks a block ahead through the page table, whose entries outside the window are wild. */
+KERNEL_TEST(attention, token_major_pages)
+{
+    enum { PAGES = 5, PAGE_SIZE = 24, ENTRIES = 16, SIZE = 128 };
+    for (int64_t round = 0; round < test_rounds(6); round++) {
+        rng r = rng_for_round(round);
+        const int64_t kv_heads = rng_int(&r, 6, 11);
+        const int64_t heads = kv_heads * rng_int(&r, 1, 4);
+        const int64_t keys = rng_int(&r, 200, (int64_t)ENTRIES * PAGE_SIZE);
+        const attnkit_tensor pool =
+            test_tensor(ATTNKIT_F16, SHAPE(PAGES, PAGE_SIZE, kv_heads, SIZE));
+        const attnkit_attention_args args = {
+            .struct_size = sizeof args,
+            .q = test_input(&r, ATTNKIT_F32, SHAPE(1, heads, 1, SIZE)),
+            .k = attnkit_tensor_transpose(pool, 1, 2),
+            .v = attnkit_tensor_transpose(pool, 1, 2),
+            .out = test_tensor(ATTNKIT_F32, SHAPE(1, heads, 1, SIZE)),
+            .lse = test_tensor(ATTNKIT_F32, SHAPE(1, heads, 1)),
+            .page_table = test_tensor(ATTNKIT_I32, SHAPE(1, ENTRIES)),
+            .kv_lens = test_list(ATTNKIT_I32, VALUES((double)keys)),
+            .window = rng_int(&r, 130, keys),
+        };
+        test_fill_normal(&r, &pool);
+        test_fill(&args.page_table, 2000000000);
+        for (int64_t key = keys - args.window; key < keys; key++)
+            ref_set(&args.page_table, AT(0, key / PAGE_SIZE), (double)rng_int(&r, 0, PAGES - 1));
+        check_attention(test_context(isa, 1), &args);
+        check_attention_repeats(test_context(isa, 3), &args);
+        arena_reset();
+    }
+}
+
 KERNEL_TEST(attention, same_bits_on_any_threads)
 {
     for (int64_t round = 0; round < test_rounds(100); round++) {

@@ -95,9 +95,9 @@ KERNEL_TEST(gemm, known_pitfalls)
 
 /* Small integers make every sum exact, so each tile height on each route must match to the bit.
  * Every tensor ends at a guard page. */
-static void check_integers(attnkit_context *context, rng *r, int64_t m, int64_t n, int64_t k)
+static void check_integers(attnkit_context *context, attnkit_dtype dtype, int64_t m, int64_t n,
+                           int64_t k)
 {
-    const attnkit_dtype dtype = rng_float_dtype(r);
     test_describe("M %" PRId64 ", N %" PRId64 ", K %" PRId64, m, n, k);
     attnkit_gemm_args args = {.struct_size = sizeof args,
                               .a = test_tensor(dtype, SHAPE(m, k)),
@@ -127,11 +127,25 @@ KERNEL_TEST(gemm, every_tile_and_tail)
     for (int64_t round = 0; round < test_rounds(6); round++) {
         rng r = rng_for_round(round);
         for (int64_t size = 1; size <= 33; size++) {
-            check_integers(context, &r, rng_int(&r, 1, 4), size, 34 - size);
+            const attnkit_dtype dtype = rng_float_dtype(&r);
+            check_integers(context, dtype, rng_int(&r, 1, 4), size, 34 - size);
             if (size <= 13)
-                check_integers(context, &r, size, rng_int(&r, 32, 35), 16 * size + round + 1);
+                check_integers(context, dtype, size, rng_int(&r, 32, 35), 16 * size + round + 1);
             if (size <= 12)
-                check_integers(context, &r, 64 + size, 13 + size, size);
+                check_integers(context, dtype, 64 + size, 13 + size, size);
         }
     }
+}
+
+/* With these columns AVX-512 takes its 8 x 48 tile, for packed weights and plain ones alike. The
+ * rows reach each of its heights, on the thin routes and past them. */
+KERNEL_TEST(gemm, every_tile_of_wide_panels)
+{
+    static const attnkit_dtype dtypes[] = {ATTNKIT_F32, ATTNKIT_F16, ATTNKIT_BF16};
+    static const int64_t rows[] = {1, 2, 3, 4, 5, 6, 7, 8, 9, 11, 13, 16, 65};
+    static const int64_t columns[] = {48, 33, 47, 130, 144};
+    for (int64_t i = 0; i < COUNT_OF(rows); i++)
+        for (int64_t j = 0; j < (test_is_reduced() ? 2 : COUNT_OF(columns)); j++)
+            for (int64_t d = 0; d < COUNT_OF(dtypes); d++)
+                check_integers(test_context(isa, 1), dtypes[d], rows[i], columns[j], 5 + j);
 }

@@ -180,6 +180,20 @@ KERNEL_TEST(gemm, random_calls_across_blocks)
     }
 }
 
+/* Columns for which AVX-512 has 48 in a group of sums, in place of 64. With a long K the sums of
+ * all groups are kept at once, and 1630 packed columns are more than a block holds. */
+KERNEL_TEST(gemm, random_calls_on_wide_panels)
+{
+    static const sizes shapes[] = {{5, 48, 30, 2},   {2, 239, 40, 1},  {26, 144, 9, 1},
+                                   {66, 225, 7, 0},  {12, 1630, 5, 0}, {4, 129, 600, 0},
+                                   {97, 47, 800, 0}, {100, 1630, 1, 0}};
+    const int64_t usable = test_is_reduced() ? 4 : COUNT_OF(shapes);
+    for (int64_t round = 0; round < test_rounds(64); round++) {
+        rng r = rng_for_round(round);
+        run_random_case(isa, &r, shapes[round % usable]);
+    }
+}
+
 /* Only blocks of millions of multiply-adds are split. Adding to `out` shows a piece that ran twice.
  */
 KERNEL_TEST(gemm, split_blocks_match_one_thread)
