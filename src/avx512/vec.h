@@ -110,10 +110,6 @@ AK_INLINE vec vec_shift_to_exponent(vec x)
 
 typedef const float *vec_quad;
 AK_INLINE vec_quad vec_quad_load(const float *p) { return p; }
-AK_INLINE vec vec_fma_lane(vec a, vec_quad quad, int64_t lane, vec c)
-{
-    return vec_fma(a, vec_set(quad[lane]), c);
-}
 
 /* Left to choose among the three forms of the FMA, GCC rotates the sums and then spills one. */
 AK_INLINE vec vec_accumulate(vec a, vec b, vec c)

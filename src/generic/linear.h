@@ -2,7 +2,9 @@
  *
  *   LINEAR_TILE_ROWS  4 or 8: tokens or key channels in a register tile
  *   LINEAR_TILE_VECS  2 to 4: vectors across it
- *   LINEAR_STEP_VECS  4 or 8: vectors of a row that a step takes at once, in two registers each */
+ *   LINEAR_STEP_VECS  4 or 8: vectors of a row that a step takes at once, in two registers each
+ *
+ * It may also define its own operations for generic/tile_fma.h. */
 #ifndef AK_GENERIC_LINEAR_H
 #define AK_GENERIC_LINEAR_H
 

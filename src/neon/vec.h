@@ -146,7 +146,7 @@ AK_INLINE vec add_pairs(vec a, vec b) { return vpaddq_f32(a, b); }
 
 typedef float32x4_t vec_quad;
 AK_INLINE vec_quad vec_quad_load(const float *p) { return vld1q_f32(p); }
-AK_INLINE vec vec_fma_lane(vec a, vec_quad quad, int64_t lane, vec c)
+AK_INLINE vec vec_accumulate_lane(vec a, vec_quad quad, int64_t lane, vec c)
 {
     switch (lane) {
     case 0: return vfmaq_laneq_f32(c, a, quad, 0);
@@ -178,7 +178,7 @@ AK_INLINE vec add_pairs(vec a, vec b)
 /* ARMv7 has no fused multiply-add by lane. */
 typedef const float *vec_quad;
 AK_INLINE vec_quad vec_quad_load(const float *p) { return p; }
-AK_INLINE vec vec_fma_lane(vec a, vec_quad quad, int64_t lane, vec c)
+AK_INLINE vec vec_accumulate_lane(vec a, vec_quad quad, int64_t lane, vec c)
 {
     return vec_fma(a, vld1q_dup_f32(quad + lane), c);
 }
@@ -190,10 +190,6 @@ AK_INLINE vec vec_pow(vec x, vec y) { return Sleef_powf4_u10neonvfpv4(x, y); }
 #endif
 
 AK_INLINE vec vec_accumulate(vec a, vec b, vec c) { return vec_fma(a, b, c); }
-AK_INLINE vec vec_accumulate_lane(vec a, vec_quad quad, int64_t lane, vec c)
-{
-    return vec_fma_lane(a, quad, lane, c);
-}
 
 AK_INLINE void vec_keep(vec x) { __asm__ volatile("" : : "w"(x)); }
 

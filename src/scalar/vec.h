@@ -86,17 +86,16 @@ AK_INLINE vec vec_shift_to_exponent(vec x) { return ak_bits_float(ak_float_bits(
 AK_INLINE vec vec_max(vec a, vec b) { return a > b ? a : b; }
 AK_INLINE vec vec_min(vec a, vec b) { return a < b ? a : b; }
 
+/* vec_fma with the result held to c's register, for tiles with none to spare. */
+AK_INLINE vec vec_accumulate(vec a, vec b, vec c) { return vec_fma(a, b, c); }
+
 /* Four adjacent floats, each to multiply a whole vector: c + a * quad[lane], for a constant lane.
  * NEON holds them in one register; x86 broadcasts each from memory as it is used. */
 typedef const float *vec_quad;
 AK_INLINE vec_quad vec_quad_load(const float *p) { return p; }
-AK_INLINE vec vec_fma_lane(vec a, vec_quad quad, int64_t lane, vec c) { return c + a * quad[lane]; }
-
-/* vec_fma and vec_fma_lane with the result held to c's register, for tiles with none to spare. */
-AK_INLINE vec vec_accumulate(vec a, vec b, vec c) { return vec_fma(a, b, c); }
 AK_INLINE vec vec_accumulate_lane(vec a, vec_quad quad, int64_t lane, vec c)
 {
-    return vec_fma_lane(a, quad, lane, c);
+    return vec_accumulate(a, quad[lane], c);
 }
 
 /* Holds x in its register up to here, and emits nothing. Where an FMA is an operand's last use, GCC
