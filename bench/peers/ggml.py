@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from bench.peers.arrays import aligned, zeros
+from bench.peers.arrays import CACHE_LINE, aligned, zeros
 from bench.peers.row import Array
 
 # Values of `enum ggml_type`, by NumPy's name or by quantised format.
@@ -109,7 +109,7 @@ class Graph:
 
         With `kv_format`, the array holds uint8 blocks.
         """
-        if not array.flags.c_contiguous or array.ctypes.data % 64:
+        if not array.flags.c_contiguous or array.ctypes.data % CACHE_LINE:
             array = aligned(array)
         self._arrays.append(array)
         sizes = [*reversed(array.shape), 1, 1, 1][:4]

@@ -35,9 +35,10 @@ def _token_major(array: Array) -> Array:
     return aligned(array.swapaxes(1, 2)).reshape(batch, length, -1)
 
 
-def _sample_token_major(problem: Problem, out: Array) -> list[Array]:
-    shape = problem.shape
-    return problem.sample(out.reshape(shape.batch, -1, shape.heads, shape.size).swapaxes(1, 2))
+def _sample_token_major(problem: Problem, out: Array, heads: int) -> list[Array]:
+    """`heads` counts those in `out`, which are the KV heads if the groups were folded."""
+    head_major = out.reshape(problem.shape.batch, -1, heads, problem.shape.size).swapaxes(1, 2)
+    return problem.sample(head_major.reshape(problem.q.shape))
 
 
 def _torch_call(problem: Problem, run: "partial[torch.Tensor]") -> Call:
@@ -84,9 +85,8 @@ def _ort_multi_head(problem: Problem, threads: int) -> Call:
     out = zeros(inputs["q"].shape, q.dtype)
     options: dict[str, Any] = {"num_heads": q.shape[1], "unidirectional": int(problem.shape.causal)}
     node = make_node("MultiHeadAttention", [*inputs], ["out"], domain=ort.MICROSOFT, **options)
-    head_major = out.reshape(q.shape[0], q.shape[2], q.shape[1], -1).swapaxes(1, 2)
     run = ort.bind([node], inputs, {"out": out}, threads)
-    return Call(run, lambda _: problem.sample(head_major.reshape(problem.q.shape)))
+    return Call(run, lambda _: _sample_token_major(problem, out, q.shape[1]))
 
 
 def _ort_group_query(problem: Problem, threads: int) -> Call:
@@ -109,7 +109,7 @@ def _ort_group_query(problem: Problem, threads: int) -> Call:
         options["causal"] = 0
     node = make_node("GroupQueryAttention", [*inputs], [*outputs], domain=ort.MICROSOFT, **options)
     run = ort.bind([node], inputs, outputs, threads)
-    return Call(run, lambda _: _sample_token_major(problem, out))
+    return Call(run, lambda _: _sample_token_major(problem, out, shape.heads))
 
 
 def _ggml_flash(
@@ -124,12 +124,10 @@ def _ggml_flash(
     if shape.causal:
         mask = graph.tensor(np.triu(np.full((shape.queries, shape.keys), -np.inf, np.float16), 1))
     out = graph.op("flash_attn_ext", graph.tensor(q), k, v, mask, shape.size**-0.5, 0.0, 0.0)
-
-    def result(_: object) -> list[Array]:
-        token_major = graph.read(out, (shape.batch, q.shape[2], q.shape[1], shape.size))
-        return problem.sample(token_major.swapaxes(1, 2).reshape(problem.q.shape))
-
-    return Call(graph.compile(out), result)
+    return Call(
+        graph.compile(out),
+        lambda _: _sample_token_major(problem, graph.read(out, (-1,)), q.shape[1]),
+    )
 
 
 def _ggml_mul_mat(problem: Problem, threads: int, *, folded: bool) -> Call:
