@@ -30,6 +30,10 @@ function(attnkit_set_flags target)
   target_compile_options(${target} PRIVATE -ffp-contract=off -fno-fast-math
     -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
     $<$<BOOL:${ATTNKIT_WERROR}>:-Werror>)
+  # Below -O3 clang leaves some tiles' loops rolled, and warns of each.
+  if(CMAKE_C_COMPILER_ID MATCHES Clang)
+    target_compile_options(${target} PRIVATE $<$<NOT:$<CONFIG:Release>>:-Wno-pass-failed>)
+  endif()
   if(CMAKE_C_FLAGS MATCHES "-fsanitize=")
     target_compile_definitions(${target} PRIVATE AK_SANITIZED)
   endif()
