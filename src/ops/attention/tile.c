@@ -129,9 +129,9 @@ int64_t ak_tile_open(ak_tile *tile, const ak_worker_layout *layout, char *scratc
 
     int64_t end = offset;
     tile->panels =
-        (void *)(scratch + ak_take_bytes(&end, tile->panel_count * (int64_t)sizeof *tile->panels));
-    ak_query_row *rows = (void *)(scratch + ak_take_bytes(&end, row_count * (int64_t)sizeof *rows));
-    float *queries = (float *)(scratch + ak_take_bytes(&end, float_bytes(row_count * query_pitch)));
+        ak_take_scratch(scratch, &end, tile->panel_count * (int64_t)sizeof *tile->panels);
+    ak_query_row *rows = ak_take_scratch(scratch, &end, row_count * (int64_t)sizeof *rows);
+    float *queries = ak_take_scratch(scratch, &end, float_bytes(row_count * query_pitch));
     int64_t state_floats = 0;
 
     describe_rows(tile, rows, range);
@@ -150,9 +150,9 @@ int64_t ak_tile_open(ak_tile *tile, const ak_worker_layout *layout, char *scratc
         state_floats += ak_state_floats(kernels->lanes, p->panel.width, p->panel.value_size);
         start = next;
     }
-    tile->state = (float *)(scratch + ak_take_bytes(&end, float_bytes(state_floats)));
+    tile->state = ak_take_scratch(scratch, &end, float_bytes(state_floats));
     tile->chunk_state =
-        (float *)(scratch + ak_take_bytes(&end, plan->chunks > 1 ? float_bytes(state_floats) : 0));
+        ak_take_scratch(scratch, &end, plan->chunks > 1 ? float_bytes(state_floats) : 0);
     return end;
 }
 

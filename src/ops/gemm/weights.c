@@ -82,7 +82,7 @@ static attnkit_status plan_packing(pack_job *job, const ak_call *call, const voi
     attnkit_tensor panels = args.b;
     const int32_t last = panels.rank - 1;
     job->gemm = ak_gemm_kernels_for(call->kernels->gemm, panels.shape[last], true);
-    int64_t bytes = ak_size_mul(ak_round_up(panels.shape[last], job->gemm->panel_width),
+    int64_t bytes = ak_size_mul(ak_gemm_padded_columns(job->gemm, panels.shape[last]),
                                 panels.shape[last - 1] * ak_element_bytes(panels.dtype));
     panels.strides[last] = ak_element_bytes(panels.dtype);
     panels.strides[last - 1] = job->gemm->panel_width * panels.strides[last];

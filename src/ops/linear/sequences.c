@@ -1,6 +1,5 @@
 #include "ops/linear/sequences.h"
 
-#include "attnkit/attention.h"
 #include "core/error.h"
 
 attnkit_status ak_check_sequence_shapes(ak_sequences *sequences, int32_t rank,
