@@ -88,6 +88,10 @@ ATTNKIT_API bool attnkit_isa_supported(attnkit_isa isa);
 /* "scalar", "avx2", "avx512" or "neon"; "default" or "unknown" for the rest. */
 ATTNKIT_API const char *attnkit_isa_name(attnkit_isa isa);
 
+/* The kernel that this thread's latest successful call ran, as in "gemm/avx2/f32-6x16"; "" before
+ * the first. For logs and tests: names may change between versions. */
+ATTNKIT_API const char *attnkit_last_kernel(void);
+
 #ifdef __cplusplus
 }
 #endif

@@ -3,7 +3,7 @@
 #define AK_CORE_KERNELS_H
 
 #include "attnkit/context.h"
-#include "core/base.h"
+#include "core/cpu.h"
 
 /* X(family, isa) for each family. core/<family>_kernels.h defines struct ak_<family>_kernels. */
 // clang-format off
@@ -21,6 +21,7 @@
 
 typedef struct {
     attnkit_isa isa;
+    ak_cpu cpu;
     AK_KERNEL_FAMILIES(AK_FAMILY_FIELD, )
 } ak_kernels;
 
