@@ -21,6 +21,7 @@ endif()
 
 include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
+include(cmake/Isas.cmake)
 
 # Drivers and dispatch take baseline flags only, so that they run on any CPU.
 file(GLOB_RECURSE baseline_sources CONFIGURE_DEPENDS src/core/*.c src/ops/*.c)
@@ -32,12 +33,9 @@ target_link_libraries(attnkit_dispatch PRIVATE ${attnkit_dispatch_dependencies})
 
 set(attnkit_objects $<TARGET_OBJECTS:attnkit_baseline> $<TARGET_OBJECTS:attnkit_dispatch>)
 foreach(isa IN LISTS attnkit_isas)
-  file(GLOB isa_sources CONFIGURE_DEPENDS src/${isa}/*.c)
-  attnkit_add_objects(attnkit_${isa} ${isa_sources})
-  attnkit_compile_for_isa(attnkit_${isa} ${isa})
+  attnkit_add_isa(${isa})
   string(TOUPPER ${isa} upper_isa)
   target_compile_definitions(attnkit_dispatch PRIVATE AK_HAVE_${upper_isa})
-  list(APPEND attnkit_objects $<TARGET_OBJECTS:attnkit_${isa}>)
 endforeach()
 
 add_library(attnkit ${attnkit_objects})

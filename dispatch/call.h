@@ -5,6 +5,7 @@
 #ifndef AK_DISPATCH_CALL_H
 #define AK_DISPATCH_CALL_H
 
+#include "core/descriptor.h"
 #include "dispatch/context.h"
 #include "dispatch/float_mode.h"
 

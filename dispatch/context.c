@@ -13,8 +13,7 @@ _Static_assert(sizeof(attnkit_context) + AK_CACHE_LINE <= ATTNKIT_CONTEXT_BYTES,
 /* About 4 microseconds: a few times what handing work to a spinning OpenMP thread costs. */
 enum { MIN_WORK_PER_THREAD = 150000 };
 
-static attnkit_status resolve_options(const attnkit_context_options *options,
-                                      const ak_kernels **kernels, ak_executor *executor)
+static attnkit_status choose_executor(const attnkit_context_options *options, ak_executor *executor)
 {
     *executor = (ak_executor){options->threads, options->parallel_for, options->user_data,
                               MIN_WORK_PER_THREAD};
@@ -22,28 +21,42 @@ static attnkit_status resolve_options(const attnkit_context_options *options,
     if (options->threads == 0 && options->parallel_for)
         return AK_FAIL(ATTNKIT_ERROR_ARGUMENT,
                        "threads: is 0; with parallel_for it must be the number of workers");
-    if (options->threads == 0)
-        AK_TRY(ak_default_threads(&executor->threads));
+    return options->threads == 0 ? ak_default_threads(&executor->threads) : ATTNKIT_OK;
+}
 
+static attnkit_status choose_kernels(const attnkit_context_options *options, ak_kernels *kernels)
+{
+    const ak_kernels *table = ak_kernels_for(options->isa);
     if (options->isa == ATTNKIT_ISA_DEFAULT)
-        return ak_default_kernels(kernels);
-    *kernels = ak_kernels_for(options->isa);
-    if (!*kernels)
+        AK_TRY(ak_default_kernels(&table));
+    if (!table)
         return AK_FAIL(ATTNKIT_ERROR_UNSUPPORTED,
                        "isa: %s (%" PRId32 ") cannot run on this CPU, whose best is %s",
                        attnkit_isa_name(options->isa), options->isa,
                        attnkit_isa_name(ak_best_kernels()->isa));
+    uint32_t disabled = 0;
+    if (table->isa != ATTNKIT_ISA_SCALAR)
+        AK_TRY(ak_disabled_features(&disabled));
+    *kernels = ak_kernels_without(table, disabled | (uint32_t)options->disabled_cpu_features);
+    return ATTNKIT_OK;
+}
+
+static attnkit_status kernels_of(const attnkit_context *context, const ak_kernels **kernels)
+{
+    if (!context)
+        return ak_default_kernels(kernels);
+    *kernels = &context->kernels;
     return ATTNKIT_OK;
 }
 
 attnkit_status ak_context_settings(const attnkit_context *context, const ak_kernels **kernels,
                                    ak_executor *executor)
 {
-    if (!context)
-        return resolve_options(&(attnkit_context_options){0}, kernels, executor);
-    *kernels = context->kernels;
-    *executor = context->executor;
-    return ATTNKIT_OK;
+    if (context)
+        *executor = context->executor;
+    else
+        AK_TRY(choose_executor(&(attnkit_context_options){0}, executor));
+    return kernels_of(context, kernels);
 }
 
 static attnkit_status configure(const attnkit_context_options *given, attnkit_context **result,
@@ -54,7 +67,8 @@ static attnkit_status configure(const attnkit_context_options *given, attnkit_co
     attnkit_context_options options = {0};
     if (given)
         AK_TRY(ak_read_args("options", &options, sizeof options, given));
-    return resolve_options(&options, &context->kernels, &context->executor);
+    AK_TRY(choose_executor(&options, &context->executor));
+    return choose_kernels(&options, &context->kernels);
 }
 
 attnkit_status attnkit_context_create(const attnkit_context_options *options,
@@ -113,10 +127,18 @@ void attnkit_context_destroy(attnkit_context *context)
 
 attnkit_isa attnkit_context_isa(const attnkit_context *context)
 {
-    const ak_kernels *kernels = context ? context->kernels : NULL;
-    if (!kernels && ak_default_kernels(&kernels) != ATTNKIT_OK)
-        return ATTNKIT_ISA_DEFAULT;
-    return kernels->isa;
+    const ak_kernels *kernels;
+    return kernels_of(context, &kernels) == ATTNKIT_OK ? kernels->isa : ATTNKIT_ISA_DEFAULT;
+}
+
+attnkit_status attnkit_context_cpu_features(const attnkit_context *context, uint64_t *features)
+{
+    if (!features)
+        return AK_FAIL(ATTNKIT_ERROR_ARGUMENT, "features: is null");
+    const ak_kernels *kernels;
+    AK_TRY(kernels_of(context, &kernels));
+    *features = kernels->cpu.features;
+    return ATTNKIT_OK;
 }
 
 int32_t attnkit_context_threads(const attnkit_context *context)

@@ -15,7 +15,7 @@ typedef struct {
 } ak_executor;
 
 struct attnkit_context {
-    const ak_kernels *kernels;
+    ak_kernels kernels; /* its own copy, since it may have fewer features */
     ak_executor executor;
     void *workspace;
     size_t workspace_size;

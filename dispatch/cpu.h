@@ -2,16 +2,22 @@
 #ifndef AK_DISPATCH_CPU_H
 #define AK_DISPATCH_CPU_H
 
-#include "attnkit/context.h"
+#include "core/cpu.h"
 
-/* Bit i is set if the CPU and the operating system run attnkit_isa i. Slow: ask once. */
-uint32_t ak_cpu_isas(void);
+/* What the CPU and the operating system both allow. */
+typedef struct {
+    uint32_t isas;     /* bit i for attnkit_isa i */
+    uint32_t features; /* AK_CPU_ bits; ak_usable_features says which of them an ISA may use */
+} ak_cpu_support;
+
+/* Slow: ask once. */
+ak_cpu_support ak_detect_cpu(void);
 
 #if defined(__x86_64__)
 #include <cpuinfo_x86.h>
 
-/* The same for given feature bits, so that tests can try CPUs that no emulator offers. */
-uint32_t ak_x86_isas(const X86Features *features);
+/* The same for given bits, so that tests can try CPUs that no emulator offers. */
+ak_cpu_support ak_x86_support(const X86Features *bits, bool avx_vnni);
 #endif
 
 #endif

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "core/error.h"
+#include "dispatch/features.h"
 #include "dispatch/isa.h"
 #include "dispatch/platform.h"
 
@@ -17,9 +18,10 @@ typedef struct {
 } setting;
 
 static setting isa_setting, threads_setting;
-static const ak_kernels *loaded_kernels; /* null if isa_setting cannot be honoured */
-static int32_t loaded_threads;           /* 0 if threads_setting cannot be honoured */
-static _Atomic int32_t chosen_threads;   /* by attnkit_set_num_threads */
+static ak_feature_list disabled;
+static ak_kernels loaded_kernels;      /* of no ISA if a setting cannot be honoured */
+static int32_t loaded_threads;         /* 0 if threads_setting cannot be honoured */
+static _Atomic int32_t chosen_threads; /* by attnkit_set_num_threads */
 
 static setting read_setting(const char *variable)
 {
@@ -69,8 +71,12 @@ static void load(void)
 {
     isa_setting = read_setting("ATTNKIT_ISA");
     threads_setting = read_setting("ATTNKIT_NUM_THREADS");
-    loaded_kernels =
+    const char *features = getenv("ATTNKIT_DISABLE_CPU_FEATURES");
+    disabled = ak_parse_features(features ? features : "");
+    const ak_kernels *kernels =
         isa_setting.text[0] ? ak_kernels_for(parse_isa(&isa_setting)) : ak_best_kernels();
+    if (kernels && !disabled.unknown[0])
+        loaded_kernels = ak_kernels_without(kernels, disabled.features);
     loaded_threads = choose_threads();
     ak_watch_forks();
 }
@@ -82,12 +88,20 @@ __attribute__((constructor)) static void load_once(void)
     pthread_once(&once, load);
 }
 
+attnkit_status ak_disabled_features(uint32_t *features)
+{
+    load_once();
+    *features = disabled.features;
+    return ak_check_features("ATTNKIT_DISABLE_CPU_FEATURES", &disabled);
+}
+
 attnkit_status ak_default_kernels(const ak_kernels **kernels)
 {
     load_once();
-    *kernels = loaded_kernels;
-    if (loaded_kernels)
+    *kernels = &loaded_kernels;
+    if (loaded_kernels.isa != ATTNKIT_ISA_DEFAULT)
         return ATTNKIT_OK;
+    AK_TRY(ak_disabled_features(&(uint32_t){0}));
     if (parse_isa(&isa_setting) == ATTNKIT_ISA_DEFAULT)
         return AK_FAIL(ATTNKIT_ERROR_ARGUMENT,
                        "ATTNKIT_ISA: \"%s\" is not one of scalar, avx2, avx512, neon",

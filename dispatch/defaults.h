@@ -1,4 +1,4 @@
-/* The default ISA and thread count, chosen when the library loads. */
+/* The default ISA, features and thread count, chosen when the library loads. */
 #ifndef AK_DISPATCH_DEFAULTS_H
 #define AK_DISPATCH_DEFAULTS_H
 
@@ -6,6 +6,7 @@
 
 /* Each fails if its ATTNKIT_ variable holds a value that cannot be honoured. */
 attnkit_status ak_default_kernels(const ak_kernels **kernels);
+attnkit_status ak_disabled_features(uint32_t *features);
 attnkit_status ak_default_threads(int32_t *threads);
 
 /* Refuses a thread count outside 0 to ATTNKIT_MAX_THREADS. */

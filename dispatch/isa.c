@@ -3,12 +3,16 @@
 #include <pthread.h>
 
 #include "dispatch/cpu.h"
+#include "dispatch/features.h"
 
 #define DECLARE_FAMILY(family, isa) extern const struct ak_##family##_kernels ak_##family##_##isa;
 #define LINK_FAMILY(family, isa) .family = &ak_##family##_##isa,
+#define NAME_FAMILY(family, isa) .names.family = #family "/" #isa,
 #define DEFINE_TABLE(name, code)                                                                   \
     AK_KERNEL_FAMILIES(DECLARE_FAMILY, name)                                                       \
-    static const ak_kernels name##_kernels = {.isa = (code), AK_KERNEL_FAMILIES(LINK_FAMILY, name)}
+    static ak_kernels name##_kernels = {.isa = (code),                                             \
+                                        AK_KERNEL_FAMILIES(LINK_FAMILY, name)                      \
+                                            AK_KERNEL_FAMILIES(NAME_FAMILY, name)}
 
 DEFINE_TABLE(scalar, ATTNKIT_ISA_SCALAR);
 #ifdef AK_HAVE_AVX2
@@ -22,7 +26,7 @@ DEFINE_TABLE(neon, ATTNKIT_ISA_NEON);
 #endif
 
 /* Widest first. */
-static const ak_kernels *const built[] = {
+static ak_kernels *const built[] = {
 #ifdef AK_HAVE_AVX512
     &avx512_kernels,
 #endif
@@ -37,7 +41,14 @@ static const ak_kernels *const built[] = {
 
 /* cpu_features caches nothing, and CPUID traps in a virtual machine. */
 static uint32_t runnable_isas;
-static void detect(void) { runnable_isas = ak_cpu_isas(); }
+
+static void detect(void)
+{
+    const ak_cpu_support cpu = ak_detect_cpu();
+    runnable_isas = cpu.isas;
+    for (int64_t i = 0; i < AK_COUNT_OF(built); i++)
+        built[i]->cpu.features = ak_usable_features(built[i]->isa, cpu.features);
+}
 
 static bool runs_here(const ak_kernels *kernels)
 {
@@ -60,6 +71,13 @@ const ak_kernels *ak_best_kernels(void)
         if (runs_here(built[i]))
             return built[i];
     return &scalar_kernels;
+}
+
+ak_kernels ak_kernels_without(const ak_kernels *kernels, uint32_t features)
+{
+    ak_kernels lowered = *kernels;
+    lowered.cpu.features = ak_usable_features(kernels->isa, kernels->cpu.features & ~features);
+    return lowered;
 }
 
 bool attnkit_isa_supported(attnkit_isa isa)

@@ -4,10 +4,13 @@
 
 #include "core/kernels.h"
 
-/* The table of `isa`, or null if it cannot run here. */
+/* The table of `isa` with all its features that this CPU has, or null if it cannot run here. */
 const ak_kernels *ak_kernels_for(attnkit_isa isa);
 
 /* The widest table that runs here. */
 const ak_kernels *ak_best_kernels(void);
+
+/* A copy that uses neither `features` nor those that depend on them. */
+ak_kernels ak_kernels_without(const ak_kernels *kernels, uint32_t features);
 
 #endif

@@ -4,8 +4,9 @@
  * may use at once: it keeps scratch per calling thread. Any other serves one call at a time.
  *
  * The defaults are read once, when the library loads:
- *   ISA      ATTNKIT_ISA (any letter case), else the widest that the CPU runs
- *   threads  ATTNKIT_NUM_THREADS, else OMP_NUM_THREADS, else the CPUs that the process may use
+ *   ISA       ATTNKIT_ISA (any letter case), else the widest that the CPU runs
+ *   features  all that the CPU has, but for those named in ATTNKIT_DISABLE_CPU_FEATURES
+ *   threads   ATTNKIT_NUM_THREADS, else OMP_NUM_THREADS, else the CPUs that the process may use
  * A value of an ATTNKIT_ variable that cannot be honoured fails each call that depends on it. In a
  * build without OpenMP, calls run on the calling thread unless their context has a parallel_for.
  *
@@ -35,6 +36,17 @@ typedef enum attnkit_isa {
     ATTNKIT_ISA_NEON = 4,
 } attnkit_isa;
 
+/* Optional instructions that some of an ISA's kernels use, one bit each. */
+typedef enum attnkit_cpu_feature {
+    ATTNKIT_CPU_AVX_VNNI = 1 << 0, /* with ATTNKIT_ISA_AVX2 or ATTNKIT_ISA_AVX512 */
+    ATTNKIT_CPU_AVX512_VNNI = 1 << 1,
+    ATTNKIT_CPU_AVX512_BF16 = 1 << 2,
+    ATTNKIT_CPU_DOTPROD = 1 << 3, /* this and the rest: ATTNKIT_ISA_NEON on AArch64 */
+    ATTNKIT_CPU_I8MM = 1 << 4,    /* only along with dotprod */
+    ATTNKIT_CPU_FP16 = 1 << 5,
+    ATTNKIT_CPU_BF16 = 1 << 6,
+} attnkit_cpu_feature;
+
 typedef struct attnkit_context attnkit_context;
 
 typedef void (*attnkit_task_fn)(void *job, int64_t task, int32_t worker);
@@ -52,6 +64,7 @@ typedef struct attnkit_context_options {
     int32_t threads;                      /* required with parallel_for: its number of workers */
     attnkit_parallel_for_fn parallel_for; /* replaces OpenMP */
     void *user_data;                      /* passed to parallel_for */
+    uint64_t disabled_cpu_features;       /* attnkit_cpu_feature bits to leave unused */
 } attnkit_context_options;
 
 /* Allocates a context. Null `options` means the defaults. Its scratch grows to fit the largest
@@ -79,6 +92,10 @@ ATTNKIT_API void attnkit_context_destroy(attnkit_context *context);
 ATTNKIT_API attnkit_isa attnkit_context_isa(const attnkit_context *context);
 ATTNKIT_API int32_t attnkit_context_threads(const attnkit_context *context);
 
+/* Sets *features to the attnkit_cpu_feature bits that calls on `context` use. */
+ATTNKIT_API attnkit_status attnkit_context_cpu_features(const attnkit_context *context,
+                                                        uint64_t *features);
+
 /* Sets the default thread count for later calls and contexts. 0 restores the one from load time. */
 ATTNKIT_API attnkit_status attnkit_set_num_threads(int32_t threads);
 
@@ -87,6 +104,9 @@ ATTNKIT_API bool attnkit_isa_supported(attnkit_isa isa);
 
 /* "scalar", "avx2", "avx512" or "neon"; "default" or "unknown" for the rest. */
 ATTNKIT_API const char *attnkit_isa_name(attnkit_isa isa);
+
+/* "avx_vnni", "dotprod" and so on, for one attnkit_cpu_feature bit; "unknown" for the rest. */
+ATTNKIT_API const char *attnkit_cpu_feature_name(uint64_t feature_bit);
 
 /* The kernel that this thread's latest successful call ran, as in "gemm/avx2/f32-6x16"; "" before
  * the first. For logs and tests: names may change between versions. */

@@ -18,11 +18,15 @@
 // clang-format on
 
 #define AK_FAMILY_FIELD(family, isa) const struct ak_##family##_kernels *family;
+#define AK_FAMILY_NAME(family, isa) const char *family;
 
 typedef struct {
     attnkit_isa isa;
     ak_cpu cpu;
     AK_KERNEL_FAMILIES(AK_FAMILY_FIELD, )
+    struct {
+        AK_KERNEL_FAMILIES(AK_FAMILY_NAME, )
+    } names; /* "family/isa", for ak_note_kernel where a family has no descriptors */
 } ak_kernels;
 
 #endif

@@ -1,7 +1,6 @@
 /* Which ISAs run here. One test each, so that a run says which ones it left untested. */
 #include "harness/harness.h"
 
-#include "dispatch/cpu.h"
 #include "dispatch/isa.h"
 
 static void check_isa(attnkit_isa isa, const char *absence)
@@ -35,25 +34,3 @@ TEST(isa, default)
         for (attnkit_isa wider = chosen + 1; wider <= ATTNKIT_ISA_NEON; wider++)
             CHECK(!attnkit_isa_supported(wider), "%s was passed over", attnkit_isa_name(wider));
 }
-
-#ifdef __x86_64__
-TEST(isa, needs_every_companion_feature)
-{
-    for (int bits = 0; bits < 256; bits++) {
-        X86Features features = {0};
-        /* Set bits are -1 in cpu_features' one-bit fields. */
-        features.avx = -(bits & 1);
-        features.avx2 = -(bits >> 1 & 1);
-        features.fma3 = -(bits >> 2 & 1);
-        features.f16c = -(bits >> 3 & 1);
-        features.avx512f = -(bits >> 4 & 1);
-        features.avx512bw = -(bits >> 5 & 1);
-        features.avx512dq = -(bits >> 6 & 1);
-        features.avx512vl = -(bits >> 7 & 1);
-        const uint32_t expected = 1U << ATTNKIT_ISA_SCALAR |
-                                  ((bits & 15) == 15 ? 1U << ATTNKIT_ISA_AVX2 : 0) |
-                                  (bits == 255 ? 1U << ATTNKIT_ISA_AVX512 : 0);
-        CHECK(ak_x86_isas(&features) == expected, "wrong ISAs for feature bits %#x", bits);
-    }
-}
-#endif

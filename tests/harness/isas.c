@@ -7,7 +7,7 @@
 #include "harness/arena.h"
 #include "reference/values.h"
 
-enum { MAX_TEST_THREADS = 8 };
+enum { MAX_TEST_THREADS = 8, FEATURE_SETS = 2 * ATTNKIT_CPU_BF16 };
 
 bool test_covers_isa(attnkit_isa isa)
 {
@@ -45,12 +45,19 @@ void test_on_each_isa(void (*body)(attnkit_isa isa))
 
 attnkit_context *test_context(attnkit_isa isa, int32_t threads)
 {
-    static attnkit_context *contexts[ATTNKIT_ISA_NEON + 1][MAX_TEST_THREADS + 1];
+    return test_context_without(isa, threads, 0);
+}
+
+attnkit_context *test_context_without(attnkit_isa isa, int32_t threads, uint32_t features)
+{
+    static attnkit_context *contexts[ATTNKIT_ISA_NEON + 1][MAX_TEST_THREADS + 1][FEATURE_SETS];
     CHECK(threads >= 1 && threads <= MAX_TEST_THREADS, "no context for %d threads", threads);
-    attnkit_context **context = &contexts[isa][threads];
+    attnkit_context **context = &contexts[isa][threads][features % FEATURE_SETS];
     if (!*context) {
-        const attnkit_context_options options = {
-            .struct_size = sizeof options, .isa = (int32_t)isa, .threads = threads};
+        const attnkit_context_options options = {.struct_size = sizeof options,
+                                                 .isa = (int32_t)isa,
+                                                 .threads = threads,
+                                                 .disabled_cpu_features = features};
         CHECK_OK(attnkit_context_create(&options, context));
         (*context)->executor.min_work_per_thread = 1;
     }

@@ -20,6 +20,9 @@ bool test_covers_isa(attnkit_isa isa);
  * call, so that cases small enough for an emulator still take the threaded paths. */
 attnkit_context *test_context(attnkit_isa isa, int32_t threads);
 
+/* The same with some attnkit_cpu_feature bits unused: ~needed leaves those that a kernel needs. */
+attnkit_context *test_context_without(attnkit_isa isa, int32_t threads, uint32_t features);
+
 /* A context as a strict host would make it, living in the arena: an executor that runs tasks in
  * reverse order on rotating worker slots. Give it a workspace with test_give_workspace. */
 attnkit_context *test_host_context(attnkit_isa isa, int32_t threads);

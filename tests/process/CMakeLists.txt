@@ -9,6 +9,8 @@ endforeach()
 add_test(NAME fork.alone COMMAND fork_alone)
 target_link_options(print_defaults PRIVATE LINKER:--wrap=open,--wrap=omp_get_num_procs)
 
+set(cleared ATTNKIT_ISA= ATTNKIT_DISABLE_CPU_FEATURES= ATTNKIT_NUM_THREADS= OMP_NUM_THREADS=1)
+
 # expect_defaults(NAME OUTPUT_REGEX [ENV VARIABLE=VALUE...] [FILES PATH CONTENT...])
 function(expect_defaults name output)
   cmake_parse_arguments(PARSE_ARGV 2 case "" "" "ENV;FILES")
@@ -20,7 +22,7 @@ function(expect_defaults name output)
   endwhile()
   add_test(NAME defaults.${name} COMMAND print_defaults WORKING_DIRECTORY ${root})
   set_tests_properties(defaults.${name} PROPERTIES PASS_REGULAR_EXPRESSION "^${output}\n$"
-    ENVIRONMENT "ATTNKIT_ISA=;ATTNKIT_NUM_THREADS=;OMP_NUM_THREADS=1;${case_ENV}")
+    ENVIRONMENT "${cleared};${case_ENV}")
 endfunction()
 
 set(any_isa "isa [a-z0-9]+")
@@ -38,6 +40,13 @@ string(REPEAT scalar 100 long_value)
 expect_defaults(isa_long "status 1: ATTNKIT_ISA: ${refused}" ENV ATTNKIT_ISA=${long_value})
 expect_defaults(isa_foreign "status 6: ATTNKIT_ISA: ${foreign_isa} cannot run${refused}"
   ENV ATTNKIT_ISA=${foreign_isa})
+
+string(REPEAT "bf16, " 100 long_list)
+expect_defaults(features_long_list "${any_isa}, 1 threads\nfeatures 0" ENV PRINT_FEATURES=1
+  "ATTNKIT_DISABLE_CPU_FEATURES=${long_list}AVX_VNNI avx512_bf16,Avx512_Vnni  fp16,dotprod")
+expect_defaults(features_unknown
+  "status 1: ATTNKIT_DISABLE_CPU_FEATURES: \"amx\" is not one of avx_vnni, ${refused}"
+  ENV ATTNKIT_ISA=scalar "ATTNKIT_DISABLE_CPU_FEATURES=${long_list}amx")
 
 expect_defaults(threads_own_variable_wins "${any_isa}, 3 threads"
   ENV "ATTNKIT_NUM_THREADS= 3 " OMP_NUM_THREADS=5)

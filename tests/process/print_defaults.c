@@ -4,6 +4,7 @@
  * are those under the working directory. */
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "attnkit/attnkit.h"
 
@@ -22,6 +23,9 @@ int main(void)
     if (status == ATTNKIT_OK) {
         printf("isa %s, %d threads\n", attnkit_isa_name(attnkit_context_isa(context)),
                (int)attnkit_context_threads(context));
+        uint64_t features;
+        if (getenv("PRINT_FEATURES") && attnkit_context_cpu_features(NULL, &features) == ATTNKIT_OK)
+            printf("features %d\n", (int)features);
         attnkit_context_destroy(context);
         return 0;
     }

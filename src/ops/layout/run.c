@@ -82,6 +82,7 @@ static void copy_task(void *opaque, int64_t task, int32_t worker)
 
 void ak_run_copies(const ak_call *call, const ak_copy_plan *plans, int64_t count)
 {
+    ak_note_kernel(call->kernels->names.layout);
     int64_t tiles = 0;
     int64_t bytes = 0;
     for (int64_t i = 0; i < count; i++) {

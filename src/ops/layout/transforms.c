@@ -80,8 +80,8 @@ static attnkit_status run_transform_0213(const ak_call *call, const void *given)
     AK_TRY(ak_divide_width("heads", heads, "x's width", shape[2], &head_size));
     AK_TRY(ak_check_shape("out", &args.out, 4, (int64_t[]){shape[0], heads, shape[1], head_size}));
     AK_TRY(ak_check_memory("x", &args.x, &(ak_footprint){0}));
-    if (ak_is_empty(&args.x))
-        return ATTNKIT_OK;
+    if (ak_is_empty(&args.x)) /* and so perhaps without heads to split into */
+        return check_memory_and_copy(call, args.out, args.out, no_bias);
     return check_memory_and_copy(call, attnkit_tensor_transpose(args.out, 1, 2),
                                  attnkit_tensor_split_axis(args.x, 2, heads), no_bias);
 }

@@ -116,6 +116,7 @@ static attnkit_status run_linear_attention(const ak_call *call, const void *args
     AK_TRY(ak_call_scratch(call, scratch_bytes(&job, job.worker_bytes, call->executor.threads),
                            &job.scratch));
     AK_TRY(ak_check_sequence_indices(&job.sequences, job.scratch));
+    ak_note_kernel(call->kernels->names.linear);
     if (!ak_sequences_write_anything(&job.sequences, &job.args.out))
         return ATTNKIT_OK;
     const int32_t workers = count_workers(call, &job);

@@ -271,6 +271,7 @@ static attnkit_status run_causal_conv(const ak_call *call, const void *args)
     job.kernels = call->kernels;
     AK_TRY(ak_call_scratch(call, size_scratch(call, &job), &job.scratch));
     AK_TRY(ak_check_sequence_indices(&job.sequences, job.scratch));
+    ak_note_kernel(call->kernels->names.linear);
     if (ak_sequences_write_anything(&job.sequences, &job.args.out))
         run_tasks(call, &job);
     return ATTNKIT_OK;

@@ -153,6 +153,7 @@ static attnkit_status run_kv_append(const ak_call *call, const void *given)
     attnkit_kv_append_args args;
     AK_TRY(ak_read_args("args", &args, sizeof args, given));
     AK_TRY(check_args(&args));
+    ak_note_kernel(call->kernels->names.serving);
     const bool has_v = ak_present(&args.v);
     const int32_t workers =
         ak_workers_for(call, ak_size_add(work_of(&args.k_cache, &args.k),

@@ -222,6 +222,7 @@ static attnkit_status run_merge(const ak_call *call, const void *given)
     attnkit_merge_attention_args args;
     AK_TRY(ak_read_args("args", &args, sizeof args, given));
     AK_TRY(check_args(&args));
+    ak_note_kernel(call->kernels->names.serving);
     merge_job job = {.kernels = call->kernels, .args = &args, .leading = args.out.rank - 1};
     plan_blocks(&job);
     if (job.blocks == 0 || (ak_is_empty(&args.out) && !ak_present(&args.lse)))

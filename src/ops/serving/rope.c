@@ -223,6 +223,7 @@ static attnkit_status run_rope(const ak_call *call, const void *given)
     attnkit_rope_args args;
     AK_TRY(ak_read_args("args", &args, sizeof args, given));
     AK_TRY(check_args(&args));
+    ak_note_kernel(call->kernels->names.serving);
     if (ak_is_empty(&args.x))
         return ATTNKIT_OK;
     const int64_t tokens = args.x.shape[0] * args.x.shape[2];
