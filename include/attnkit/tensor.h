@@ -27,6 +27,11 @@ typedef enum attnkit_dtype {
     ATTNKIT_I64 = 6,
     ATTNKIT_Q8_0 = 7, /* ggml's block of 34 bytes: f16 d, then 32 int8 x; a value is d * x */
     ATTNKIT_Q4_0 = 8, /* ggml's block of 18 bytes: f16 d, then 32 nibbles n; d * (n - 8) */
+    /* ggml's formats for weights, which cannot be a cache. */
+    ATTNKIT_Q5_0 = 9,  /* 32 values in 22 bytes */
+    ATTNKIT_Q4_K = 10, /* 256 values in 144 bytes */
+    ATTNKIT_Q5_K = 11, /* 256 values in 176 bytes */
+    ATTNKIT_Q6_K = 12, /* 256 values in 210 bytes */
 } attnkit_dtype;
 
 /* A strided view of the caller's memory, last axis innermost. A zeroed view is absent.
@@ -84,6 +89,9 @@ ATTNKIT_API attnkit_tensor attnkit_tensor_split_axis(attnkit_tensor view, int32_
 /* Bytes that `count` contiguous values take. -1 for an unknown dtype, a count that is negative or
  * not whole blocks, or a size that overflows. */
 ATTNKIT_API int64_t attnkit_dtype_bytes(attnkit_dtype dtype, int64_t count);
+
+/* Values in a block of a quantised dtype; 1 for the others, and -1 for an unknown one. */
+ATTNKIT_API int64_t attnkit_dtype_block_values(attnkit_dtype dtype);
 
 /* "f32", "q8_0" and so on; "none" or "unknown" for the rest. */
 ATTNKIT_API const char *attnkit_dtype_name(attnkit_dtype dtype);

@@ -26,7 +26,8 @@ void view_as_blocks(const char *name, Description &bytes, attnkit_dtype format)
     view.dtype = format;
     if (view.rank == 0)
         return;
-    const int64_t block_bytes = attnkit_dtype_bytes(format, ATTNKIT_QUANT_BLOCK);
+    const int64_t block_values = attnkit_dtype_block_values(format);
+    const int64_t block_bytes = attnkit_dtype_bytes(format, block_values);
     int64_t &size = view.shape[view.rank - 1];
     int64_t &stride = view.strides[view.rank - 1];
     if (size % block_bytes != 0)
@@ -45,7 +46,7 @@ void view_as_blocks(const char *name, Description &bytes, attnkit_dtype format)
         bytes.obstacle = "is quantised, but its last axis is not contiguous";
     else if (!empty && address_bits % 2 != 0)
         bytes.obstacle = "is quantised, but its rows are not aligned to 2 bytes";
-    if (__builtin_mul_overflow(size / block_bytes, ATTNKIT_QUANT_BLOCK, &size))
+    if (__builtin_mul_overflow(size / block_bytes, block_values, &size))
         fail(PyExc_ValueError, "%s: the number of values in a row overflows", name);
     stride = block_bytes;
 }

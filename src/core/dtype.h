@@ -1,52 +1,12 @@
-/* Storage formats: their sizes, and conversion of single values. */
+/* Reading, writing and converting single values. */
 #ifndef AK_CORE_DTYPE_H
 #define AK_CORE_DTYPE_H
 
 #include <string.h>
 
-#include "attnkit/tensor.h"
-#include "core/base.h"
+#include "core/traits.h"
 
-/* Sets of dtypes, one bit each. */
-enum {
-    AK_F32_ONLY = 1 << ATTNKIT_F32,
-    AK_FLOATS = AK_F32_ONLY | 1 << ATTNKIT_F16 | 1 << ATTNKIT_BF16,
-    AK_BOOLS = 1 << ATTNKIT_BOOL,
-    AK_INDICES = 1 << ATTNKIT_I32 | 1 << ATTNKIT_I64,
-    AK_QUANTISED = 1 << ATTNKIT_Q8_0 | 1 << ATTNKIT_Q4_0,
-    AK_ANY_DTYPE = AK_FLOATS | AK_BOOLS | AK_INDICES | AK_QUANTISED,
-};
-
-enum { AK_QUANT_SCALE_BYTES = 2 }; /* the f16 that begins a quantised block */
-
-AK_INLINE bool ak_dtype_in(int32_t dtype, uint32_t set)
-{
-    return dtype >= 0 && dtype < 32 && (set >> dtype & 1);
-}
-
-AK_INLINE bool ak_is_quantised(int32_t dtype) { return ak_dtype_in(dtype, AK_QUANTISED); }
-
-/* Bytes in an element, which for a quantised dtype is a block. 1 for bool, and for an unknown
- * dtype, so that it is always safe to divide by. */
-AK_INLINE int64_t ak_element_bytes(int32_t dtype)
-{
-    switch (dtype) {
-    case ATTNKIT_F16:
-    case ATTNKIT_BF16: return 2;
-    case ATTNKIT_F32:
-    case ATTNKIT_I32: return 4;
-    case ATTNKIT_I64: return 8;
-    case ATTNKIT_Q8_0: return AK_QUANT_SCALE_BYTES + ATTNKIT_QUANT_BLOCK;
-    case ATTNKIT_Q4_0: return AK_QUANT_SCALE_BYTES + ATTNKIT_QUANT_BLOCK / 2;
-    default: return 1;
-    }
-}
-
-/* Elements that hold `values` values along a last axis. */
-AK_INLINE int64_t ak_elements(int32_t dtype, int64_t values)
-{
-    return ak_is_quantised(dtype) ? values / ATTNKIT_QUANT_BLOCK : values;
-}
+enum { AK_QUANT_SCALE_BYTES = 2 }; /* the f16 that begins a block of q8_0, q4_0 or q5_0 */
 
 AK_INLINE uint32_t ak_float_bits(float x)
 {

@@ -31,8 +31,8 @@ static inline bool ak_row_format_is_dense(const ak_row_format *format)
 typedef struct ak_row_kernels {
     int64_t lanes; /* floats in a vector */
 
-    /* scratch[i][c] = rows[i][c], then zeros up to a whole vector. Takes floats, quantised
-     * dtypes and bools, of which only false gives 0. */
+    /* scratch[i][c] = rows[i][c], then zeros up to a whole vector. Takes AK_WEIGHT_DTYPES,
+     * and bools, of which only false gives 0. */
     void (*load)(float *scratch, int64_t pitch, const char *const *rows, int64_t count,
                  const ak_row_format *format);
 

@@ -18,7 +18,7 @@ ak_shape_text ak_format_shape(int32_t rank, const int64_t *shape)
 
 static attnkit_status refuse_dtype(const char *name, int32_t dtype, uint32_t dtypes)
 {
-    char allowed[64] = "";
+    char allowed[AK_MESSAGE_BYTES] = "";
     size_t length = 0;
     for (int32_t other = 0; dtypes >> other; other++)
         if (ak_dtype_in(other, dtypes))
@@ -61,11 +61,12 @@ attnkit_status ak_check_form(const char *name, const attnkit_tensor *t, uint32_t
         return AK_FAIL(ATTNKIT_ERROR_LIMIT,
                        "%s: shape %s overflows the limit of %" PRId64 " elements", name,
                        ak_format_shape(t->rank, t->shape).text, AK_MAX_EXTENT);
-    if (ak_is_quantised(t->dtype) && (t->rank == 0 || t->shape[t->rank - 1] % ATTNKIT_QUANT_BLOCK))
+    if (ak_is_quantised(t->dtype) &&
+        (t->rank == 0 || !ak_is_whole_elements(t->dtype, t->shape[t->rank - 1])))
         return AK_FAIL(ATTNKIT_ERROR_SHAPE,
                        "%s: the last axis of %s is no multiple of the %s block of %d values", name,
                        ak_format_shape(t->rank, t->shape).text, attnkit_dtype_name(t->dtype),
-                       ATTNKIT_QUANT_BLOCK);
+                       (int)ak_element_values(t->dtype));
     return ATTNKIT_OK;
 }
 
@@ -91,10 +92,9 @@ static void tidy_empty_view(attnkit_tensor *t, ak_footprint *footprint)
 
 attnkit_status ak_check_memory(const char *name, attnkit_tensor *t, ak_footprint *footprint)
 {
-    const int64_t element = ak_element_bytes(t->dtype);
     uint64_t address_bits = (uintptr_t)t->data;
     uintptr_t first = (uintptr_t)t->data;
-    int64_t span = element;
+    int64_t span = ak_element_bytes(t->dtype);
     bool is_nested = true;
     for (int32_t axis = t->rank - 1; axis >= 0; axis--) {
         const int64_t steps = ak_axis_elements(t, axis) - 1;
@@ -123,7 +123,7 @@ attnkit_status ak_check_memory(const char *name, attnkit_tensor *t, ak_footprint
         return AK_FAIL(ATTNKIT_ERROR_LIMIT,
                        "%s: strides %s overflow the limit of %" PRId64 " bytes in a view", name,
                        ak_format_shape(t->rank, t->strides).text, AK_MAX_EXTENT);
-    const int64_t alignment = ak_is_quantised(t->dtype) ? AK_QUANT_SCALE_BYTES : element;
+    const int64_t alignment = ak_traits_of(t->dtype)->alignment;
     if (address_bits & (uint64_t)(alignment - 1))
         return AK_FAIL(ATTNKIT_ERROR_ARGUMENT,
                        "%s: data %p and byte strides %s must be multiples of %" PRId64 " for %s",

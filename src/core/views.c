@@ -22,9 +22,9 @@ static bool is_block_axis(const attnkit_tensor *view, int32_t axis)
 static bool axis_bytes(const attnkit_tensor *view, int32_t axis, int64_t count, int64_t *bytes)
 {
     if (is_block_axis(view, axis)) {
-        if (count % ATTNKIT_QUANT_BLOCK != 0)
+        if (!ak_is_whole_elements(view->dtype, count))
             return false;
-        count /= ATTNKIT_QUANT_BLOCK;
+        count = ak_elements(view->dtype, count);
     }
     return !__builtin_mul_overflow(count, view->strides[axis], bytes);
 }

@@ -100,19 +100,19 @@ AK_INLINE void encode_rows(int32_t dtype, ak_grid out, int32_t x_dtype, ak_grid 
 AK_INLINE void quantise_to(int32_t dtype, const ak_grid *out, const ak_grid *x, int64_t rows,
                            int64_t blocks)
 {
-    switch (x->dtype) {
-    case ATTNKIT_F32: encode_rows(dtype, *out, ATTNKIT_F32, *x, rows, blocks); break;
-    case ATTNKIT_F16: encode_rows(dtype, *out, ATTNKIT_F16, *x, rows, blocks); break;
-    default: encode_rows(dtype, *out, ATTNKIT_BF16, *x, rows, blocks); break;
+    switch ((ak_float_dtype)x->dtype) {
+    case AK_F32: encode_rows(dtype, *out, ATTNKIT_F32, *x, rows, blocks); break;
+    case AK_F16: encode_rows(dtype, *out, ATTNKIT_F16, *x, rows, blocks); break;
+    case AK_BF16: encode_rows(dtype, *out, ATTNKIT_BF16, *x, rows, blocks); break;
     }
 }
 
 static void quantise(const ak_grid *out, const ak_grid *x, int64_t rows, int64_t blocks)
 {
-    if (out->dtype == ATTNKIT_Q8_0)
-        quantise_to(ATTNKIT_Q8_0, out, x, rows, blocks);
-    else
-        quantise_to(ATTNKIT_Q4_0, out, x, rows, blocks);
+    switch ((ak_block_cache_dtype)out->dtype) {
+    case AK_Q8_0: quantise_to(ATTNKIT_Q8_0, out, x, rows, blocks); break;
+    case AK_Q4_0: quantise_to(ATTNKIT_Q4_0, out, x, rows, blocks); break;
+    }
 }
 
 #endif

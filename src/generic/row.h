@@ -3,7 +3,7 @@
 #define AK_GENERIC_ROW_H
 
 #include "core/row_kernels.h"
-#include "generic/storage.h"
+#include "generic/decode.h"
 
 /* How many of the first rows, up to a vector's worth, start one element after the one before. */
 AK_INLINE int64_t rows_side_by_side(int32_t dtype, const char *const *rows, int64_t count)
@@ -83,34 +83,34 @@ AK_INLINE void load_float_rows(int32_t dtype, float *scratch, int64_t pitch,
     }
 }
 
-AK_INLINE void load_quantised_rows(int32_t dtype, float *scratch, int64_t pitch,
-                                   const char *const *rows, int64_t count,
-                                   const ak_row_format *format)
+AK_INLINE void load_block_rows(int32_t dtype, float *scratch, int64_t pitch,
+                               const char *const *rows, int64_t count, const ak_row_format *format)
 {
-    const int64_t blocks = format->width / ATTNKIT_QUANT_BLOCK;
+    const int64_t blocks = ak_elements(dtype, format->width);
     const int64_t stride = format->stride;
     for (int64_t i = 0; i < count; i++)
-        for (int64_t b = 0; b < blocks; b++) {
-            const char *block = rows[i] + b * stride;
-            float *values = scratch + i * pitch + b * ATTNKIT_QUANT_BLOCK;
-            const vec scale = vec_block_scale(block);
-            AK_UNROLLED_FOR (v, VECS_PER_BLOCK)
-                vec_store(values + v * VEC_LANES, vec_dequantise(dtype, block, v, scale));
-        }
+        for (int64_t b = 0; b < blocks; b++)
+            decode_block(dtype, scratch + i * pitch + b * ak_element_values(dtype),
+                         rows[i] + b * stride);
 }
 
 static void load_rows(float *scratch, int64_t pitch, const char *const *rows, int64_t count,
                       const ak_row_format *format)
 {
-    switch (format->dtype) {
+    switch ((attnkit_dtype)format->dtype) {
     case ATTNKIT_F32: load_float_rows(ATTNKIT_F32, scratch, pitch, rows, count, format); break;
     case ATTNKIT_F16: load_float_rows(ATTNKIT_F16, scratch, pitch, rows, count, format); break;
     case ATTNKIT_BF16: load_float_rows(ATTNKIT_BF16, scratch, pitch, rows, count, format); break;
     case ATTNKIT_BOOL: load_float_rows(ATTNKIT_BOOL, scratch, pitch, rows, count, format); break;
-    case ATTNKIT_Q8_0:
-        load_quantised_rows(ATTNKIT_Q8_0, scratch, pitch, rows, count, format);
-        break;
-    default: load_quantised_rows(ATTNKIT_Q4_0, scratch, pitch, rows, count, format); break;
+    case ATTNKIT_Q8_0: load_block_rows(ATTNKIT_Q8_0, scratch, pitch, rows, count, format); break;
+    case ATTNKIT_Q4_0: load_block_rows(ATTNKIT_Q4_0, scratch, pitch, rows, count, format); break;
+    case ATTNKIT_Q5_0: load_block_rows(ATTNKIT_Q5_0, scratch, pitch, rows, count, format); break;
+    case ATTNKIT_Q4_K: load_block_rows(ATTNKIT_Q4_K, scratch, pitch, rows, count, format); break;
+    case ATTNKIT_Q5_K: load_block_rows(ATTNKIT_Q5_K, scratch, pitch, rows, count, format); break;
+    case ATTNKIT_Q6_K: load_block_rows(ATTNKIT_Q6_K, scratch, pitch, rows, count, format); break;
+    case ATTNKIT_NONE:
+    case ATTNKIT_I32:
+    case ATTNKIT_I64: break;
     }
 }
 
@@ -160,10 +160,10 @@ AK_INLINE void store_float_rows(int32_t dtype, char *const *rows, int64_t count,
 static void store_rows(char *const *rows, int64_t count, const ak_row_format *format,
                        const float *scratch, int64_t pitch)
 {
-    switch (format->dtype) {
-    case ATTNKIT_F32: store_float_rows(ATTNKIT_F32, rows, count, format, scratch, pitch); break;
-    case ATTNKIT_F16: store_float_rows(ATTNKIT_F16, rows, count, format, scratch, pitch); break;
-    default: store_float_rows(ATTNKIT_BF16, rows, count, format, scratch, pitch); break;
+    switch ((ak_float_dtype)format->dtype) {
+    case AK_F32: store_float_rows(ATTNKIT_F32, rows, count, format, scratch, pitch); break;
+    case AK_F16: store_float_rows(ATTNKIT_F16, rows, count, format, scratch, pitch); break;
+    case AK_BF16: store_float_rows(ATTNKIT_BF16, rows, count, format, scratch, pitch); break;
     }
 }
 

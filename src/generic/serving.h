@@ -67,10 +67,10 @@ AK_INLINE void rotate_as(int32_t dtype, const ak_grid *out, const ak_grid *x,
 
 static void rotate(const ak_grid *out, const ak_grid *x, const ak_rotation *rotation, int64_t rows)
 {
-    switch (x->dtype) {
-    case ATTNKIT_F32: rotate_as(ATTNKIT_F32, out, x, rotation, rows); break;
-    case ATTNKIT_F16: rotate_as(ATTNKIT_F16, out, x, rotation, rows); break;
-    default: rotate_as(ATTNKIT_BF16, out, x, rotation, rows); break;
+    switch ((ak_float_dtype)x->dtype) {
+    case AK_F32: rotate_as(ATTNKIT_F32, out, x, rotation, rows); break;
+    case AK_F16: rotate_as(ATTNKIT_F16, out, x, rotation, rows); break;
+    case AK_BF16: rotate_as(ATTNKIT_BF16, out, x, rotation, rows); break;
     }
 }
 
@@ -106,10 +106,10 @@ AK_INLINE void weigh_rows(int32_t dtype, bool adds, ak_grid stored, ak_grid sums
 AK_INLINE void weigh(bool adds, const ak_grid *stored, const ak_grid *sums, const float *weights,
                      int64_t rows, int64_t columns)
 {
-    switch (stored->dtype) {
-    case ATTNKIT_F32: weigh_rows(ATTNKIT_F32, adds, *stored, *sums, weights, rows, columns); break;
-    case ATTNKIT_F16: weigh_rows(ATTNKIT_F16, adds, *stored, *sums, weights, rows, columns); break;
-    default: weigh_rows(ATTNKIT_BF16, adds, *stored, *sums, weights, rows, columns); break;
+    switch ((ak_float_dtype)stored->dtype) {
+    case AK_F32: weigh_rows(ATTNKIT_F32, adds, *stored, *sums, weights, rows, columns); break;
+    case AK_F16: weigh_rows(ATTNKIT_F16, adds, *stored, *sums, weights, rows, columns); break;
+    case AK_BF16: weigh_rows(ATTNKIT_BF16, adds, *stored, *sums, weights, rows, columns); break;
     }
 }
 

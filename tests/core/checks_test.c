@@ -37,7 +37,7 @@ TEST(checks, bad_forms_are_named_with_their_values)
                   ATTNKIT_ERROR_SHAPE, "x: rank is 7");
     CHECK_REFUSED(form(t, 1U << ATTNKIT_I32 | 1U << ATTNKIT_I64, 2), ATTNKIT_ERROR_DTYPE,
                   "x: dtype is f32; expected i32, i64");
-    static const int32_t unknown[] = {9, 33, -1, INT32_MAX, INT32_MIN};
+    static const int32_t unknown[] = {ATTNKIT_Q6_K + 1, 33, -1, INT32_MAX, INT32_MIN};
     for (int i = 0; i < COUNT_OF(unknown); i++)
         CHECK_REFUSED(form(attnkit_tensor_1d(NULL, unknown[i], 1), AK_ANY_DTYPE, 1),
                       ATTNKIT_ERROR_DTYPE, "x: unknown dtype");

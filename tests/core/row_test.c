@@ -19,9 +19,10 @@ KERNEL_TEST(rows, load_and_store_in_any_layout)
         rng r = rng_for_round(round);
         const bool quantised = rng_one_in(&r, 4);
         const int64_t count = rng_int(&r, 1, MAX_ROWS);
-        const int64_t width = quantised ? 32 * rng_int(&r, 1, 3) : rng_int(&r, 1, 70);
-        const attnkit_dtype dtype =
-            quantised ? RNG_PICK(&r, ATTNKIT_Q8_0, ATTNKIT_Q4_0) : rng_float_dtype(&r);
+        const attnkit_dtype dtype = quantised
+                                        ? (attnkit_dtype)rng_int(&r, ATTNKIT_Q8_0, ATTNKIT_Q6_K)
+                                        : rng_float_dtype(&r);
+        const int64_t width = rng_int(&r, 1, quantised ? 3 : 70) * test_element_values(dtype);
         const attnkit_tensor source = test_input(&r, dtype, SHAPE(count, width));
         const int64_t pitch = ak_round_up(width, kernels->lanes);
         const attnkit_tensor scratch = test_tensor(ATTNKIT_F32, SHAPE(count, pitch));

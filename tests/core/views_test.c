@@ -24,16 +24,19 @@ TEST(views, contiguous_strides_are_in_bytes)
                AT(0, -4));
     CHECK(attnkit_tensor_view(NULL, ATTNKIT_F32, 0, NULL, NULL).rank == 0, "a scalar is refused");
 
-    static const char *const names[] = {"none", "f32", "f16",  "bf16", "bool",
-                                        "i32",  "i64", "q8_0", "q4_0", "unknown"};
-    static const int64_t bytes_for_64[] = {-1, 256, 128, 128, 64, 256, 512, 68, 36, -1};
+    static const char *const names[] = {"none", "f32",  "f16",  "bf16", "bool", "i32",  "i64",
+                                        "q8_0", "q4_0", "q5_0", "q4_K", "q5_K", "q6_K", "unknown"};
+    static const int64_t bytes_for_256[] = {-1,  1024, 512, 512, 256, 1024, 2048,
+                                            272, 144,  176, 144, 176, 210,  -1};
+    static const int64_t blocks[] = {-1, 1, 1, 1, 1, 1, 1, 32, 32, 32, 256, 256, 256, -1};
     for (int32_t dtype = 0; dtype < COUNT_OF(names); dtype++) {
         CHECK(strcmp(attnkit_dtype_name(dtype), names[dtype]) == 0, "%s is misnamed", names[dtype]);
-        CHECK(attnkit_dtype_bytes(dtype, 64) == bytes_for_64[dtype], "size of %s", names[dtype]);
+        CHECK(attnkit_dtype_bytes(dtype, 256) == bytes_for_256[dtype], "size of %s", names[dtype]);
+        CHECK(attnkit_dtype_block_values(dtype) == blocks[dtype], "block of %s", names[dtype]);
         CHECK(attnkit_dtype_bytes(dtype, -32) == -1, "a negative count of %s", names[dtype]);
     }
     CHECK(strcmp(attnkit_dtype_name(-1), "unknown") == 0, "a negative dtype has a name");
-    CHECK(attnkit_dtype_bytes(ATTNKIT_Q4_0, 33) == -1, "part of a block has a size");
+    CHECK(attnkit_dtype_bytes(ATTNKIT_Q4_K, 32) == -1, "part of a block has a size");
     CHECK(attnkit_dtype_bytes(ATTNKIT_F32, INT64_MAX / 2) == -1, "an overflow has a size");
 }
 

@@ -149,7 +149,9 @@ static attnkit_tensor end_view(const draft *d)
     case NULL_DATA: t.data = NULL; break;
     case ODD_DATA: t.data = (char *)t.data + 1; break;
     case ODD_STRIDE: t.strides[axis] -= (t.strides[axis] > 0) - (t.strides[axis] < 0); break;
-    case NO_SUCH_DTYPE: t.dtype = (int32_t)FUZZ_PICK(9, -1, 32, 33, INT32_MAX, INT32_MIN); break;
+    case NO_SUCH_DTYPE:
+        t.dtype = (int32_t)FUZZ_PICK(ATTNKIT_Q6_K + 1, -1, 32, 33, INT32_MAX, INT32_MIN);
+        break;
     case NO_SUCH_RANK: t.rank = (int32_t)FUZZ_PICK(7, -1, -2, INT32_MAX, INT32_MIN); break;
     case SIZE_PAST_LIMIT:
         t.strides[axis] = 0;

@@ -12,7 +12,7 @@ static inline bool is_float(int32_t dtype)
 static inline attnkit_dtype any_dtype(rng *r)
 {
     return rng_one_in(r, 2) ? rng_float_dtype(r)
-                            : (attnkit_dtype)rng_int(r, ATTNKIT_F32, ATTNKIT_Q4_0);
+                            : (attnkit_dtype)rng_int(r, ATTNKIT_F32, ATTNKIT_Q6_K);
 }
 
 /* A dtype that `dtype` can be copied to. */

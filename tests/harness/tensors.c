@@ -5,10 +5,7 @@
 #include "harness/arena.h"
 #include "reference/values.h"
 
-int64_t test_element_values(int32_t dtype)
-{
-    return dtype == ATTNKIT_Q8_0 || dtype == ATTNKIT_Q4_0 ? ATTNKIT_QUANT_BLOCK : 1;
-}
+int64_t test_element_values(int32_t dtype) { return ref_block_values(dtype); }
 
 size_t test_element_bytes(int32_t dtype)
 {
@@ -85,19 +82,35 @@ typedef struct {
     int64_t count, next;
 } filling;
 
+/* Where a block's f16 factors lie, and the root mean square of what each multiplies. */
+typedef struct {
+    size_t offset, count;
+    double spread[2];
+} block_factors;
+
+static void set_random_block(rng *r, int32_t dtype, char *block)
+{
+    static const block_factors formats[] = {
+        [ATTNKIT_Q8_0] = {0, 1, {74}},      [ATTNKIT_Q4_0] = {0, 1, {4.6}},
+        [ATTNKIT_Q5_0] = {0, 1, {9.2}},     [ATTNKIT_Q4_K] = {0, 2, {455, 52}},
+        [ATTNKIT_Q5_K] = {0, 2, {932, 52}}, [ATTNKIT_Q6_K] = {208, 1, {1366}},
+    };
+    const block_factors *format = &formats[dtype];
+    const attnkit_tensor factors = attnkit_tensor_1d(block + format->offset, ATTNKIT_F16, 2);
+    for (size_t i = 0; i < format->count; i++)
+        ref_set(&factors, AT((int64_t)i), rng_normal(r) / format->spread[i]);
+    for (size_t i = 0; i < test_element_bytes(dtype); i++)
+        if (i < format->offset || i >= format->offset + 2 * format->count)
+            block[i] = (char)rng_bits(r);
+}
+
 static void set_normal(const int64_t *index, void *state)
 {
     const filling *f = state;
-    if (test_element_values(f->target->dtype) == 1) {
+    if (test_element_values(f->target->dtype) == 1)
         ref_set(f->target, index, rng_normal(f->random));
-        return;
-    }
-    char *block = ref_address(f->target, index);
-    const attnkit_tensor scale = attnkit_tensor_1d(block, ATTNKIT_F16, 1);
-    const double code_deviation = f->target->dtype == ATTNKIT_Q8_0 ? 74 : 4.6;
-    ref_set(&scale, AT(0), rng_normal(f->random) / code_deviation);
-    for (size_t i = 2; i < test_element_bytes(f->target->dtype); i++)
-        block[i] = (char)rng_bits(f->random);
+    else
+        set_random_block(f->random, f->target->dtype, ref_address(f->target, index));
 }
 
 static void set_next_value(const int64_t *index, void *state)

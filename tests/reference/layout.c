@@ -8,8 +8,9 @@ void ref_move(const attnkit_tensor *out, const int64_t *to, const attnkit_tensor
               const int64_t *from)
 {
     static const size_t bytes[] = {
-        [ATTNKIT_F32] = 4, [ATTNKIT_F16] = 2, [ATTNKIT_BF16] = 2,  [ATTNKIT_BOOL] = 1,
-        [ATTNKIT_I32] = 4, [ATTNKIT_I64] = 8, [ATTNKIT_Q8_0] = 34, [ATTNKIT_Q4_0] = 18,
+        [ATTNKIT_F32] = 4,   [ATTNKIT_F16] = 2,    [ATTNKIT_BF16] = 2,   [ATTNKIT_BOOL] = 1,
+        [ATTNKIT_I32] = 4,   [ATTNKIT_I64] = 8,    [ATTNKIT_Q8_0] = 34,  [ATTNKIT_Q4_0] = 18,
+        [ATTNKIT_Q5_0] = 22, [ATTNKIT_Q4_K] = 144, [ATTNKIT_Q5_K] = 176, [ATTNKIT_Q6_K] = 210,
     };
     if (out->dtype == x->dtype)
         memcpy(ref_address(out, to), ref_address(x, from), bytes[x->dtype]);

@@ -46,15 +46,54 @@ static uint16_t encode_half(float_format format, double value)
     return (uint16_t)(bits | (signbit(value) ? 0x8000 : 0));
 }
 
-static bool is_quantised(int32_t dtype) { return dtype == ATTNKIT_Q8_0 || dtype == ATTNKIT_Q4_0; }
-
-static double decode_quantised(int32_t dtype, const char *block, int64_t position)
+int64_t ref_block_values(int32_t dtype)
 {
-    const double scale = decode_half(format_of(ATTNKIT_F16), *(const uint16_t *)block);
-    if (dtype == ATTNKIT_Q8_0)
-        return scale * ((const int8_t *)block)[2 + position];
-    const int byte = ((const uint8_t *)block)[2 + position % 16];
-    return scale * ((position < 16 ? byte & 15 : byte >> 4) - 8);
+    return dtype >= ATTNKIT_Q4_K && dtype <= ATTNKIT_Q6_K   ? 256
+           : dtype >= ATTNKIT_Q8_0 && dtype <= ATTNKIT_Q5_0 ? 32
+                                                            : 1;
+}
+
+static double f16_at(const uint8_t *bytes)
+{
+    return decode_half(format_of(ATTNKIT_F16), *(const uint16_t *)bytes);
+}
+
+/* The i-th field of `width` bits, where fields fill a run of `run` bytes at their lowest bits, then
+ * the same bytes at the next bits up, and then go on to the next run. */
+static int field(const uint8_t *bytes, int width, int run, int i)
+{
+    const int per_run = run * 8 / width;
+    return bytes[i / per_run * run + i % run] >> (i % per_run / run * width) & ((1 << width) - 1);
+}
+
+/* q4_K and q5_K begin with f16 d and dmin, and 12 bytes with a 6-bit scale and minimum for each 32
+ * values. Bytes 0 to 3 hold the first four scales, and 4 to 7 their minima. The other four have
+ * their top 2 bits above those, and their low 4 in bytes 8 to 11, the scale below the minimum. */
+static double scale_and_shift(const uint8_t *block, int i, int code)
+{
+    const uint8_t *packed = block + 4 + i / 32 % 4;
+    const int scale = i < 128 ? packed[0] % 64 : packed[0] / 64 * 16 + packed[8] % 16;
+    const int minimum = i < 128 ? packed[4] % 64 : packed[4] / 64 * 16 + packed[8] / 16;
+    return (float)(f16_at(block) * scale * code - f16_at(block + 2) * minimum);
+}
+
+/* Value i of a block. The formats define it as an f32. */
+static double decode_quantised(int32_t dtype, const uint8_t *block, int i)
+{
+    switch (dtype) {
+    case ATTNKIT_Q8_0: return f16_at(block) * (int8_t)block[2 + i];
+    case ATTNKIT_Q4_0: return f16_at(block) * (field(block + 2, 4, 16, i) - 8);
+    case ATTNKIT_Q5_0:
+        return f16_at(block) * (field(block + 6, 4, 16, i) + 16 * field(block + 2, 1, 1, i) - 16);
+    case ATTNKIT_Q4_K: return scale_and_shift(block, i, field(block + 16, 4, 32, i));
+    case ATTNKIT_Q5_K:
+        return scale_and_shift(block, i,
+                               field(block + 48, 4, 32, i) + 16 * field(block + 16, 1, 32, i));
+    case ATTNKIT_Q6_K:
+        return f16_at(block + 208) * (int8_t)block[192 + i / 16] *
+               (field(block, 4, 64, i) + 16 * field(block + 128, 2, 32, i) - 32);
+    default: return NAN;
+    }
 }
 
 char *ref_address(const attnkit_tensor *t, const int64_t *index)
@@ -62,9 +101,9 @@ char *ref_address(const attnkit_tensor *t, const int64_t *index)
     int64_t offset = 0;
     for (int32_t axis = 0; axis < t->rank; axis++)
         offset += index[axis] * t->strides[axis];
-    if (is_quantised(t->dtype)) {
+    if (ref_block_values(t->dtype) > 1) {
         const int64_t column = index[t->rank - 1];
-        offset += (column / ATTNKIT_QUANT_BLOCK - column) * t->strides[t->rank - 1];
+        offset += (column / ref_block_values(t->dtype) - column) * t->strides[t->rank - 1];
     }
     return (char *)t->data + offset;
 }
@@ -79,7 +118,9 @@ double ref_get(const attnkit_tensor *t, const int64_t *index)
     case ATTNKIT_BOOL: return *element != 0;
     case ATTNKIT_I32:
     case ATTNKIT_I64: return (double)ref_get_index(t, index);
-    default: return decode_quantised(t->dtype, element, index[t->rank - 1] % ATTNKIT_QUANT_BLOCK);
+    default:
+        return decode_quantised(t->dtype, (const uint8_t *)element,
+                                (int)(index[t->rank - 1] % ref_block_values(t->dtype)));
     }
 }
 

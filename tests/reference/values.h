@@ -10,6 +10,9 @@
 /* An index written in place: ref_get(&q, AT(b, h, i, d)). Axes left out at the end are 0. */
 #define AT(...) ((const int64_t[ATTNKIT_MAX_RANK]){__VA_ARGS__})
 
+/* Values in a quantised block, and 1 for any other dtype. */
+int64_t ref_block_values(int32_t dtype);
+
 /* The address of an element, which for a quantised dtype is the block that holds the value. */
 char *ref_address(const attnkit_tensor *t, const int64_t *index);
 

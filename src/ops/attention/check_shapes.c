@@ -149,8 +149,8 @@ attnkit_status ak_attention_check_shapes(const attnkit_attention_args *given,
     attnkit_attention_args *args = &problem->args;
     AK_TRY(ak_read_args("args", args, sizeof *args, given));
     AK_TRY(ak_check_heads_form("q", &args->q, AK_FLOATS));
-    AK_TRY(ak_check_heads_form("k", &args->k, AK_FLOATS | AK_QUANTISED));
-    AK_TRY(ak_check_heads_form("v", &args->v, AK_FLOATS | AK_QUANTISED));
+    AK_TRY(ak_check_heads_form("k", &args->k, AK_CACHE_DTYPES));
+    AK_TRY(ak_check_heads_form("v", &args->v, AK_CACHE_DTYPES));
     AK_TRY(check_same("k", "head size", args->k.shape[SIZE], "q", args->q.shape[SIZE]));
     AK_TRY(check_same("v", ak_present(&args->page_table) ? "page size" : "key count",
                       args->v.shape[TOKENS], "k", args->k.shape[TOKENS]));

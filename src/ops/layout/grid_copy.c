@@ -70,7 +70,8 @@ static void move_piece(const ak_layout_kernels *kernels, const ak_grid *out, con
  * in a few sets of the cache, and evict each other. */
 static bool transpose_collides(const ak_grid *out, const ak_grid *x, int64_t rows)
 {
-    return !ak_grid_is_dense(x) && rows >= STAGE_SIDE && out->row_stride % ALIASING_BYTES == 0;
+    return !ak_grid_is_dense(x) && !ak_is_quantised(x->dtype) && rows >= STAGE_SIDE &&
+           out->row_stride % ALIASING_BYTES == 0;
 }
 
 typedef void (*piece_fn)(const ak_layout_kernels *kernels, const ak_grid *out, const ak_grid *x,
@@ -159,7 +160,7 @@ static void stream_through_stage(const ak_layout_kernels *kernels, const ak_grid
     const int64_t row_bytes = in_strips             ? AK_CACHE_LINE
                               : ak_grid_is_dense(x) ? STREAM_PIECE_BYTES
                                                     : STREAM_ROW_BYTES;
-    const int64_t width = ak_min(columns, ak_quotient(row_bytes, out->column_stride));
+    const int64_t width = ak_clamp(ak_quotient(row_bytes, out->column_stride), 1, columns);
     if (!fills_lines(out, rows, width))
         ak_copy_grid(kernels, out, x, bias, rows, columns);
     else if (in_strips)

@@ -28,7 +28,7 @@ typedef struct {
 static attnkit_status check_pair(const char *cache_name, const attnkit_tensor *cache,
                                  const char *name, const attnkit_tensor *rows, int64_t tokens)
 {
-    AK_TRY(ak_check_form(cache_name, cache, AK_FLOATS | AK_QUANTISED, 4));
+    AK_TRY(ak_check_form(cache_name, cache, AK_CACHE_DTYPES, 4));
     AK_TRY(ak_check_form(name, rows, AK_FLOATS | 1U << cache->dtype, 4));
     return ak_check_shape(name, rows, 4, (int64_t[]){1, cache->shape[1], tokens, cache->shape[3]});
 }
