@@ -4,19 +4,12 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 #include "attnkit/context.h"
 #include "bench/bench.h"
+#include "bench/clock.h"
 #include "bench/probe.h"
 #include "core/base.h"
-
-double seconds_now(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
-}
 
 static const probe *default_probe(void)
 {

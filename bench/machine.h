@@ -4,9 +4,6 @@
 
 #include <stdint.h>
 
-/* A monotonic clock. */
-double seconds_now(void);
-
 /* The best FLOP/s of a loop of nothing but FMAs. */
 double measure_peak_flops(void);
 

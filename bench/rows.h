@@ -1,0 +1,22 @@
+/* What a benchmark program uses to walk the registered rows. */
+#ifndef BENCH_ROWS_H
+#define BENCH_ROWS_H
+
+#include "bench/bench.h"
+
+typedef struct {
+    const char *name;
+    attnkit_status (*run)(const void *args);
+    const void *args;
+    double flops, bytes;
+    bool in_sweep; /* sweeps have many rows, so each gets less time */
+} bench_row;
+
+/* Passes `measure` each row that matches one of the shell patterns, which end with a null.
+ * No patterns means every row outside the sweeps. Fails if no row matches. */
+void bench_measure_rows(char **patterns, void (*measure)(const bench_row *row));
+
+/* The mean seconds of `calls` calls in a row. Fails if one is refused. */
+double bench_time_calls(const bench_row *row, int64_t calls);
+
+#endif
