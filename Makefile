@@ -5,6 +5,8 @@ FILTER ?=
 # Percentage of the usual rounds under an emulator.
 EMULATED_EFFORT ?= 5
 WERROR ?= OFF
+# For `make bench-against`: the commit to compare with.
+REV ?=
 # For `make fuzz`. The default is every operator.
 OPERATOR ?=
 FUZZ_SECONDS ?= 3600
@@ -17,7 +19,7 @@ SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
-.PHONY: all demo bench bench-c bench-publish clean format python-package \
+.PHONY: all demo bench bench-c bench-against bench-publish clean format python-package \
 	test test-c test-python test-torch test-peers test-arm64 test-armv7 test-avx512 test-old-x86 \
 	test-clang test-asan test-tsan test-install test-static test-abi test-portable test-wheel \
 	test-fuzz fuzz fuzzer-build abi-baseline wheel \
@@ -58,9 +60,23 @@ demo: all
 	ninja -C build/release demo
 	build/release/examples/demo
 
+bench_patterns = $(foreach pattern,$(FILTER),'$(pattern)')
 bench-c: all
 	ninja -C build/release attnkit_bench
-	build/release/bench/attnkit_bench $(if $(FILTER),'$(FILTER)')
+	build/release/bench/attnkit_bench $(bench_patterns)
+
+# The rows on this tree and on commit REV, in turns. Without REV, on this tree twice: the noise.
+base_commit = $(shell git rev-parse --verify '$(REV)^{commit}')
+base_library = $(if $(REV),$(CURDIR)/build/base/$(base_commit)/build/libattnkit.a)
+bench-against: all
+	$(if $(REV),$(MAKE) $(base_library))
+	$(call build,release,-DATTNKIT_BENCH_BASE=$(base_library),attnkit_bench_against)
+	build/release/bench/against/attnkit_bench_against $(bench_patterns)
+
+$(CURDIR)/build/base/%/build/libattnkit.a:
+	mkdir -p build/base/$*
+	git archive $* | tar -x -C build/base/$*
+	$(call build,base/$*/build,-S build/base/$* -DBUILD_TESTING=OFF,attnkit)
 
 clean:
 	rm -rf build

@@ -17,3 +17,5 @@ foreach(isa IN LISTS attnkit_isas)
   target_compile_definitions(attnkit_bench PRIVATE AK_HAVE_${upper_isa})
   target_sources(attnkit_bench PRIVATE $<TARGET_OBJECTS:attnkit_probe_${isa}>)
 endforeach()
+
+add_subdirectory(against)
