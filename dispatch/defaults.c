@@ -19,9 +19,10 @@ typedef struct {
 
 static setting isa_setting, threads_setting;
 static ak_feature_list disabled;
-static ak_kernels loaded_kernels;      /* of no ISA if a setting cannot be honoured */
-static int32_t loaded_threads;         /* 0 if threads_setting cannot be honoured */
-static _Atomic int32_t chosen_threads; /* by attnkit_set_num_threads */
+static ak_kernels loaded_kernels;          /* of no ISA if a setting cannot be honoured */
+static int32_t loaded_threads;             /* 0 if threads_setting cannot be honoured */
+static _Atomic int32_t chosen_threads;     /* by attnkit_set_num_threads */
+static _Thread_local int32_t host_threads; /* by attnkit_set_host_threads */
 
 static setting read_setting(const char *variable)
 {
@@ -115,7 +116,8 @@ attnkit_status ak_default_threads(int32_t *threads)
 {
     load_once();
     const int32_t chosen = atomic_load_explicit(&chosen_threads, memory_order_relaxed);
-    *threads = chosen ? chosen : loaded_threads;
+    const bool follows_host = host_threads && !threads_setting.text[0];
+    *threads = chosen ? chosen : follows_host ? host_threads : loaded_threads;
     if (*threads == 0)
         return AK_FAIL(ATTNKIT_ERROR_ARGUMENT,
                        "ATTNKIT_NUM_THREADS: \"%s\" is not a number from 1 to %d",
@@ -136,5 +138,12 @@ attnkit_status attnkit_set_num_threads(int32_t threads)
 {
     AK_TRY(ak_check_threads(threads));
     atomic_store_explicit(&chosen_threads, threads, memory_order_relaxed);
+    return ATTNKIT_OK;
+}
+
+attnkit_status attnkit_set_host_threads(int32_t threads)
+{
+    AK_TRY(ak_check_threads(threads));
+    host_threads = threads;
     return ATTNKIT_OK;
 }

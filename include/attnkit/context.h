@@ -99,6 +99,10 @@ ATTNKIT_API attnkit_status attnkit_context_cpu_features(const attnkit_context *c
 /* Sets the default thread count for later calls and contexts. 0 restores the one from load time. */
 ATTNKIT_API attnkit_status attnkit_set_num_threads(int32_t threads);
 
+/* For a framework's plug-in: makes the framework's count the calling thread's default, until 0
+ * ends that. A count from attnkit_set_num_threads or ATTNKIT_NUM_THREADS still comes first. */
+ATTNKIT_API attnkit_status attnkit_set_host_threads(int32_t threads);
+
 /* Whether this build has the ISA's kernels and this CPU runs them. */
 ATTNKIT_API bool attnkit_isa_supported(attnkit_isa isa);
 

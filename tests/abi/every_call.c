@@ -173,6 +173,7 @@ int main(void)
                                              .isa = ATTNKIT_ISA_SCALAR};
     names();
     REQUIRE(attnkit_isa_supported(ATTNKIT_ISA_SCALAR));
+    OK(attnkit_set_host_threads(0));
     OK(attnkit_set_num_threads(1));
     every_operator();
 
