@@ -62,6 +62,8 @@ AK_INLINE void unpack_k_scales(int8_t unpacked[16], const char *packed)
     const words4 whole = {words[0] & low_6, (words[2] & low_4) | (words[0] >> 2 & top_2),
                           words[1] & low_6, (words[2] >> 4 & low_4) | (words[1] >> 2 & top_2)};
     memcpy(unpacked, &whole, sizeof whole); /* as one store, which a vector load can follow */
+    /* gcc 12 crashes if it forwards that store to two half loads. */
+    __asm__("" : "+m"(*(int8_t(*)[16])unpacked));
 }
 
 /* f16 d and dmin; the scales; for q5_K, 32 bytes whose bit r is the fifth of run r; and 32 bytes of
