@@ -32,7 +32,7 @@ typedef struct attnkit_attention_args {
     attnkit_tensor lse; /* [B,H,Lq] f32: receives the natural log of the denominator */
 
     /* [B,H,Lq,Lk] bool (true keeps) or float (added; -inf hides). Leading axes may be left out,
-     * any axis may be 1, and batch and heads may be any divisor, indexed modulo. */
+     * and any axis may be 1. If tiled, batch and heads may be any divisor, indexed modulo. */
     attnkit_tensor mask;
     attnkit_tensor kv_lens;      /* [N] index: keys at or past it are never read */
     attnkit_tensor q_offsets;    /* [N] index: q_offset for each sequence */
@@ -47,7 +47,8 @@ typedef struct attnkit_attention_args {
     attnkit_tensor page_table;
 
     /* Position of each sequence's first query. The default, kv_len - q_len, lines the last query
-     * up with the last key. Set has_q_offset whenever the value may be 0. */
+     * up with the last key. It is refused as ambiguous where kv_lens leaves fewer keys than
+     * queries. A given offset needs has_q_offset. */
     int64_t q_offset;
     int64_t window;       /* if not 0, visible keys have p - j < window */
     int64_t window_ahead; /* if not 0, visible keys have j - p < window_ahead */
@@ -57,13 +58,18 @@ typedef struct attnkit_attention_args {
     bool causal;          /* visible keys have j <= p */
     bool invert_scale;    /* divide by a given scale */
     bool has_scale;       /* use scale even if it is 0 */
-    bool has_q_offset;    /* use q_offset even if it is 0 */
+    bool has_q_offset;    /* use q_offset; without this it must be 0 */
 } attnkit_attention_args;
 
 /* `out` and `lse` must overlap no other argument. On one ISA, a sequence's bits do not depend on
  * the threads, on the other sequences or on where its pages lie. */
 ATTNKIT_API attnkit_status attnkit_attention(attnkit_context *context,
                                              const attnkit_attention_args *args);
+
+/* The status and message that the call would give for its shapes, dtypes and options. Reads no
+ * data or index, so data may be null. */
+ATTNKIT_API attnkit_status attnkit_attention_supported(const attnkit_context *context,
+                                                       const attnkit_attention_args *args);
 
 /* Workspace bytes that serve this call on this context, and every call whose sizes and N are no
  * larger, whatever its options, dtypes and strides. Reads shapes only: data may be null. */

@@ -83,7 +83,9 @@ def attention(  # type: ignore[misc]  # the overloads' **options are the keyword
         scale: Defaults to Dk^-0.5.
         invert_scale: Divide by the given scale.
         q_offset: The first query's position, as one integer or [N]. The default, kv_len - q_len,
-            lines the last query up with the last key; 0 gives torch's `is_causal`.
+            lines the last query up with the last key; 0 gives torch's `is_causal`. If position
+            matters, it is required where `kv_lens` leaves fewer keys than queries: pass 0 for a
+            batch that is padded on the right.
         kv_lens: [N]. Keys at or past a sequence's length are never read.
         window: Show only keys with p - j < window. At least 1.
         window_ahead: Show only keys with j - p < window_ahead. At least 1.
@@ -91,7 +93,7 @@ def attention(  # type: ignore[misc]  # the overloads' **options are the keyword
         alibi_slopes: [H].
         sinks: [H], a logit that takes weight but has no value.
         head_mapping: "grouped" (head h reads h // (Hq // Hkv)) or "tiled" (heads and batch are
-            indexed modulo, and the output has the largest of each).
+            indexed modulo, the mask's too, and the output has the largest of each).
         return_lse: Also return the natural log of the denominator.
         out: Receives the result, in its own dtype. It must overlap no other argument.
         q_starts: [N+1]. B is 1, and sequence n owns query rows q_starts[n]:q_starts[n+1].

@@ -63,8 +63,7 @@ void check_shapes(Call &call, attnkit_attention_args args, const int64_t *shape)
     args.out.dtype = ATTNKIT_F32;
     args.out.rank = 4;
     std::copy_n(shape, 4, args.out.shape);
-    size_t unused = 0;
-    call.run([&] { return attnkit_attention_workspace_size(nullptr, &args, &unused); });
+    call.run([&] { return attnkit_attention_supported(nullptr, &args); });
 }
 
 nb::object attention(nb::handle q, nb::handle k, nb::handle v, nb::handle mask, nb::handle causal,

@@ -83,6 +83,7 @@ static void attention(void)
     size_t size;
     const attnkit_attention_args *args = ARGS(attention, .q = head(zeros), .k = head(x),
                                               .v = head(x), .out = head(out), .causal = true);
+    OK(attnkit_attention_supported(context, args));
     OK(attnkit_attention_workspace_size(context, args, &size));
     OK(attnkit_attention(context, args));
     REQUIRE(wrote(1, 2, 2, 3));

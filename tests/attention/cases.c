@@ -106,7 +106,10 @@ static void choose_positions(draft *d)
         if (per_sequence)
             d->q_offsets[n] = rng_int(r, -d->max_queries, d->max_keys + 2);
     }
-    if (per_sequence)
+    bool needs_offsets = false;
+    for (int64_t n = 0; n < d->sequences && (a->kv_lens.dtype || a->kv_starts.dtype); n++)
+        needs_offsets |= !a->has_q_offset && d->kv_lens[n] > 0 && d->kv_lens[n] < d->q_lens[n];
+    if (per_sequence || needs_offsets)
         a->q_offsets = index_tensor(r, d->q_offsets, d->sequences);
 }
 
@@ -200,11 +203,12 @@ static void make_cache(draft *d, attnkit_tensor *cache, int64_t batch, int64_t h
     arena_freeze(cache->data);
 }
 
-static int64_t random_cache_batch(draft *d)
+/* A size for an axis that is repeated to make `whole`. */
+static int64_t random_repeated(draft *d, int64_t whole)
 {
     if (d->args.head_mapping == ATTNKIT_HEADS_TILED)
-        return random_divisor(d->r, d->sequences);
-    return rng_one_in(d->r, 5) ? 1 : d->sequences;
+        return random_divisor(d->r, whole);
+    return rng_one_in(d->r, 3) ? 1 : whole;
 }
 
 static void make_caches(draft *d)
@@ -213,8 +217,8 @@ static void make_caches(draft *d)
     int64_t v_batch = 1;
     int64_t slots = d->kv_starts[d->sequences];
     if (d->keys == DENSE_KEYS) {
-        k_batch = random_cache_batch(d);
-        v_batch = random_cache_batch(d);
+        k_batch = random_repeated(d, d->sequences);
+        v_batch = random_repeated(d, d->sequences);
         slots = d->max_keys;
     } else if (d->keys == PAGED_KEYS) {
         slots = RNG_PICK(d->r, 1, 3, 16, 16, 50, 128);
@@ -231,7 +235,7 @@ static void make_mask(draft *d)
     rng *r = d->r;
     const attnkit_tensor *out = &d->args.out;
     const int64_t columns = d->max_keys + (d->keys == DENSE_KEYS ? 0 : rng_int(r, 0, 2));
-    const int64_t shape[] = {random_divisor(r, out->shape[0]), random_divisor(r, d->heads),
+    const int64_t shape[] = {random_repeated(d, out->shape[0]), random_repeated(d, d->heads),
                              rng_one_in(r, 3) ? 1 : out->shape[2], rng_one_in(r, 8) ? 1 : columns};
     const int32_t rank = rng_one_in(r, 4) ? (int32_t)rng_int(r, 1, 3) : 4;
     const bool boolean = rng_one_in(r, 2);

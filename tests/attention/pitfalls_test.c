@@ -135,6 +135,7 @@ static void window_edges(setting s)
     args.window_ahead = 2;
     expect(s, &args, VALUES(1.5, 2, 3, 3.5));
     args.window = args.window_ahead = INT64_MAX;
+    args.has_q_offset = true;
     args.q_offset = -ATTNKIT_MAX_Q_OFFSET;
     expect(s, &args, VALUES(2.5));
 }
@@ -174,6 +175,7 @@ static void alibi_far_from_the_keys(setting s)
     args.lse = test_tensor(ATTNKIT_F32, SHAPE(1, s.heads, 1));
     args.alibi_slopes = test_tensor(ATTNKIT_F32, SHAPE(s.heads));
     test_fill(&args.alibi_slopes, 1);
+    args.has_q_offset = true;
     args.q_offset = -(INT64_C(1) << 40);
     expect(s, &args, VALUES(1 / (1 + exp(1))));
     CHECK(ref_get(&args.lse, AT(0, 0, 0)) == -0x1p40, "lse counts the whole distance");

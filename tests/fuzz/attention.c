@@ -1,5 +1,7 @@
-#include "reference/attention.h"
+#include <stdlib.h>
+
 #include "fuzz/calls.h"
+#include "reference/attention.h"
 
 typedef struct {
     int64_t sequences, batch, heads, queries, keys, key_size, value_size;
@@ -41,7 +43,9 @@ static void add_options(attnkit_attention_args *a, const sizes *s)
     if (fuzz_flag())
         a->sinks = FUZZ_INPUT(s->heads);
     if (fuzz_flag()) {
-        const int64_t shape[] = {fuzz_divisor(s->batch), fuzz_divisor(s->heads),
+        const bool modulo = a->head_mapping == ATTNKIT_HEADS_TILED || fuzz_rarely();
+        const int64_t shape[] = {modulo ? fuzz_divisor(s->batch) : fuzz_or_one(s->batch),
+                                 modulo ? fuzz_divisor(s->heads) : fuzz_or_one(s->heads),
                                  fuzz_or_one(s->queries), fuzz_or_one(s->keys)};
         a->mask = fuzz_input(fuzz_flag() ? ATTNKIT_BOOL : fuzz_float_dtype(), 4, shape);
     }
@@ -54,7 +58,7 @@ static void add_options(attnkit_attention_args *a, const sizes *s)
     if (per_sequence)
         a->q_offsets = fuzz_indices(-3, s->keys, SHAPE(s->sequences));
     if (per_sequence ? fuzz_rarely() : fuzz_flag()) {
-        a->has_q_offset = fuzz_flag();
+        a->has_q_offset = !fuzz_rarely();
         a->q_offset = near ? fuzz_below(50) - 10 : fuzz_integer(0);
     }
 }
@@ -79,7 +83,11 @@ bool fuzz_attention(void)
     size_t size;
     const attnkit_attention_args *given = fuzz_hand_over(&a, sizeof a);
     fuzz_give_workspace(attnkit_attention_workspace_size(fuzz_context, given, &size), &size);
-    if (!fuzz_accepted(attnkit_attention(fuzz_context, given)))
+    const attnkit_status foreseen = attnkit_attention_supported(fuzz_context, given);
+    const attnkit_status status = attnkit_attention(fuzz_context, given);
+    if (foreseen != ATTNKIT_OK && foreseen != status)
+        abort();
+    if (!fuzz_accepted(status))
         return false;
     double *out = fuzz_doubles_like(&a.out);
     double *lse = fuzz_doubles_like(&a.lse);

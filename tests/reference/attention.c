@@ -25,7 +25,7 @@ static sequence find_sequence(const attnkit_attention_args *a, int64_t n)
         s.kv_len = ref_get_index(&a->kv_lens, AT(n));
     if (a->q_offsets.dtype)
         s.q_offset = ref_get_index(&a->q_offsets, AT(n));
-    else if (!a->q_offset && !a->has_q_offset)
+    else if (!a->has_q_offset)
         s.q_offset = s.kv_len - s.q_len;
     return s;
 }

@@ -30,6 +30,7 @@ static attnkit_status drive(const ak_call *call, const void *args)
 {
     ak_attention_problem problem;
     AK_TRY(ak_attention_check_shapes(args, &problem));
+    AK_TRY(ak_attention_check_options(&problem));
     AK_TRY(ak_attention_check_values(&problem));
     if (ak_attention_writes_nothing(&problem.args))
         return ATTNKIT_OK;
@@ -59,6 +60,16 @@ static attnkit_status drive(const ak_call *call, const void *args)
 attnkit_status attnkit_attention(attnkit_context *context, const attnkit_attention_args *args)
 {
     return ak_call_run(context, drive, args);
+}
+
+attnkit_status attnkit_attention_supported(const attnkit_context *context,
+                                           const attnkit_attention_args *args)
+{
+    ak_call call;
+    ak_attention_problem problem;
+    AK_TRY(ak_call_describe(context, &call));
+    AK_TRY(ak_attention_check_shapes(args, &problem));
+    return ak_attention_check_options(&problem);
 }
 
 attnkit_status attnkit_attention_workspace_size(const attnkit_context *context,

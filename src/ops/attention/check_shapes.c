@@ -1,4 +1,6 @@
 /* The checks on an attention call that need only dtypes and shapes. */
+#include <stdio.h>
+
 #include "core/args.h"
 #include "core/divide.h"
 #include "core/error.h"
@@ -120,6 +122,59 @@ static attnkit_status check_optional(const char *name, const attnkit_tensor *t, 
     return ak_check_shape(name, t, rank, shape);
 }
 
+static attnkit_status check_sequence_counts(ak_attention_problem *p)
+{
+    const attnkit_attention_args *args = &p->args;
+    AK_TRY(check_sequences(p));
+    AK_TRY(check_optional("kv_lens", &args->kv_lens, AK_INDICES, 1, &p->sequences));
+    AK_TRY(check_optional("q_offsets", &args->q_offsets, AK_INDICES, 1, &p->sequences));
+    return check_optional("kv_starts", &args->kv_starts, AK_INDICES, 1,
+                          &(int64_t){p->sequences + 1});
+}
+
+/* How many sequences the keys' index tensors describe, or `otherwise` if there are none. */
+static int64_t sequences_listed(const attnkit_attention_args *args, int64_t otherwise)
+{
+    if (ak_present(&args->page_table))
+        return args->page_table.shape[0];
+    if (ak_present(&args->kv_starts))
+        return ak_max(args->kv_starts.shape[0], 1) - 1;
+    return ak_present(&args->kv_lens) ? args->kv_lens.shape[0] : otherwise;
+}
+
+/* Arguments disagree on the number of sequences. Adds the likely causes to that message. */
+static attnkit_status suggest_missing_argument(const attnkit_attention_args *args)
+{
+    const int64_t q_batch = args->q.shape[BATCH];
+    const int64_t k_batch = args->k.shape[BATCH];
+    const bool may_be_pool = !ak_present(&args->page_table) && !ak_present(&args->kv_starts) &&
+                             k_batch > 1 && k_batch != q_batch &&
+                             k_batch != sequences_listed(args, q_batch);
+    const bool may_be_ragged =
+        !ak_present(&args->q_starts) && q_batch == 1 && sequences_listed(args, k_batch) > 1;
+    char cause[AK_MESSAGE_BYTES];
+    (void)snprintf(cause, sizeof cause, "%s", attnkit_last_error());
+    return AK_FAIL(ATTNKIT_ERROR_SHAPE, "%s%s%s", cause,
+                   may_be_pool ? "; if k and v are pools, page_table is missing" : "",
+                   may_be_ragged ? "; if q holds several sequences, q_starts is missing" : "");
+}
+
+/* Elsewhere a mask with fewer entries is likely meant for another axis, or for each KV head. */
+static attnkit_status check_mask_axis(const attnkit_attention_args *args, int32_t axis,
+                                      const char *what, const char *advice)
+{
+    const int64_t size = args->mask.shape[axis];
+    const int64_t whole = args->out.shape[axis];
+    if (args->head_mapping == ATTNKIT_HEADS_TILED)
+        return check_divides("mask", what, size, whole);
+    if (size != 1 && size != whole)
+        return AK_FAIL(ATTNKIT_ERROR_SHAPE,
+                       "mask: %s %" PRId64 " is neither 1 nor the output's %" PRId64
+                       "; %s. Only the tiled head_mapping indexes a mask modulo",
+                       what, size, whole, advice);
+    return ATTNKIT_OK;
+}
+
 static attnkit_status check_mask(attnkit_attention_args *args)
 {
     attnkit_tensor *mask = &args->mask;
@@ -133,8 +188,9 @@ static attnkit_status check_mask(attnkit_attention_args *args)
     }
     mask->rank = 4;
 
-    AK_TRY(check_divides("mask", "batch", mask->shape[BATCH], args->out.shape[BATCH]));
-    AK_TRY(check_divides("mask", "head count", mask->shape[HEADS], args->out.shape[HEADS]));
+    AK_TRY(check_mask_axis(args, BATCH, "batch", "repeat it for each sequence"));
+    AK_TRY(check_mask_axis(args, HEADS, "head count",
+                           "give a mask per sequence as [B,1,Lq,Lk], or repeat it for each head"));
     if (mask->shape[2] != 1)
         AK_TRY(check_same("mask", "query count", mask->shape[2], "q", args->q.shape[TOKENS]));
     /* Ragged and paged keys have no common count, so each length is checked against the mask. */
@@ -156,17 +212,17 @@ attnkit_status ak_attention_check_shapes(const attnkit_attention_args *given,
                       args->v.shape[TOKENS], "k", args->k.shape[TOKENS]));
     AK_TRY(ak_check_head_mapping(args->head_mapping));
     AK_TRY(check_heads(problem));
-    AK_TRY(check_sequences(problem));
+    const attnkit_status status = check_sequence_counts(problem);
+    if (status != ATTNKIT_OK)
+        return status == ATTNKIT_ERROR_SHAPE ? suggest_missing_argument(args) : status;
 
-    const int64_t sequences = problem->sequences;
-    const int64_t out_shape[] = {ak_present(&args->q_starts) ? 1 : sequences, problem->heads,
-                                 args->q.shape[TOKENS], args->v.shape[SIZE]};
+    const int64_t out_shape[] = {ak_present(&args->q_starts) ? 1 : problem->sequences,
+                                 problem->heads, args->q.shape[TOKENS], args->v.shape[SIZE]};
     AK_TRY(ak_check_form("out", &args->out, AK_FLOATS, 4));
-    AK_TRY(ak_check_shape("out", &args->out, 4, out_shape));
+    if (ak_check_shape("out", &args->out, 4, out_shape) != ATTNKIT_OK)
+        return args->out.shape[BATCH] == out_shape[BATCH] ? ATTNKIT_ERROR_SHAPE
+                                                          : suggest_missing_argument(args);
     AK_TRY(check_optional("lse", &args->lse, AK_F32_ONLY, 3, out_shape));
-    AK_TRY(check_optional("kv_lens", &args->kv_lens, AK_INDICES, 1, &sequences));
-    AK_TRY(check_optional("q_offsets", &args->q_offsets, AK_INDICES, 1, &sequences));
-    AK_TRY(check_optional("kv_starts", &args->kv_starts, AK_INDICES, 1, &(int64_t){sequences + 1}));
     AK_TRY(check_optional("alibi_slopes", &args->alibi_slopes, AK_FLOATS, 1, &problem->heads));
     AK_TRY(check_optional("sinks", &args->sinks, AK_FLOATS, 1, &problem->heads));
     return ak_present(&args->mask) ? check_mask(args) : ATTNKIT_OK;

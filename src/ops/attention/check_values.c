@@ -1,53 +1,7 @@
-/* The checks on an attention call's options, memory and index tensors. */
-#include <float.h>
-#include <math.h>
-
+/* The checks on an attention call's memory and index tensors. */
 #include "core/error.h"
 #include "core/operands.h"
 #include "ops/attention/problem.h"
-
-static attnkit_status check_scale(ak_attention_problem *p)
-{
-    const attnkit_attention_args *args = &p->args;
-    if (ak_is_zero(args->scale) && !args->has_scale) {
-        p->scale = 1.0F / sqrtf((float)ak_max(args->q.shape[3], 1));
-        return ATTNKIT_OK;
-    }
-    p->scale = args->invert_scale ? 1.0F / args->scale : args->scale;
-    if (!isfinite(args->scale))
-        return AK_FAIL(ATTNKIT_ERROR_ARGUMENT, "scale: is %g; it must be finite", args->scale);
-    if (!isfinite(p->scale))
-        return AK_FAIL(ATTNKIT_ERROR_ARGUMENT, "scale: is %g, which invert_scale cannot divide by",
-                       args->scale);
-    return ATTNKIT_OK;
-}
-
-static attnkit_status check_window(const char *name, int64_t *window)
-{
-    if (*window < 0)
-        return AK_FAIL(ATTNKIT_ERROR_ARGUMENT, "%s: is %" PRId64 "; it must be positive", name,
-                       *window);
-    /* No key is further than this from any query, and sums with it cannot overflow. */
-    *window = ak_min(*window, 2 * ATTNKIT_MAX_Q_OFFSET);
-    return ATTNKIT_OK;
-}
-
-static attnkit_status check_options(ak_attention_problem *p)
-{
-    attnkit_attention_args *args = &p->args;
-    AK_TRY(check_scale(p));
-    AK_TRY(check_window("window", &args->window));
-    AK_TRY(check_window("window_ahead", &args->window_ahead));
-    if (!ak_is_zero(args->softcap) && !(args->softcap >= FLT_MIN && args->softcap <= FLT_MAX))
-        return AK_FAIL(ATTNKIT_ERROR_ARGUMENT, "softcap: is %g; it must be finite and positive",
-                       args->softcap);
-    if (args->q_offset < -ATTNKIT_MAX_Q_OFFSET || args->q_offset > ATTNKIT_MAX_Q_OFFSET)
-        return AK_FAIL(ATTNKIT_ERROR_LIMIT, "q_offset: %" PRId64 " is past the limit of 2^60",
-                       args->q_offset);
-    if (ak_present(&args->q_offsets) && (args->q_offset || args->has_q_offset))
-        return AK_FAIL(ATTNKIT_ERROR_ARGUMENT, "q_offsets: cannot be combined with q_offset");
-    return ATTNKIT_OK;
-}
 
 static attnkit_status check_memory(attnkit_attention_args *args)
 {
@@ -72,7 +26,7 @@ static attnkit_status check_memory(attnkit_attention_args *args)
 static attnkit_status check_length(const attnkit_attention_args *args, int64_t n)
 {
     int64_t room = args->k.shape[2];
-    const char *holder = "k holds";
+    const char *holder = "k holds; if k and v are pools, page_table is missing";
     if (ak_present(&args->kv_starts)) {
         room = ak_index_at(&args->kv_starts, n + 1) - ak_index_at(&args->kv_starts, n);
         holder = "kv_starts gives it";
@@ -81,7 +35,11 @@ static attnkit_status check_length(const attnkit_attention_args *args, int64_t n
         holder = "page_table holds";
     }
     const int64_t length = ak_index_at(&args->kv_lens, n);
-    if (length < 0 || length > room)
+    if (length < 0)
+        return AK_FAIL(ATTNKIT_ERROR_ARGUMENT,
+                       "kv_lens: entry %" PRId64 " is %" PRId64 ", out of range for a length", n,
+                       length);
+    if (length > room)
         return AK_FAIL(ATTNKIT_ERROR_ARGUMENT,
                        "kv_lens: entry %" PRId64 " is %" PRId64
                        ", out of the range 0 to the %" PRId64 " keys that %s",
@@ -106,12 +64,38 @@ static attnkit_status check_pages(const attnkit_attention_args *args, const ak_s
     return ATTNKIT_OK;
 }
 
+/* Whether moving a sequence's queries over its fewer keys changes the result. */
+static bool position_matters(const attnkit_attention_args *args, int64_t q_len)
+{
+    return args->causal || ak_present(&args->alibi_slopes) ||
+           (args->window && args->window < q_len) ||
+           (args->window_ahead && args->window_ahead < q_len);
+}
+
+/* Queries that outnumber a given length of keys are probably padded. The default offset would
+ * take the padding to be on the left, and nothing says that it is. With starts for both, and no
+ * kv_lens, nothing is padded. */
+static attnkit_status check_default_offset(const attnkit_attention_args *args, const ak_sequence *s)
+{
+    const bool has_lens = ak_present(&args->kv_lens);
+    if (s->kv_len == 0 || s->kv_len >= s->q_len || args->has_q_offset ||
+        ak_present(&args->q_offsets) || (!has_lens && ak_present(&args->q_starts)) ||
+        !position_matters(args, s->q_len))
+        return ATTNKIT_OK;
+    return AK_FAIL(ATTNKIT_ERROR_ARGUMENT,
+                   "%s: sequence %" PRId64 " has %" PRId64 " keys for %" PRId64
+                   " queries, whose positions are then ambiguous; set q_offset: 0 if they are "
+                   "padded on the right, or each kv_len - q_len if on the left",
+                   has_lens ? "kv_lens" : "kv_starts", s->index, s->kv_len, s->q_len);
+}
+
 static attnkit_status check_sequence(const ak_attention_problem *p, int64_t n)
 {
     const attnkit_attention_args *args = &p->args;
     if (ak_present(&args->kv_lens))
         AK_TRY(check_length(args, n));
     const ak_sequence s = ak_sequence_at(p, n);
+    AK_TRY(check_default_offset(args, &s));
     if (ak_present(&args->mask) && args->mask.shape[3] != 1 && args->mask.shape[3] < s.kv_len)
         return AK_FAIL(ATTNKIT_ERROR_SHAPE,
                        "mask: has %" PRId64 " columns, but sequence %" PRId64 " has %" PRId64
@@ -123,7 +107,6 @@ static attnkit_status check_sequence(const ak_attention_problem *p, int64_t n)
 attnkit_status ak_attention_check_values(ak_attention_problem *problem)
 {
     attnkit_attention_args *args = &problem->args;
-    AK_TRY(check_options(problem));
     AK_TRY(check_memory(args));
     if (ak_present(&args->q_starts))
         AK_TRY(ak_check_starts("q_starts", &args->q_starts, args->q.shape[2], true));

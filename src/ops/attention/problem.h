@@ -18,7 +18,10 @@ typedef struct {
 attnkit_status ak_attention_check_shapes(const attnkit_attention_args *given,
                                          ak_attention_problem *problem);
 
-/* Checks the rest: options, memory, and the contents of the index tensors. */
+/* Checks the scalar options, and sets `scale`. */
+attnkit_status ak_attention_check_options(ak_attention_problem *problem);
+
+/* Checks the rest: memory, and the contents of the index tensors. */
 attnkit_status ak_attention_check_values(ak_attention_problem *problem);
 
 static inline int64_t ak_head_of(const ak_attention_problem *p, int64_t group, int64_t member)
@@ -81,7 +84,7 @@ static inline ak_sequence ak_sequence_at(const ak_attention_problem *problem, in
     if (ak_present(&args->q_offsets))
         s.q_offset = ak_index_at(&args->q_offsets, n);
     else
-        s.q_offset = args->q_offset || args->has_q_offset ? args->q_offset : s.kv_len - s.q_len;
+        s.q_offset = args->has_q_offset ? args->q_offset : s.kv_len - s.q_len;
     if (s.q_len > 0)
         s.keys = (ak_range){ak_visible_keys(args, s.kv_len, s.q_offset).begin,
                             ak_visible_keys(args, s.kv_len, s.q_offset + s.q_len - 1).end};
