@@ -28,7 +28,12 @@ file(GLOB_RECURSE baseline_sources CONFIGURE_DEPENDS src/core/*.c src/ops/*.c)
 attnkit_add_objects(attnkit_baseline ${baseline_sources})
 
 file(GLOB dispatch_sources CONFIGURE_DEPENDS dispatch/*.c)
+if(ATTNKIT_OPENMP)
+  file(GLOB openmp_sources CONFIGURE_DEPENDS dispatch/openmp/*.c)
+  list(APPEND dispatch_sources ${openmp_sources})
+endif()
 attnkit_add_objects(attnkit_dispatch ${dispatch_sources})
+target_compile_definitions(attnkit_dispatch PRIVATE _GNU_SOURCE)
 target_link_libraries(attnkit_dispatch PRIVATE ${attnkit_dispatch_dependencies})
 
 set(attnkit_objects $<TARGET_OBJECTS:attnkit_baseline> $<TARGET_OBJECTS:attnkit_dispatch>)
@@ -42,7 +47,7 @@ add_library(attnkit ${attnkit_objects})
 add_library(attnkit::attnkit ALIAS attnkit)
 target_include_directories(attnkit PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(attnkit PRIVATE ${attnkit_dependencies})
-# The interface only grows, so the soname never changes with a minor version.
+# A program that follows a release's user docs keeps working, so a minor version keeps the soname.
 set_target_properties(attnkit PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 attnkit_hide_static_libraries(attnkit)

@@ -14,7 +14,7 @@ function(attnkit_require found what)
 endfunction()
 
 find_package(Threads REQUIRED)
-set(attnkit_dispatch_dependencies Threads::Threads)
+set(attnkit_dispatch_dependencies Threads::Threads ${CMAKE_DL_LIBS})
 
 # The same test as in dispatch/cpu.c, which asks cpu_features about no other architecture.
 include(CheckSymbolExists)

@@ -2,11 +2,7 @@
 
 #include "core/divide.h"
 #include "core/error.h"
-#include "dispatch/platform.h"
-
-#ifdef _OPENMP
-#include <omp.h>
-#endif
+#include "dispatch/openmp/openmp.h"
 
 attnkit_status ak_call_describe(const attnkit_context *context, ak_call *call)
 {
@@ -31,7 +27,8 @@ attnkit_status ak_call_run(attnkit_context *context, ak_driver_fn driver, const 
 static bool has_threads(const ak_executor *executor)
 {
 #ifdef _OPENMP
-    return executor->parallel_for || ak_openmp_is_usable();
+    (void)executor;
+    return true;
 #else
     return executor->parallel_for;
 #endif
@@ -48,6 +45,9 @@ int32_t ak_workers_for(const ak_call *call, int64_t work)
 typedef struct {
     attnkit_task_fn run;
     void *job;
+    int64_t task_count;
+    int32_t workers;
+    _Atomic int64_t next_task;
 } phase;
 
 /* Workers are the host's threads too, so each task leaves their mode as it found it. */
@@ -60,23 +60,27 @@ static void run_on_worker(void *opaque, int64_t task, int32_t worker)
     ak_set_float_mode(workers_mode);
 }
 
-static void run_on_workers(const ak_executor *executor, int32_t workers, phase *p,
-                           int64_t task_count)
+#ifdef _OPENMP
+static void claim_tasks(void *opaque, int32_t member)
+{
+    phase *p = opaque;
+    const int64_t count = p->task_count;
+    if (member < p->workers)
+        for (int64_t task = p->next_task++; task < count; task = p->next_task++)
+            run_on_worker(p, task, member);
+}
+#endif
+
+static void run_on_workers(const ak_executor *executor, phase *p)
 {
     if (executor->parallel_for) {
-        executor->parallel_for(executor->user_data, run_on_worker, p, task_count);
+        executor->parallel_for(executor->user_data, run_on_worker, p, p->task_count);
         return;
     }
 #ifdef _OPENMP
     /* The team always has the context's size, since libgomp ends and restarts threads, and
-     * allocates, when the size changes. A counter replaces `omp for` for the same reason. */
-    _Atomic int64_t next = 0;
-#pragma omp parallel num_threads(executor->threads)
-    if (omp_get_thread_num() < workers)
-        for (int64_t task = next++; task < task_count; task = next++)
-            run_on_worker(p, task, omp_get_thread_num());
-#else
-    (void)workers;
+     * allocates, when the size changes. */
+    ak_openmp_run(executor->threads, claim_tasks, p);
 #endif
 }
 
@@ -90,6 +94,6 @@ void ak_parallel_for(const ak_call *call, int32_t workers, attnkit_task_fn run, 
     }
     /* A thread that starts now inherits this one's mode for life, and the host shares the pool. */
     ak_set_float_mode(call->callers_mode);
-    run_on_workers(&call->executor, workers, &(phase){run, job}, task_count);
+    run_on_workers(&call->executor, &(phase){run, job, task_count, workers, 0});
     ak_set_float_mode(AK_KERNEL_FLOAT_MODE);
 }

@@ -64,6 +64,7 @@ static attnkit_status configure(const attnkit_context_options *given, attnkit_co
 {
     if (!result)
         return AK_FAIL(ATTNKIT_ERROR_ARGUMENT, "context: is null");
+    ak_load_once();
     attnkit_context_options options = {0};
     if (given)
         AK_TRY(ak_read_args("options", &options, sizeof options, given));

@@ -10,7 +10,9 @@
 #include "core/error.h"
 #include "dispatch/features.h"
 #include "dispatch/isa.h"
-#include "dispatch/platform.h"
+#include "dispatch/openmp/openmp.h"
+#include "dispatch/pin.h"
+#include "dispatch/quota.h"
 
 /* A variable's value in lower case, without the white space around it. Empty if it is unset. */
 typedef struct {
@@ -58,6 +60,15 @@ static int32_t parse_threads(const setting *value, char separator)
     return whole && count >= 1 && count <= ATTNKIT_MAX_THREADS ? (int32_t)count : 0;
 }
 
+static int64_t usable_cpus(void)
+{
+#ifdef _OPENMP
+    return ak_min(ak_openmp_cpus(), ak_quota_cpus());
+#else
+    return 1;
+#endif
+}
+
 static int32_t choose_threads(void)
 {
     if (threads_setting.text[0])
@@ -65,11 +76,15 @@ static int32_t choose_threads(void)
     /* A list gives a count per nesting level. A bad value is OpenMP's to report, not ours. */
     const setting openmp_setting = read_setting("OMP_NUM_THREADS");
     const int32_t threads = parse_threads(&openmp_setting, ',');
-    return threads ? threads : (int32_t)ak_clamp(ak_usable_cpus(), 1, ATTNKIT_MAX_THREADS);
+    return threads ? threads : (int32_t)ak_clamp(usable_cpus(), 1, ATTNKIT_MAX_THREADS);
 }
 
 static void load(void)
 {
+    ak_pin_library();
+#ifdef _OPENMP
+    ak_openmp_load();
+#endif
     isa_setting = read_setting("ATTNKIT_ISA");
     threads_setting = read_setting("ATTNKIT_NUM_THREADS");
     const char *features = getenv("ATTNKIT_DISABLE_CPU_FEATURES");
@@ -79,11 +94,9 @@ static void load(void)
     if (kernels && !disabled.unknown[0])
         loaded_kernels = ak_kernels_without(kernels, disabled.features);
     loaded_threads = choose_threads();
-    ak_watch_forks();
 }
 
-/* Callers run it too, since another library's constructor may call in before this one has run. */
-__attribute__((constructor)) static void load_once(void)
+__attribute__((constructor)) void ak_load_once(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, load);
@@ -91,14 +104,14 @@ __attribute__((constructor)) static void load_once(void)
 
 attnkit_status ak_disabled_features(uint32_t *features)
 {
-    load_once();
+    ak_load_once();
     *features = disabled.features;
     return ak_check_features("ATTNKIT_DISABLE_CPU_FEATURES", &disabled);
 }
 
 attnkit_status ak_default_kernels(const ak_kernels **kernels)
 {
-    load_once();
+    ak_load_once();
     *kernels = &loaded_kernels;
     if (loaded_kernels.isa != ATTNKIT_ISA_DEFAULT)
         return ATTNKIT_OK;
@@ -114,7 +127,7 @@ attnkit_status ak_default_kernels(const ak_kernels **kernels)
 
 attnkit_status ak_default_threads(int32_t *threads)
 {
-    load_once();
+    ak_load_once();
     const int32_t chosen = atomic_load_explicit(&chosen_threads, memory_order_relaxed);
     const bool follows_host = host_threads && !threads_setting.text[0];
     *threads = chosen ? chosen : follows_host ? host_threads : loaded_threads;

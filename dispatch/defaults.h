@@ -4,6 +4,9 @@
 
 #include "core/kernels.h"
 
+/* Runs at load time, and earlier if another library's constructor calls in first. */
+void ak_load_once(void);
+
 /* Each fails if its ATTNKIT_ variable holds a value that cannot be honoured. */
 attnkit_status ak_default_kernels(const ak_kernels **kernels);
 attnkit_status ak_disabled_features(uint32_t *features);

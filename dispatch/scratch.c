@@ -6,8 +6,7 @@
 #include "core/tensor.h"
 #include "dispatch/context.h"
 
-/* The default context's scratch for one calling thread. One block, so that `free` itself is the
- * key's destructor and a thread may outlive an unloaded library. */
+/* The default context's scratch for one calling thread. */
 typedef struct {
     size_t size;
     char bytes[];

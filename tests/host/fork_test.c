@@ -4,8 +4,6 @@
 
 #include "host/samples.h"
 
-#include "dispatch/platform.h"
-
 enum { PATIENCE_SECONDS = 120 };
 
 /* Whether the call writes `expected` in a child, and in its descendants to the given depth. */
@@ -40,6 +38,5 @@ TEST(fork, a_child_repeats_its_parents_threaded_call)
     const attnkit_tensor expected = sample_expected(&call, isa);
     sample_check(&call, test_context(isa, 3), &expected);
     CHECK(works_after_fork(&call, test_context(isa, 3), &expected, 2), "a child hung or erred");
-    CHECK(ak_openmp_is_usable(), "the parent lost its threads");
     sample_check(&call, test_context(isa, 3), &expected);
 }

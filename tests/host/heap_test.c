@@ -83,7 +83,7 @@ TEST(heap, a_failed_allocation_gives_a_status)
 {
     heap_watch(HEAP_NEVER_FAIL); /* skips here, if it must, and not on another thread */
     heap_stop();
-    /* OpenMP ends the process when it cannot start its own threads. */
+    /* A thread that cannot start is done without, and gives no status: see tests/process. */
     CHECK_OK(attnkit_set_num_threads(1));
     for (int64_t i = 0; i < sample_count(); i++) {
         attempt a = {.call = sample_make(i, 0)};

@@ -1,12 +1,14 @@
-# Cases that need a new process: what the library reads when it loads, and a fork with no threads.
+# Cases that need a process of their own: loading and unloading, forks, and the system's limits.
 
-foreach(program print_defaults fork_alone)
-  add_executable(${program} ${program}.c ${attnkit_objects})
-  attnkit_set_flags(${program})
-  attnkit_use_internals(${program})
-  target_link_libraries(${program} PRIVATE ${attnkit_dependencies})
-endforeach()
-add_test(NAME fork.alone COMMAND fork_alone)
+function(add_program name)
+  add_executable(${name} ${name}.c ${ARGN})
+  attnkit_set_flags(${name})
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/include)
+  target_compile_definitions(${name} PRIVATE _GNU_SOURCE)
+endfunction()
+
+add_program(print_defaults ${attnkit_objects})
+target_link_libraries(print_defaults PRIVATE ${attnkit_dependencies})
 target_link_options(print_defaults PRIVATE LINKER:--wrap=open,--wrap=omp_get_num_procs)
 
 set(cleared ATTNKIT_ISA= ATTNKIT_DISABLE_CPU_FEATURES= ATTNKIT_NUM_THREADS= OMP_NUM_THREADS=1)
@@ -78,3 +80,35 @@ expect_quota(version_1 4 "5:memory:/hidden\n4:cpu,cpuacct:/hidden"
   sys/fs/cgroup/cpu,cpuacct/cpu.cfs_period_us 100000)
 expect_quota(version_1_none 64 "4:cpu:/"
   sys/fs/cgroup/cpu/cpu.cfs_quota_us -1 sys/fs/cgroup/cpu/cpu.cfs_period_us 100000)
+expect_quota(version_1_other_order 4 "4:cpuacct,cpu:/job"
+  sys/fs/cgroup/cpu,cpuacct/job/cpu.cfs_quota_us 400000
+  sys/fs/cgroup/cpu,cpuacct/job/cpu.cfs_period_us 100000)
+expect_quota(version_1_cpuset_is_not_cpu 64 "5:cpuset:/other\n4:cpu:/"
+  sys/fs/cgroup/cpu/other/cpu.cfs_quota_us 100000 sys/fs/cgroup/cpu/other/cpu.cfs_period_us 100000)
+
+# Sanitizers and emulators have threads and memory of their own.
+if(CMAKE_C_FLAGS MATCHES "-fsanitize=" OR CMAKE_CROSSCOMPILING)
+  return()
+endif()
+
+# A user's plug-in, linked by hand: it inherits no flag of ours.
+add_library(plugin MODULE plugin.c)
+attnkit_set_flags(plugin)
+target_include_directories(plugin PRIVATE ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(plugin PRIVATE $<TARGET_LINKER_FILE:attnkit> ${attnkit_dependencies})
+add_dependencies(plugin attnkit)
+
+add_program(plugin_host)
+target_link_libraries(plugin_host PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+set(cases unload fork_alone fork_after_call no_processes few_processes no_memory large_stacks)
+
+# The host's own OpenMP, and a copy under another name, as a wheel would bring.
+if(CMAKE_C_COMPILER_ID STREQUAL GNU)
+  file(REAL_PATH ${OpenMP_gomp_LIBRARY} libgomp)
+  file(COPY_FILE ${libgomp} ${CMAKE_CURRENT_BINARY_DIR}/libgomp-copy.so ONLY_IF_DIFFERENT)
+  list(APPEND cases load_after_fork host_shrinks_team nested_without_room second_runtime)
+endif()
+foreach(case IN LISTS cases)
+  add_test(NAME process.${case} COMMAND plugin_host $<TARGET_FILE:plugin> ${case})
+  set_tests_properties(process.${case} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 300)
+endforeach()
