@@ -16,8 +16,8 @@ typedef struct {
     const attnkit_tensor *in_place_with;
 } ak_operand;
 
-/* Runs ak_check_memory on each present view, then refuses an output that provably shares bytes
- * with itself or with another operand. `count` is at most AK_MAX_OPERANDS. */
+/* Runs ak_check_memory on each present view, then refuses an output unless it is shown to share no
+ * bytes with itself or with another operand. `count` is at most AK_MAX_OPERANDS. */
 attnkit_status ak_check_operands(const ak_operand *operands, int64_t count);
 
 #endif

@@ -5,7 +5,7 @@
 
 #include "core/divide.h"
 
-enum { MAX_TERMS = 2 * ATTNKIT_MAX_RANK + 1, SEARCH_STEPS = 4096 };
+enum { MAX_TERMS = 2 * ATTNKIT_MAX_RANK + 1, SEARCH_STEPS = 16384 };
 
 typedef struct {
     int64_t stride, steps;
@@ -31,34 +31,80 @@ static void add_term(equation *e, int64_t stride, int64_t steps)
     e->terms[slot] = (term){stride, steps};
 }
 
-/* The largest sum that the terms from `first` on can make. */
-static int64_t reach(const equation *e, int32_t first)
+/* The terms from `first` up to `end`. */
+typedef struct {
+    const term *first, *end;
+} span;
+
+/* The largest sum that they can make. */
+static int64_t reach(span s)
 {
     int64_t sum = 0;
-    for (int32_t i = first; i < e->count; i++)
-        sum += e->terms[i].stride * e->terms[i].steps;
+    for (const term *t = s.first; t < s.end; t++)
+        sum += t->stride * t->steps;
     return sum;
 }
 
-/* Nested strides leave one or two candidates per term, so the budget rarely matters. */
-// NOLINTNEXTLINE(misc-no-recursion): at most MAX_TERMS deep.
-static bool search(const equation *e, int32_t first, int64_t target, int32_t *budget)
+static int64_t gcd(int64_t a, int64_t b)
 {
-    if (first == e->count || target < 0)
+    while (b != 0) {
+        const int64_t rest = a - ak_quotient(a, b) * b;
+        a = b;
+        b = rest;
+    }
+    return a;
+}
+
+/* The terms before `tail` make only multiples of `unit`. Those from `low` to `high` leave a rest
+ * that is within reach of the others. */
+typedef struct {
+    const term *tail;
+    int64_t unit, low, high;
+} cut;
+
+static cut cut_at(span s, const term *tail, int64_t unit, int64_t target)
+{
+    const int64_t least = ak_max(target - reach((span){tail, s.end}), 0);
+    const int64_t most = ak_min(target, reach((span){s.first, tail}));
+    return (cut){tail, unit, ak_quotient(least + unit - 1, unit), ak_quotient(most, unit)};
+}
+
+/* Between two axes of one array, a cut leaves at most two sums to try, whatever the slices' steps.
+ */
+static cut best_cut(span s, int64_t target)
+{
+    int64_t unit = s.first->stride;
+    cut best = cut_at(s, s.first + 1, unit, target);
+    for (const term *tail = s.first + 2; tail <= s.end && best.high - best.low >= 2; tail++) {
+        unit = gcd(unit, tail[-1].stride);
+        const cut next = cut_at(s, tail, unit, target);
+        /* A cut after the last term splits nothing, but may show that no sum fits. */
+        if (next.high - next.low < (tail < s.end ? best.high - best.low : 0))
+            best = next;
+    }
+    return best;
+}
+
+/* Whether the terms make `target` >= 0. False too if the budget runs out. */
+// NOLINTNEXTLINE(misc-no-recursion): at most MAX_TERMS deep.
+static bool search(span s, int64_t target, int32_t *budget)
+{
+    if (s.first == s.end)
         return target == 0;
-    const term *t = &e->terms[first];
-    const int64_t rest = reach(e, first + 1);
-    for (int64_t x = ak_min(t->steps, ak_quotient(target, t->stride));
-         x >= 0 && target - x * t->stride <= rest && --*budget > 0; x--)
-        if (search(e, first + 1, target - x * t->stride, budget))
+    const cut c = best_cut(s, target);
+    for (int64_t units = c.high; units >= c.low && --*budget > 0; units--)
+        if ((c.tail == s.first + 1 || search((span){s.first, c.tail}, units * c.unit, budget)) &&
+            search((span){c.tail, s.end}, target - units * c.unit, budget))
             return true;
     return false;
 }
 
-static bool has_solution(const equation *e, int64_t target)
+static ak_overlap solve(const equation *e, int64_t target)
 {
     int32_t budget = SEARCH_STEPS;
-    return search(e, 0, target, &budget);
+    if (search((span){e->terms, e->terms + e->count}, target, &budget))
+        return AK_OVERLAPPING;
+    return budget > 0 ? AK_DISJOINT : AK_UNDECIDED;
 }
 
 static void add_view(equation *e, const attnkit_tensor *t)
@@ -68,19 +114,19 @@ static void add_view(equation *e, const attnkit_tensor *t)
     add_term(e, 1, ak_element_bytes(t->dtype) - 1);
 }
 
-bool ak_views_overlap(const ak_footprint *a, const ak_footprint *b)
+ak_overlap ak_views_overlap(const ak_footprint *a, const ak_footprint *b)
 {
     if (!ak_footprints_meet(a, b))
-        return false;
+        return AK_DISJOINT;
     /* Walk up from a's first byte and down from b's last until they meet. */
     equation e = {0};
     add_view(&e, a->view);
     add_view(&e, b->view);
-    return has_solution(&e, (int64_t)(b->last - a->first));
+    return solve(&e, (int64_t)(b->last - a->first));
 }
 
 /* Whether two elements meet that differ along `axis` and agree along the axes of larger stride. */
-static bool axis_collides(const attnkit_tensor *t, int32_t axis)
+static ak_overlap axis_collides(const attnkit_tensor *t, int32_t axis)
 {
     const int64_t stride = llabs(t->strides[axis]);
     term inner[ATTNKIT_MAX_RANK + 1] = {{1, ak_element_bytes(t->dtype) - 1}};
@@ -94,24 +140,23 @@ static bool axis_collides(const attnkit_tensor *t, int32_t axis)
         }
     }
     if (stride > inner_reach)
-        return false;
+        return AK_DISJOINT;
     /* Index differences run from 1 up along `axis`, and from -steps to steps along the rest. */
     equation e = {0};
     add_term(&e, stride, ak_axis_elements(t, axis) - 2);
     for (int32_t i = 0; i < inner_count; i++)
         add_term(&e, inner[i].stride, 2 * inner[i].steps);
-    return has_solution(&e, inner_reach - stride);
+    return solve(&e, inner_reach - stride);
 }
 
-bool ak_overlaps_itself(const ak_footprint *footprint)
+ak_overlap ak_overlaps_itself(const ak_footprint *footprint)
 {
-    if (footprint->is_nested)
-        return false;
     const attnkit_tensor *t = footprint->view;
-    for (int32_t axis = 0; axis < t->rank; axis++)
-        if (ak_axis_elements(t, axis) > 1 && axis_collides(t, axis))
-            return true;
-    return false;
+    ak_overlap found = AK_DISJOINT;
+    for (int32_t axis = 0; !footprint->is_nested && found == AK_DISJOINT && axis < t->rank; axis++)
+        if (ak_axis_elements(t, axis) > 1)
+            found = axis_collides(t, axis);
+    return found;
 }
 
 bool ak_same_view(const attnkit_tensor *a, const attnkit_tensor *b)

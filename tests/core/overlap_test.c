@@ -118,3 +118,77 @@ TEST(overlap, only_outputs_are_refused_for_it)
     CHECK_REFUSED(check_pair(q, attnkit_tensor_slice(packed, 0, 49999, 50000), false),
                   ATTNKIT_ERROR_OVERLAP, "out: overlaps in");
 }
+
+/* Indices start, start + step and so on of one axis. */
+typedef struct {
+    int64_t start, step, count;
+} progression;
+
+static bool share_an_index(progression a, progression b)
+{
+    for (int64_t i = 0; i < a.count; i++) {
+        const int64_t from_b = a.start + i * a.step - b.start;
+        if (from_b >= 0 && from_b % b.step == 0 && from_b / b.step < b.count)
+            return true;
+    }
+    return false;
+}
+
+static void take(attnkit_tensor *t, int32_t axis, progression p)
+{
+    *t = attnkit_tensor_slice(*t, axis, p.start, t->shape[axis]);
+    t->shape[axis] = p.count;
+    t->strides[axis] *= p.step;
+}
+
+/* Far too large to mark, but two slices meet only if they do along every axis. */
+TEST(overlap, decides_for_stepped_slices_of_large_arrays)
+{
+    for (int64_t round = 0; round < test_rounds(4000); round++) {
+        rng r = rng_for_round(round);
+        const int32_t rank = (int32_t)rng_int(&r, 1, ATTNKIT_MAX_RANK);
+        int64_t shape[ATTNKIT_MAX_RANK];
+        for (int32_t axis = 0; axis < rank; axis++)
+            shape[axis] = rng_int(&r, 2, (int64_t)fmin(2e5, pow(AK_MAX_EXTENT / 8, 1.0 / rank)));
+        attnkit_tensor views[2];
+        views[0] = views[1] = attnkit_tensor_view(buffer, ATTNKIT_F32, rank, shape, NULL);
+        bool meet = true;
+        for (int32_t axis = 0; axis < rank; axis++) {
+            progression slices[2];
+            for (int i = 0; i < 2; i++) {
+                const int64_t start = rng_int(&r, 0, ak_min(shape[axis] - 1, 9));
+                const int64_t step = RNG_PICK(&r, 1, 1, 2, 3, 4, 6, 12, 64, 101);
+                const int64_t most = ak_ceil_div(shape[axis] - start, step);
+                slices[i] = (progression){start, step, rng_int(&r, (most + 1) / 2, most)};
+                take(&views[i], axis, slices[i]);
+            }
+            meet = meet && share_an_index(slices[0], slices[1]);
+        }
+        const attnkit_tensor out = attnkit_tensor_transpose(views[1], 0, rank - 1);
+        if (meet)
+            CHECK_REFUSED(check_pair(views[0], out, false), ATTNKIT_ERROR_OVERLAP, "overlaps in");
+        else
+            CHECK_OK(check_pair(views[0], out, false));
+    }
+}
+
+TEST(overlap, a_search_that_gives_up_refuses)
+{
+    attnkit_tensor in = attnkit_tensor_1d(buffer, ATTNKIT_F32, 60000000);
+    attnkit_tensor out = in;
+    take(&in, 0, (progression){0, 5003, 11000});
+    take(&out, 0, (progression){517900, 4999, 11000});
+    CHECK_REFUSED(check_pair(in, out, false), ATTNKIT_ERROR_OVERLAP, "out: overlaps in");
+    if (sizeof(void *) == 4)
+        return;
+
+    /* These share only their first byte, which the search comes to last. */
+    in = attnkit_tensor_view(buffer, ATTNKIT_BOOL, SHAPE(90000), AT(100003));
+    out = attnkit_tensor_view(buffer, ATTNKIT_BOOL, SHAPE(90000), AT(100019));
+    CHECK_REFUSED(check_pair(in, out, false), ATTNKIT_ERROR_OVERLAP,
+                  "out: may overlap in, with strides too irregular to tell quickly; write to a "
+                  "separate contiguous buffer");
+    out = attnkit_tensor_view(buffer, ATTNKIT_BOOL, SHAPE(200000, 200000), AT(100003, 100019));
+    CHECK(check_pair((attnkit_tensor){0}, out, false) == ATTNKIT_ERROR_OVERLAP,
+          "an output that overlaps itself is accepted");
+}
