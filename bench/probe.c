@@ -14,8 +14,12 @@ static _Thread_local volatile float sink;
 
 static void consume(const vec *sums, int64_t count)
 {
-    for (int64_t i = 0; i < count; i++)
-        sink = vec_sum(sums[i]);
+    for (int64_t i = 0; i < count; i++) {
+        float lanes[VEC_LANES];
+        vec_store(lanes, sums[i]);
+        for (int64_t lane = 0; lane < VEC_LANES; lane++)
+            sink = lanes[lane];
+    }
 }
 
 static double multiply_add(int64_t iterations)

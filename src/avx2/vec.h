@@ -185,13 +185,6 @@ AK_INLINE vec vec_swap_lanes(vec x, int64_t distance)
     return distance == 2 ? _mm256_shuffle_ps(x, x, 0x4E) : _mm256_shuffle_ps(x, x, 0xB1);
 }
 
-AK_INLINE float vec_sum(vec x)
-{
-    x = vec_add(x, vec_swap_lanes(x, 4));
-    x = vec_add(x, vec_swap_lanes(x, 2));
-    return _mm256_cvtss_f32(vec_add(x, vec_swap_lanes(x, 1)));
-}
-
 /* VHADDPS by its parts, which are faster than the microcoded instruction on Zen. */
 AK_INLINE vec add_pairs(vec a, vec b)
 {

@@ -142,8 +142,6 @@ AK_INLINE vec vec_swap_lanes(vec x, int64_t distance)
     return distance == 2 ? _mm512_shuffle_ps(x, x, 0x4E) : _mm512_shuffle_ps(x, x, 0xB1);
 }
 
-AK_INLINE float vec_sum(vec x) { return _mm512_reduce_add_ps(x); }
-
 /* Adds neighbouring lanes within each 128-bit quarter: a's two sums, then b's. */
 AK_INLINE vec add_pairs(vec a, vec b)
 {

@@ -198,12 +198,6 @@ AK_INLINE vec vec_swap_lanes(vec x, int64_t distance)
     return distance == 2 ? vextq_f32(x, x, 2) : vrev64q_f32(x);
 }
 
-AK_INLINE float vec_sum(vec x)
-{
-    x = add_pairs(x, x);
-    return vgetq_lane_f32(add_pairs(x, x), 0);
-}
-
 AK_INLINE void vec_store_sums8(float *sums, const vec x[8])
 {
     vec_store(sums, add_pairs(add_pairs(x[0], x[1]), add_pairs(x[2], x[3])));

@@ -123,9 +123,6 @@ AK_INLINE vec vec_swap_lanes(vec x, int64_t distance)
     return x;
 }
 
-/* The sum of the lanes. */
-AK_INLINE float vec_sum(vec x) { return x; }
-
 /* sums[i] = the sum of x[i]'s lanes, added in the same order for each i. */
 AK_INLINE void vec_store_sums8(float *sums, const vec x[8])
 {
