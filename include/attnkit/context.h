@@ -10,8 +10,10 @@
  * A value of an ATTNKIT_ variable that cannot be honoured fails each call that depends on it. In a
  * build without OpenMP, calls run on the calling thread unless their context has a parallel_for.
  *
- * Structs that begin with `struct_size` only ever grow at the end, and zero means the default in
- * every field. Set `struct_size` to sizeof the struct, and zero the fields that you do not set. */
+ * A program that follows a release's user docs keeps working; where users gain from a break,
+ * CHANGELOG.md has the upgrade step. So structs that begin with `struct_size` grow at the end, and
+ * zero means the default in every field. Set `struct_size` to sizeof the struct, and zero the
+ * fields that you do not set. */
 #ifndef ATTNKIT_CONTEXT_H
 #define ATTNKIT_CONTEXT_H
 

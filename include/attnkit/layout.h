@@ -102,6 +102,23 @@ typedef struct attnkit_transform4d_0213_args {
 ATTNKIT_API attnkit_status attnkit_transform4d_0213(attnkit_context *context,
                                                     const attnkit_transform4d_0213_args *args);
 
+/* Each makes the checks of its operator that need only shapes, dtypes and options, with the same
+ * status and message. Data and strides are not looked at. */
+ATTNKIT_API attnkit_status attnkit_copy_supported(const attnkit_context *context,
+                                                  const attnkit_copy_args *args);
+ATTNKIT_API attnkit_status attnkit_split_qkv_supported(const attnkit_context *context,
+                                                       const attnkit_split_qkv_args *args);
+ATTNKIT_API attnkit_status attnkit_split_qkv_backward_supported(
+    const attnkit_context *context, const attnkit_split_qkv_backward_args *args);
+ATTNKIT_API attnkit_status attnkit_split_qkv_heads_supported(
+    const attnkit_context *context, const attnkit_split_qkv_heads_args *args);
+ATTNKIT_API attnkit_status attnkit_transform_0213_supported(
+    const attnkit_context *context, const attnkit_transform_0213_args *args);
+ATTNKIT_API attnkit_status attnkit_bias_add_transform_20314_supported(
+    const attnkit_context *context, const attnkit_bias_add_transform_20314_args *args);
+ATTNKIT_API attnkit_status attnkit_transform4d_0213_supported(
+    const attnkit_context *context, const attnkit_transform4d_0213_args *args);
+
 #ifdef __cplusplus
 }
 #endif

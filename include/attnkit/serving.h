@@ -64,6 +64,15 @@ typedef struct attnkit_merge_attention_args {
 ATTNKIT_API attnkit_status attnkit_merge_attention(attnkit_context *context,
                                                    const attnkit_merge_attention_args *args);
 
+/* Each makes the checks of its operator that need only shapes, dtypes and options, with the same
+ * status and message. Data and strides are not looked at. */
+ATTNKIT_API attnkit_status attnkit_kv_append_supported(const attnkit_context *context,
+                                                       const attnkit_kv_append_args *args);
+ATTNKIT_API attnkit_status attnkit_rope_supported(const attnkit_context *context,
+                                                  const attnkit_rope_args *args);
+ATTNKIT_API attnkit_status attnkit_merge_attention_supported(
+    const attnkit_context *context, const attnkit_merge_attention_args *args);
+
 #ifdef __cplusplus
 }
 #endif

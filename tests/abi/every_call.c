@@ -166,6 +166,26 @@ static void every_operator(void)
     layouts();
 }
 
+static void questions(void)
+{
+    uint64_t features = 1;
+    OK(attnkit_context_cpu_features(context, &features));
+    REQUIRE(features == 0 && strcmp(attnkit_cpu_feature_name(ATTNKIT_CPU_I8MM), "i8mm") == 0);
+    REQUIRE(attnkit_dtype_block_values(ATTNKIT_Q6_K) == 256);
+    RUN(copy, .x = head(x), .out = head(out));
+    REQUIRE(wrote(1, 2, 3, 4) && strcmp(attnkit_last_kernel(), "layout/scalar") == 0);
+    OK(attnkit_copy_supported(context, ARGS(copy, .x = head(NULL), .out = head(NULL))));
+    REQUIRE(attnkit_split_qkv_supported(context, NULL) == ATTNKIT_ERROR_ARGUMENT);
+    REQUIRE(attnkit_split_qkv_backward_supported(context, NULL) == ATTNKIT_ERROR_ARGUMENT);
+    REQUIRE(attnkit_split_qkv_heads_supported(context, NULL) == ATTNKIT_ERROR_ARGUMENT);
+    REQUIRE(attnkit_transform_0213_supported(context, NULL) == ATTNKIT_ERROR_ARGUMENT);
+    REQUIRE(attnkit_bias_add_transform_20314_supported(context, NULL) == ATTNKIT_ERROR_ARGUMENT);
+    REQUIRE(attnkit_transform4d_0213_supported(context, NULL) == ATTNKIT_ERROR_ARGUMENT);
+    REQUIRE(attnkit_kv_append_supported(context, NULL) == ATTNKIT_ERROR_ARGUMENT);
+    REQUIRE(attnkit_rope_supported(context, NULL) == ATTNKIT_ERROR_ARGUMENT);
+    REQUIRE(attnkit_merge_attention_supported(context, NULL) == ATTNKIT_ERROR_ARGUMENT);
+}
+
 int main(void)
 {
     static char memory[ATTNKIT_CONTEXT_BYTES];
@@ -182,6 +202,7 @@ int main(void)
     REQUIRE(attnkit_context_isa(context) == ATTNKIT_ISA_SCALAR);
     REQUIRE(attnkit_context_threads(context) == 1);
     every_operator();
+    questions();
     attnkit_context_destroy(context);
 
     OK(attnkit_context_init(memory, sizeof memory, &options, &context));

@@ -162,6 +162,10 @@ TEST(kv_append, refusals)
     CHECK_REFUSED(attnkit_kv_append(NULL, &args), ATTNKIT_ERROR_DTYPE, "slots: dtype is f32");
 
     args = valid;
+    args.k = test_tensor(ATTNKIT_F32, SHAPE(3, 2, 1, 32));
+    CHECK_REFUSED(attnkit_kv_append(NULL, &args), ATTNKIT_ERROR_SHAPE,
+                  "k: shape is [3,2,1,32], but the batch folds into the tokens: pass [1,2,3,32]");
+    args = valid;
     args.v_cache.shape[3] = args.v.shape[3] = 24;
     CHECK_REFUSED(attnkit_kv_append(NULL, &args), ATTNKIT_ERROR_SHAPE,
                   "no multiple of the q4_0 block");

@@ -48,16 +48,21 @@ static attnkit_status check_widths(split *s)
     return ATTNKIT_OK;
 }
 
-/* Either direction: the operands say which side is written. */
-static attnkit_status run_flat_split(const ak_call *call, split *s)
+static attnkit_status check_flat_split(split *s)
 {
     AK_TRY(check_widths(s));
     const attnkit_tensor *packed = s->operands[PACKED].view;
     for (int32_t i = 0; i < PARTS; i++)
         AK_TRY(ak_check_shape(s->operands[i].name, s->operands[i].view, 2,
                               (int64_t[]){packed->shape[0], s->widths[i]}));
-    AK_TRY(ak_check_operands(s->operands, PARTS + 1));
+    return ATTNKIT_OK;
+}
 
+/* Either direction: the operands say which side is written. */
+static attnkit_status run_flat_split(const ak_call *call, split *s)
+{
+    AK_TRY(ak_check_operands(s->operands, PARTS + 1));
+    const attnkit_tensor *packed = s->operands[PACKED].view;
     ak_copy_plan plans[PARTS];
     int64_t start = 0;
     for (int32_t i = 0; i < PARTS; start += s->widths[i++]) {
@@ -72,29 +77,44 @@ static attnkit_status run_flat_split(const ak_call *call, split *s)
     return ATTNKIT_OK;
 }
 
+static attnkit_status check_split(split *s, attnkit_split_qkv_args *args, const void *given)
+{
+    AK_TRY(ak_read_args("args", args, sizeof *args, given));
+    *s = (split){{{"q", &args->q, true, NULL},
+                  {"k", &args->k, true, NULL},
+                  {"v", &args->v, true, NULL},
+                  {"packed", &args->packed, false, NULL}},
+                 2,
+                 {args->q_dim, args->k_dim, args->v_dim}};
+    return check_flat_split(s);
+}
+
 static attnkit_status run_split(const ak_call *call, const void *given)
 {
     attnkit_split_qkv_args args;
-    AK_TRY(ak_read_args("args", &args, sizeof args, given));
-    split s = {{{"q", &args.q, true, NULL},
-                {"k", &args.k, true, NULL},
-                {"v", &args.v, true, NULL},
-                {"packed", &args.packed, false, NULL}},
-               2,
-               {args.q_dim, args.k_dim, args.v_dim}};
+    split s;
+    AK_TRY(check_split(&s, &args, given));
     return run_flat_split(call, &s);
+}
+
+static attnkit_status check_split_backward(split *s, attnkit_split_qkv_backward_args *args,
+                                           const void *given)
+{
+    AK_TRY(ak_read_args("args", args, sizeof *args, given));
+    *s = (split){{{"dq", &args->dq, false, NULL},
+                  {"dk", &args->dk, false, NULL},
+                  {"dv", &args->dv, false, NULL},
+                  {"out", &args->out, true, NULL}},
+                 2,
+                 {0}};
+    return check_flat_split(s);
 }
 
 static attnkit_status run_split_backward(const ak_call *call, const void *given)
 {
     attnkit_split_qkv_backward_args args;
-    AK_TRY(ak_read_args("args", &args, sizeof args, given));
-    split s = {{{"dq", &args.dq, false, NULL},
-                {"dk", &args.dk, false, NULL},
-                {"dv", &args.dv, false, NULL},
-                {"out", &args.out, true, NULL}},
-               2,
-               {0}};
+    split s;
+    AK_TRY(check_split_backward(&s, &args, given));
     return run_flat_split(call, &s);
 }
 
@@ -136,19 +156,26 @@ static void plan_heads(ak_copy_plan *plan, const attnkit_tensor *part, const att
     ak_plan_copy(plan, &out, &x, NULL);
 }
 
+static attnkit_status check_split_heads(split *s, attnkit_split_qkv_heads_args *args,
+                                        const void *given)
+{
+    AK_TRY(ak_read_args("args", args, sizeof *args, given));
+    AK_TRY(ak_check_reserved(args->reserved, sizeof args->reserved));
+    *s = (split){{{"q", &args->q, true, NULL},
+                  {"k", &args->k, true, NULL},
+                  {"v", &args->v, true, NULL},
+                  {"packed", &args->packed, false, NULL}},
+                 3,
+                 {args->q_dim, args->k_dim, args->v_dim}};
+    AK_TRY(check_widths(s));
+    return check_heads(s, args);
+}
+
 static attnkit_status run_split_heads(const ak_call *call, const void *given)
 {
     attnkit_split_qkv_heads_args args;
-    AK_TRY(ak_read_args("args", &args, sizeof args, given));
-    AK_TRY(ak_check_reserved(args.reserved, sizeof args.reserved));
-    split s = {{{"q", &args.q, true, NULL},
-                {"k", &args.k, true, NULL},
-                {"v", &args.v, true, NULL},
-                {"packed", &args.packed, false, NULL}},
-               3,
-               {args.q_dim, args.k_dim, args.v_dim}};
-    AK_TRY(check_widths(&s));
-    AK_TRY(check_heads(&s, &args));
+    split s;
+    AK_TRY(check_split_heads(&s, &args, given));
     AK_TRY(ak_check_operands(s.operands, PARTS + 1));
 
     const int64_t groups = args.per_group ? ak_max(args.k.shape[0], 1) : 1;
@@ -175,4 +202,25 @@ attnkit_status attnkit_split_qkv_heads(attnkit_context *context,
                                        const attnkit_split_qkv_heads_args *args)
 {
     return ak_call_run(context, run_split_heads, args);
+}
+
+attnkit_status attnkit_split_qkv_supported(const attnkit_context *context,
+                                           const attnkit_split_qkv_args *args)
+{
+    AK_TRY(ak_call_describe(context, &(ak_call){0}));
+    return check_split(&(split){0}, &(attnkit_split_qkv_args){0}, args);
+}
+
+attnkit_status attnkit_split_qkv_backward_supported(const attnkit_context *context,
+                                                    const attnkit_split_qkv_backward_args *args)
+{
+    AK_TRY(ak_call_describe(context, &(ak_call){0}));
+    return check_split_backward(&(split){0}, &(attnkit_split_qkv_backward_args){0}, args);
+}
+
+attnkit_status attnkit_split_qkv_heads_supported(const attnkit_context *context,
+                                                 const attnkit_split_qkv_heads_args *args)
+{
+    AK_TRY(ak_call_describe(context, &(ak_call){0}));
+    return check_split_heads(&(split){0}, &(attnkit_split_qkv_heads_args){0}, args);
 }

@@ -55,60 +55,85 @@ static attnkit_status check_memory_and_copy(const ak_call *call, attnkit_tensor 
 }
 
 static const attnkit_tensor no_bias;
+static const int32_t to_token_major[] = {1, 3, 0, 2, 4}; /* from [C,B,H,S,D] */
+
+static attnkit_status check_copy(attnkit_copy_args *args, const void *given)
+{
+    AK_TRY(ak_read_args("args", args, sizeof *args, given));
+    AK_TRY(check_forms(&args->out, AK_ANY_RANK, &args->x, AK_ANY_RANK));
+    AK_TRY(ak_check_shape("out", &args->out, args->x.rank, args->x.shape));
+    if (ak_present(&args->bias)) {
+        AK_TRY(check_bias_form(&args->bias, AK_ANY_RANK, &args->x));
+        AK_TRY(check_broadcast(&args->bias, &args->x));
+    }
+    return ATTNKIT_OK;
+}
 
 static attnkit_status run_copy(const ak_call *call, const void *given)
 {
     attnkit_copy_args args;
-    AK_TRY(ak_read_args("args", &args, sizeof args, given));
-    AK_TRY(check_forms(&args.out, AK_ANY_RANK, &args.x, AK_ANY_RANK));
-    AK_TRY(ak_check_shape("out", &args.out, args.x.rank, args.x.shape));
-    if (ak_present(&args.bias)) {
-        AK_TRY(check_bias_form(&args.bias, AK_ANY_RANK, &args.x));
-        AK_TRY(check_broadcast(&args.bias, &args.x));
-    }
+    AK_TRY(check_copy(&args, given));
     return check_memory_and_copy(call, args.out, args.x, args.bias);
+}
+
+static attnkit_status check_transform_0213(attnkit_transform_0213_args *args, const void *given)
+{
+    AK_TRY(ak_read_args("args", args, sizeof *args, given));
+    AK_TRY(check_forms(&args->out, 4, &args->x, 3));
+    const int64_t *shape = args->x.shape;
+    const int64_t heads = args->heads ? args->heads : args->out.shape[1];
+    int64_t head_size = args->out.shape[3];
+    AK_TRY(ak_divide_width("heads", heads, "x's width", shape[2], &head_size));
+    return ak_check_shape("out", &args->out, 4, (int64_t[]){shape[0], heads, shape[1], head_size});
 }
 
 static attnkit_status run_transform_0213(const ak_call *call, const void *given)
 {
     attnkit_transform_0213_args args;
-    AK_TRY(ak_read_args("args", &args, sizeof args, given));
-    AK_TRY(check_forms(&args.out, 4, &args.x, 3));
-    const int64_t *shape = args.x.shape;
-    const int64_t heads = args.heads ? args.heads : args.out.shape[1];
-    int64_t head_size = args.out.shape[3];
-    AK_TRY(ak_divide_width("heads", heads, "x's width", shape[2], &head_size));
-    AK_TRY(ak_check_shape("out", &args.out, 4, (int64_t[]){shape[0], heads, shape[1], head_size}));
+    AK_TRY(check_transform_0213(&args, given));
     AK_TRY(ak_check_memory("x", &args.x, &(ak_footprint){0}));
     if (ak_is_empty(&args.x)) /* and so perhaps without heads to split into */
         return check_memory_and_copy(call, args.out, args.out, no_bias);
     return check_memory_and_copy(call, attnkit_tensor_transpose(args.out, 1, 2),
-                                 attnkit_tensor_split_axis(args.x, 2, heads), no_bias);
+                                 attnkit_tensor_split_axis(args.x, 2, args.out.shape[1]), no_bias);
+}
+
+static attnkit_status check_bias_add_transform_20314(attnkit_bias_add_transform_20314_args *args,
+                                                     const void *given)
+{
+    AK_TRY(ak_read_args("args", args, sizeof *args, given));
+    AK_TRY(check_forms(&args->out, 5, &args->x, 5));
+    const attnkit_tensor result = attnkit_tensor_permute(args->x, (int32_t[]){2, 0, 3, 1, 4});
+    AK_TRY(ak_check_shape("out", &args->out, 5, result.shape));
+    if (ak_present(&args->bias)) {
+        AK_TRY(check_bias_form(&args->bias, 3, &args->x));
+        AK_TRY(ak_check_shape("bias", &args->bias, 3, args->x.shape + 2));
+    }
+    return ATTNKIT_OK;
 }
 
 static attnkit_status run_bias_add_transform_20314(const ak_call *call, const void *given)
 {
     attnkit_bias_add_transform_20314_args args;
-    AK_TRY(ak_read_args("args", &args, sizeof args, given));
-    AK_TRY(check_forms(&args.out, 5, &args.x, 5));
-    const attnkit_tensor result = attnkit_tensor_permute(args.x, (int32_t[]){2, 0, 3, 1, 4});
-    AK_TRY(ak_check_shape("out", &args.out, 5, result.shape));
-    if (ak_present(&args.bias)) {
-        AK_TRY(check_bias_form(&args.bias, 3, &args.x));
-        AK_TRY(ak_check_shape("bias", &args.bias, 3, args.x.shape + 2));
-    }
-    return check_memory_and_copy(call, attnkit_tensor_permute(args.out, (int32_t[]){1, 3, 0, 2, 4}),
-                                 args.x, args.bias);
+    AK_TRY(check_bias_add_transform_20314(&args, given));
+    return check_memory_and_copy(call, attnkit_tensor_permute(args.out, to_token_major), args.x,
+                                 args.bias);
+}
+
+static attnkit_status check_transform4d_0213(attnkit_transform4d_0213_args *args, const void *given)
+{
+    AK_TRY(ak_read_args("args", args, sizeof *args, given));
+    AK_TRY(check_forms(&args->out, 5, &args->x, 5));
+    const attnkit_tensor result = attnkit_tensor_permute(args->x, to_token_major);
+    return ak_check_shape("out", &args->out, 5, result.shape);
 }
 
 static attnkit_status run_transform4d_0213(const ak_call *call, const void *given)
 {
     attnkit_transform4d_0213_args args;
-    AK_TRY(ak_read_args("args", &args, sizeof args, given));
-    AK_TRY(check_forms(&args.out, 5, &args.x, 5));
-    const attnkit_tensor result = attnkit_tensor_permute(args.x, (int32_t[]){1, 3, 0, 2, 4});
-    AK_TRY(ak_check_shape("out", &args.out, 5, result.shape));
-    return check_memory_and_copy(call, args.out, result, no_bias);
+    AK_TRY(check_transform4d_0213(&args, given));
+    return check_memory_and_copy(call, args.out, attnkit_tensor_permute(args.x, to_token_major),
+                                 no_bias);
 }
 
 attnkit_status attnkit_copy(attnkit_context *context, const attnkit_copy_args *args)
@@ -132,4 +157,32 @@ attnkit_status attnkit_transform4d_0213(attnkit_context *context,
                                         const attnkit_transform4d_0213_args *args)
 {
     return ak_call_run(context, run_transform4d_0213, args);
+}
+
+attnkit_status attnkit_copy_supported(const attnkit_context *context, const attnkit_copy_args *args)
+{
+    AK_TRY(ak_call_describe(context, &(ak_call){0}));
+    return check_copy(&(attnkit_copy_args){0}, args);
+}
+
+attnkit_status attnkit_transform_0213_supported(const attnkit_context *context,
+                                                const attnkit_transform_0213_args *args)
+{
+    AK_TRY(ak_call_describe(context, &(ak_call){0}));
+    return check_transform_0213(&(attnkit_transform_0213_args){0}, args);
+}
+
+attnkit_status
+attnkit_bias_add_transform_20314_supported(const attnkit_context *context,
+                                           const attnkit_bias_add_transform_20314_args *args)
+{
+    AK_TRY(ak_call_describe(context, &(ak_call){0}));
+    return check_bias_add_transform_20314(&(attnkit_bias_add_transform_20314_args){0}, args);
+}
+
+attnkit_status attnkit_transform4d_0213_supported(const attnkit_context *context,
+                                                  const attnkit_transform4d_0213_args *args)
+{
+    AK_TRY(ak_call_describe(context, &(ak_call){0}));
+    return check_transform4d_0213(&(attnkit_transform4d_0213_args){0}, args);
 }

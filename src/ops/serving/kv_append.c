@@ -30,6 +30,12 @@ static attnkit_status check_pair(const char *cache_name, const attnkit_tensor *c
 {
     AK_TRY(ak_check_form(cache_name, cache, AK_CACHE_DTYPES, 4));
     AK_TRY(ak_check_form(name, rows, AK_FLOATS | 1U << cache->dtype, 4));
+    if (rows->shape[0] > 1)
+        return AK_FAIL(ATTNKIT_ERROR_SHAPE,
+                       "%s: shape is %s, but the batch folds into the tokens: pass [1,%" PRId64
+                       ",%" PRId64 ",%" PRId64 "], one sequence after another, and a slot for each",
+                       name, ak_format_shape(4, rows->shape).text, rows->shape[1],
+                       rows->shape[0] * rows->shape[2], rows->shape[3]);
     return ak_check_shape(name, rows, 4, (int64_t[]){1, cache->shape[1], tokens, cache->shape[3]});
 }
 
@@ -44,8 +50,9 @@ static attnkit_status check_slots(const attnkit_tensor *slots, const attnkit_ten
     return ATTNKIT_OK;
 }
 
-static attnkit_status check_args(attnkit_kv_append_args *args)
+static attnkit_status check_shapes(attnkit_kv_append_args *args, const void *given)
 {
+    AK_TRY(ak_read_args("args", args, sizeof *args, given));
     AK_TRY(ak_check_form("slots", &args->slots, AK_INDICES, 1));
     const int64_t tokens = args->slots.shape[0];
     AK_TRY(check_pair("k_cache", &args->k_cache, "k", &args->k, tokens));
@@ -55,6 +62,11 @@ static attnkit_status check_args(attnkit_kv_append_args *args)
         AK_TRY(ak_check_shape("v_cache", &args->v_cache, 4,
                               (int64_t[]){pool[0], pool[1], pool[2], args->v.shape[3]}));
     }
+    return ATTNKIT_OK;
+}
+
+static attnkit_status check_memory(attnkit_kv_append_args *args)
+{
     const ak_operand operands[] = {{"k_cache", &args->k_cache, true, NULL},
                                    {"v_cache", &args->v_cache, true, NULL},
                                    {"k", &args->k, false, NULL},
@@ -151,8 +163,8 @@ static int64_t work_of(const attnkit_tensor *cache, const attnkit_tensor *rows)
 static attnkit_status run_kv_append(const ak_call *call, const void *given)
 {
     attnkit_kv_append_args args;
-    AK_TRY(ak_read_args("args", &args, sizeof args, given));
-    AK_TRY(check_args(&args));
+    AK_TRY(check_shapes(&args, given));
+    AK_TRY(check_memory(&args));
     ak_note_kernel(call->kernels->names.serving);
     const bool has_v = ak_present(&args.v);
     const int32_t workers =
@@ -166,4 +178,11 @@ static attnkit_status run_kv_append(const ak_call *call, const void *given)
 attnkit_status attnkit_kv_append(attnkit_context *context, const attnkit_kv_append_args *args)
 {
     return ak_call_run(context, run_kv_append, args);
+}
+
+attnkit_status attnkit_kv_append_supported(const attnkit_context *context,
+                                           const attnkit_kv_append_args *args)
+{
+    AK_TRY(ak_call_describe(context, &(ak_call){0}));
+    return check_shapes(&(attnkit_kv_append_args){0}, args);
 }

@@ -1,18 +1,13 @@
 /* merge_attention. A block of rows is summed over the parts in L1 and written last, which is what
  * lets the result replace one of the parts. */
 #include <math.h>
-#include <stdio.h>
 
-#include "attnkit/serving.h"
-#include "core/args.h"
 #include "core/divide.h"
 #include "core/error.h"
-#include "core/operands.h"
 #include "core/serving_kernels.h"
 #include "dispatch/call.h"
 #include "ops/layout/grid_copy.h"
-
-_Static_assert(sizeof(attnkit_merge_attention_args) == 32 + 2 * sizeof(attnkit_tensor), "padding");
+#include "ops/serving/merge_check.h"
 
 enum {
     BLOCK_VALUES = 1024,
@@ -38,51 +33,6 @@ typedef struct {
     float maxima[MAX_BLOCK_ROWS];
     float totals[MAX_BLOCK_ROWS]; /* of the weights */
 } row_block;
-
-static attnkit_status check_part(attnkit_merge_attention_args *args, int64_t i,
-                                 const char *out_name, const char *lse_name)
-{
-    attnkit_tensor out = args->outs[i];
-    attnkit_tensor lse = args->lses[i];
-    AK_TRY(ak_check_form(out_name, &out, AK_FLOATS, args->out.rank));
-    AK_TRY(ak_check_shape(out_name, &out, args->out.rank, args->out.shape));
-    AK_TRY(ak_check_form(lse_name, &lse, AK_FLOATS, args->out.rank - 1));
-    AK_TRY(ak_check_shape(lse_name, &lse, args->out.rank - 1, args->out.shape));
-    const ak_operand operands[] = {{out_name, &out, false, &args->out},
-                                   {lse_name, &lse, false, &args->lse},
-                                   {"out", &args->out, true, NULL},
-                                   {"lse", &args->lse, true, NULL}};
-    return ak_check_operands(operands, AK_COUNT_OF(operands));
-}
-
-/* Formatting names takes longer than checking, so it waits until a part has failed. */
-static attnkit_status refuse_part(attnkit_merge_attention_args *args, int64_t i)
-{
-    char out_name[32];
-    char lse_name[32];
-    (void)snprintf(out_name, sizeof out_name, "outs[%" PRId64 "]", i);
-    (void)snprintf(lse_name, sizeof lse_name, "lses[%" PRId64 "]", i);
-    return check_part(args, i, out_name, lse_name);
-}
-
-static attnkit_status check_args(attnkit_merge_attention_args *args)
-{
-    if (args->count < 0)
-        return AK_FAIL(ATTNKIT_ERROR_ARGUMENT, "count: %" PRId64 " is negative", args->count);
-    if (args->count > 0 && (!args->outs || !args->lses))
-        return AK_FAIL(ATTNKIT_ERROR_ARGUMENT, "%s: is null, but count is %" PRId64,
-                       args->outs ? "lses" : "outs", args->count);
-    AK_TRY(ak_check_form("out", &args->out, AK_FLOATS, args->out.rank == 0 ? 1 : AK_ANY_RANK));
-    if (ak_present(&args->lse)) {
-        AK_TRY(ak_check_form("lse", &args->lse, AK_F32_ONLY, args->out.rank - 1));
-        AK_TRY(ak_check_shape("lse", &args->lse, args->out.rank - 1, args->out.shape));
-    }
-    for (int64_t i = 0; i < args->count; i++)
-        if (check_part(args, i, "outs", "lses") != ATTNKIT_OK)
-            return refuse_part(args, i);
-    const ak_operand outputs[] = {{"out", &args->out, true, NULL}, {"lse", &args->lse, true, NULL}};
-    return args->count > 0 ? ATTNKIT_OK : ak_check_operands(outputs, AK_COUNT_OF(outputs));
-}
 
 /* A block's rows in any of the views. For an lse, a row is one value. */
 static ak_grid block_grid(const merge_job *job, const row_block *block, const attnkit_tensor *t,
@@ -220,8 +170,8 @@ static void plan_blocks(merge_job *job)
 static attnkit_status run_merge(const ak_call *call, const void *given)
 {
     attnkit_merge_attention_args args;
-    AK_TRY(ak_read_args("args", &args, sizeof args, given));
-    AK_TRY(check_args(&args));
+    AK_TRY(ak_merge_check_shapes(&args, given));
+    AK_TRY(ak_merge_check_memory(&args));
     ak_note_kernel(call->kernels->names.serving);
     merge_job job = {.kernels = call->kernels, .args = &args, .leading = args.out.rank - 1};
     plan_blocks(&job);
@@ -243,4 +193,11 @@ attnkit_status attnkit_merge_attention(attnkit_context *context,
                                        const attnkit_merge_attention_args *args)
 {
     return ak_call_run(context, run_merge, args);
+}
+
+attnkit_status attnkit_merge_attention_supported(const attnkit_context *context,
+                                                 const attnkit_merge_attention_args *args)
+{
+    AK_TRY(ak_call_describe(context, &(ak_call){0}));
+    return ak_merge_check_shapes(&(attnkit_merge_attention_args){0}, args);
 }

@@ -51,10 +51,6 @@ static attnkit_tensor positions_of(const attnkit_tensor *positions, int64_t sequ
 static attnkit_status check_positions(const attnkit_rope_args *args)
 {
     const int64_t table_rows = args->cos.shape[0];
-    if (!ak_present(&args->positions) && args->x.shape[2] > table_rows)
-        return AK_FAIL(ATTNKIT_ERROR_SHAPE,
-                       "cos: has %" PRId64 " positions, but x has %" PRId64 " tokens", table_rows,
-                       args->x.shape[2]);
     if (!ak_present(&args->positions) || ak_is_empty(&args->positions))
         return ATTNKIT_OK;
     for (int64_t b = 0; b < (args->positions.rank == 2 ? args->positions.shape[0] : 1); b++) {
@@ -69,8 +65,9 @@ static attnkit_status check_positions(const attnkit_rope_args *args)
     return ATTNKIT_OK;
 }
 
-static attnkit_status check_args(attnkit_rope_args *args)
+static attnkit_status check_shapes(attnkit_rope_args *args, const void *given)
 {
+    AK_TRY(ak_read_args("args", args, sizeof *args, given));
     AK_TRY(ak_check_reserved(args->reserved, sizeof args->reserved));
     AK_TRY(ak_check_form("x", &args->x, AK_FLOATS, 4));
     AK_TRY(ak_check_form("cos", &args->cos, AK_FLOATS, 2));
@@ -84,7 +81,16 @@ static attnkit_status check_args(attnkit_rope_args *args)
                        " channels, but x's head size is %" PRId64,
                        args->cos.shape[1], 2 * args->cos.shape[1], args->x.shape[3]);
     if (ak_present(&args->positions))
-        AK_TRY(check_positions_form(&args->positions, &args->x));
+        return check_positions_form(&args->positions, &args->x);
+    if (args->x.shape[2] > args->cos.shape[0])
+        return AK_FAIL(ATTNKIT_ERROR_SHAPE,
+                       "cos: has %" PRId64 " positions, but x has %" PRId64 " tokens",
+                       args->cos.shape[0], args->x.shape[2]);
+    return ATTNKIT_OK;
+}
+
+static attnkit_status check_memory(attnkit_rope_args *args)
+{
     const ak_operand operands[] = {{"x", &args->x, false, &args->out},
                                    {"cos", &args->cos, false, NULL},
                                    {"sin", &args->sin, false, NULL},
@@ -221,8 +227,8 @@ static void rope_task(void *opaque, int64_t task, int32_t worker)
 static attnkit_status run_rope(const ak_call *call, const void *given)
 {
     attnkit_rope_args args;
-    AK_TRY(ak_read_args("args", &args, sizeof args, given));
-    AK_TRY(check_args(&args));
+    AK_TRY(check_shapes(&args, given));
+    AK_TRY(check_memory(&args));
     ak_note_kernel(call->kernels->names.serving);
     if (ak_is_empty(&args.x))
         return ATTNKIT_OK;
@@ -241,4 +247,10 @@ static attnkit_status run_rope(const ak_call *call, const void *given)
 attnkit_status attnkit_rope(attnkit_context *context, const attnkit_rope_args *args)
 {
     return ak_call_run(context, run_rope, args);
+}
+
+attnkit_status attnkit_rope_supported(const attnkit_context *context, const attnkit_rope_args *args)
+{
+    AK_TRY(ak_call_describe(context, &(ak_call){0}));
+    return check_shapes(&(attnkit_rope_args){0}, args);
 }
