@@ -22,7 +22,8 @@ typedef struct attnkit_copy_args {
     attnkit_tensor out;  /* x's shape; may be the same view as x or as bias */
 } attnkit_copy_args;
 
-/* out = x + bias. */
+/* out = x + bias. Without a bias, it also decodes any quantised x to floats, and encodes floats to
+ * q8_0 or q4_0 as attnkit_kv_append does. */
 ATTNKIT_API attnkit_status attnkit_copy(attnkit_context *context, const attnkit_copy_args *args);
 
 /* A size left 0 is read from the outputs' shapes. One that is given must agree with them. */

@@ -27,25 +27,46 @@ AK_INLINE void scale_codes(float *values, const int8_t *codes, int64_t count, ve
         vec_store(values + i * VEC_LANES, vec_mul(step, vec_load_i8(codes + i * VEC_LANES)));
 }
 
-/* f16 d; a fifth bit for each value, in order; 16 bytes with value i in the low nibble and i + 16
- * in the high. A value is d * (code - 16). */
-AK_INLINE void decode_q5_0(float *values, const char *block)
+AK_INLINE void decode_q8_0(float *values, const char *block)
 {
-    typedef uint8_t bytes16 __attribute__((vector_size(16)));
+    scale_codes(values, (const int8_t *)block + 2, 32, vec_block_scale(block));
+}
+
+typedef uint8_t bytes16 __attribute__((vector_size(16)));
+
+/* As one store, which vector loads can follow. The barrier keeps gcc 12 from forwarding it to two
+ * half loads, which crashes it. */
+AK_INLINE void store_whole(int8_t bytes[16], bytes16 x)
+{
+    memcpy(bytes, &x, sizeof x);
+    __asm__("" : "+m"(*(int8_t(*)[16])bytes));
+}
+
+/* All ones in lane i where bit i of the two bytes is clear. */
+AK_INLINE bytes16 clear_bits(const uint8_t *two_bytes)
+{
     typedef uint64_t words2 __attribute__((vector_size(16)));
     const bytes16 bit_of_lane = {1, 2, 4, 8, 16, 32, 64, 128, 1, 2, 4, 8, 16, 32, 64, 128};
     const uint64_t eight_copies = 0x0101010101010101;
+    const words2 copies = {two_bytes[0] * eight_copies, two_bytes[1] * eight_copies};
+    return (bytes16)(((bytes16)copies & bit_of_lane) == 0);
+}
+
+/* f16 d; for q5_0, a fifth bit for each value, in order; 16 bytes with value i in the low nibble
+ * and i + 16 in the high. A value is d * (code - 8), or with five bits d * (code - 16).
+ * vec_dequantise would not do: it may lose the sign of a zero, and make NaN of an infinite d. */
+AK_INLINE void decode_q4_or_q5_0(bool has_fifths, float *values, const char *block)
+{
     const uint8_t *fifths = (const uint8_t *)block + 2;
+    const vec d = vec_block_scale(block);
     bytes16 nibbles;
-    memcpy(&nibbles, block + 6, sizeof nibbles);
+    memcpy(&nibbles, has_fifths ? fifths + 4 : fifths, sizeof nibbles);
     AK_UNROLLED_FOR (half, 2) {
-        const words2 copies = {fifths[2 * half] * eight_copies,
-                               fifths[2 * half + 1] * eight_copies};
-        const bytes16 below_16 = (bytes16)(((bytes16)copies & bit_of_lane) == 0);
-        const bytes16 centred = (half ? nibbles >> 4 : nibbles & 15) | (below_16 & 0xF0);
+        const bytes16 low = half ? nibbles >> 4 : nibbles & 15;
+        const bytes16 centred = has_fifths ? low | (clear_bits(fifths + 2 * half) & 0xF0) : low - 8;
         int8_t codes[16];
-        memcpy(codes, &centred, sizeof codes);
-        scale_codes(values + 16 * half, codes, 16, vec_block_scale(block));
+        store_whole(codes, centred);
+        scale_codes(values + 16 * half, codes, 16, d);
     }
 }
 
@@ -61,9 +82,7 @@ AK_INLINE void unpack_k_scales(int8_t unpacked[16], const char *packed)
     typedef uint32_t words4 __attribute__((vector_size(16)));
     const words4 whole = {words[0] & low_6, (words[2] & low_4) | (words[0] >> 2 & top_2),
                           words[1] & low_6, (words[2] >> 4 & low_4) | (words[1] >> 2 & top_2)};
-    memcpy(unpacked, &whole, sizeof whole); /* as one store, which a vector load can follow */
-    /* gcc 12 crashes if it forwards that store to two half loads. */
-    __asm__("" : "+m"(*(int8_t(*)[16])unpacked));
+    store_whole(unpacked, (bytes16)whole);
 }
 
 /* f16 d and dmin; the scales; for q5_K, 32 bytes whose bit r is the fifth of run r; and 32 bytes of
@@ -121,14 +140,9 @@ AK_INLINE void decode_q6_k(float *values, const char *block)
 AK_INLINE void decode_block(int32_t dtype, float *values, const char *block)
 {
     switch ((attnkit_dtype)dtype) {
-    case ATTNKIT_Q8_0:
-    case ATTNKIT_Q4_0: {
-        const vec scale = vec_block_scale(block);
-        AK_UNROLLED_FOR (v, VECS_PER_BLOCK)
-            vec_store(values + v * VEC_LANES, vec_dequantise(dtype, block, v, scale));
-        break;
-    }
-    case ATTNKIT_Q5_0: decode_q5_0(values, block); break;
+    case ATTNKIT_Q8_0: decode_q8_0(values, block); break;
+    case ATTNKIT_Q4_0: decode_q4_or_q5_0(false, values, block); break;
+    case ATTNKIT_Q5_0: decode_q4_or_q5_0(true, values, block); break;
     case ATTNKIT_Q4_K: decode_q4_or_q5_k(false, values, block); break;
     case ATTNKIT_Q5_K: decode_q4_or_q5_k(true, values, block); break;
     case ATTNKIT_Q6_K: decode_q6_k(values, block); break;

@@ -4,7 +4,7 @@
 
 static attnkit_dtype first_dtype(void)
 {
-    return fuzz_flag() ? ATTNKIT_F32 + (attnkit_dtype)fuzz_below(ATTNKIT_Q4_0) : fuzz_float_dtype();
+    return fuzz_flag() ? ATTNKIT_F32 + (attnkit_dtype)fuzz_below(ATTNKIT_Q6_K) : fuzz_float_dtype();
 }
 
 /* A dtype that `dtype` is copied to or from. */
@@ -19,6 +19,9 @@ static int64_t stated(int64_t size) { return fuzz_integer(fuzz_flag() ? size : 0
 bool fuzz_copy(void)
 {
     const attnkit_dtype dtype = first_dtype();
+    const attnkit_dtype other =
+        dtype >= ATTNKIT_Q8_0 && fuzz_flag() ? fuzz_float_dtype() : other_dtype(dtype);
+    const bool backwards = fuzz_flag();
     const int32_t rank = (int32_t)fuzz_below(ATTNKIT_MAX_RANK + 1);
     int64_t shape[ATTNKIT_MAX_RANK];
     int64_t bias_shape[ATTNKIT_MAX_RANK];
@@ -27,8 +30,8 @@ bool fuzz_copy(void)
                                        : fuzz_size(axis == rank - 2 ? 20 : 2);
         bias_shape[axis] = fuzz_or_one(shape[axis]);
     }
-    attnkit_copy_args a = {.x = fuzz_input(dtype, rank, shape),
-                           .out = fuzz_output(other_dtype(dtype), rank, shape)};
+    attnkit_copy_args a = {.x = fuzz_input(backwards ? other : dtype, rank, shape),
+                           .out = fuzz_output(backwards ? dtype : other, rank, shape)};
     const int32_t skipped = (int32_t)fuzz_below(rank + 1);
     if (fuzz_flag())
         a.bias = fuzz_input(fuzz_float_dtype(), rank - skipped, bias_shape + skipped);

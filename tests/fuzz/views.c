@@ -83,7 +83,7 @@ static void choose_form(draft *d)
 {
     attnkit_tensor *t = &d->view;
     if (d->fault == OTHER_DTYPE)
-        t->dtype = ATTNKIT_F32 + (int32_t)fuzz_below(ATTNKIT_Q4_0);
+        t->dtype = ATTNKIT_F32 + (int32_t)fuzz_below(ATTNKIT_Q6_K);
     if (d->fault == OTHER_SIZE && t->rank > 0) {
         int64_t *size = &t->shape[fuzz_below(t->rank)];
         *size = FUZZ_PICK(*size + 1, llabs(*size - 1), 0, 1, 2 * *size, *size / 2);

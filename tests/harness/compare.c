@@ -72,7 +72,7 @@ static void compare_bits(const int64_t *index, void *state)
     const comparison *c = state;
     if (may_be_a_tie_gone_to_even(c, index))
         return;
-    char poison[64];
+    char poison[256];
     memset(poison, ARENA_POISON, sizeof poison);
     const char *expected = c->twin ? ref_address(c->twin, index) : poison;
     if (memcmp(ref_address(c->actual, index), expected, test_element_bytes(c->actual->dtype)) != 0)

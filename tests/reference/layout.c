@@ -1,8 +1,47 @@
 #include "reference/layout.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "reference/values.h"
+
+static void encode_block(int32_t dtype, char *block, const float *x)
+{
+    float largest = 0;
+    for (int i = 0; i < 32; i++)
+        if (fabsf(x[i]) > fabsf(largest) || isnan(x[i]))
+            largest = x[i];
+    const float d = dtype == ATTNKIT_Q8_0 ? fabsf(largest) / 127 : largest / -8;
+    const float r = d == 0 ? 0 : 1 / d;
+    const attnkit_tensor scale = {.data = block, .dtype = ATTNKIT_F16};
+    ref_set(&scale, AT(0), d);
+    if (isnan(d))
+        *(uint16_t *)block = 0x7E00;
+
+    uint8_t *codes = (uint8_t *)block + 2;
+    memset(codes, 0, dtype == ATTNKIT_Q8_0 ? 32 : 16);
+    for (int i = 0; i < 32; i++) {
+        const float scaled = x[i] * r;
+        if (isfinite(scaled) && dtype == ATTNKIT_Q8_0)
+            codes[i] = (uint8_t)lroundf(scaled);
+        else if (isfinite(scaled))
+            codes[i % 16] |= (int)fminf(15, truncf(scaled + 8.5F)) << (i / 16 * 4);
+    }
+}
+
+/* Encodes the block that begins at x[from], and does nothing for its other values. */
+static void encode_from(const attnkit_tensor *out, const int64_t *to, const attnkit_tensor *x,
+                        const int64_t *from)
+{
+    if (from[x->rank - 1] % 32 != 0)
+        return;
+    int64_t index[ATTNKIT_MAX_RANK];
+    memcpy(index, from, (size_t)x->rank * sizeof *index);
+    float values[32];
+    for (int i = 0; i < 32; i++, index[x->rank - 1]++)
+        values[i] = (float)ref_get(x, index);
+    encode_block(out->dtype, ref_address(out, to), values);
+}
 
 void ref_move(const attnkit_tensor *out, const int64_t *to, const attnkit_tensor *x,
               const int64_t *from)
@@ -14,6 +53,8 @@ void ref_move(const attnkit_tensor *out, const int64_t *to, const attnkit_tensor
     };
     if (out->dtype == x->dtype)
         memcpy(ref_address(out, to), ref_address(x, from), bytes[x->dtype]);
+    else if (ref_block_values(out->dtype) > 1)
+        encode_from(out, to, x, from);
     else
         ref_set_converted(out, to, (float)ref_get(x, from));
 }

@@ -1,49 +1,16 @@
 #include "reference/serving.h"
 
 #include <math.h>
-#include <string.h>
 
 #include "reference/layout.h"
 #include "reference/values.h"
 
-static void encode_block(int32_t dtype, char *block, const float *x)
-{
-    float largest = 0;
-    for (int i = 0; i < 32; i++)
-        if (fabsf(x[i]) > fabsf(largest) || isnan(x[i]))
-            largest = x[i];
-    const float d = dtype == ATTNKIT_Q8_0 ? fabsf(largest) / 127 : largest / -8;
-    const float r = d == 0 ? 0 : 1 / d;
-    const attnkit_tensor scale = {.data = block, .dtype = ATTNKIT_F16};
-    ref_set(&scale, AT(0), d);
-    if (isnan(d))
-        *(uint16_t *)block = 0x7E00;
-
-    uint8_t *codes = (uint8_t *)block + 2;
-    memset(codes, 0, dtype == ATTNKIT_Q8_0 ? 32 : 16);
-    for (int i = 0; i < 32; i++) {
-        const float scaled = x[i] * r;
-        if (isfinite(scaled) && dtype == ATTNKIT_Q8_0)
-            codes[i] = (uint8_t)lroundf(scaled);
-        else if (isfinite(scaled))
-            codes[i % 16] |= (int)fminf(15, truncf(scaled + 8.5F)) << (i / 16 * 4);
-    }
-}
-
 static void append_row(const attnkit_tensor *cache, int64_t slot, const attnkit_tensor *rows,
                        int64_t head, int64_t token)
 {
-    const bool encodes = (cache->dtype == ATTNKIT_Q8_0 || cache->dtype == ATTNKIT_Q4_0) &&
-                         cache->dtype != rows->dtype;
-    float values[32];
-    for (int64_t d = 0; d < cache->shape[3]; d++) {
-        const int64_t *to = AT(slot / cache->shape[2], head, slot % cache->shape[2], d);
-        values[d % 32] = (float)ref_get(rows, AT(0, head, token, d));
-        if (!encodes)
-            ref_move(cache, to, rows, AT(0, head, token, d));
-        else if (d % 32 == 31)
-            encode_block(cache->dtype, ref_address(cache, to), values);
-    }
+    for (int64_t d = 0; d < cache->shape[3]; d++)
+        ref_move(cache, AT(slot / cache->shape[2], head, slot % cache->shape[2], d), rows,
+                 AT(0, head, token, d));
 }
 
 void ref_kv_append(const attnkit_kv_append_args *args)

@@ -14,9 +14,11 @@ static inline attnkit_status ak_check_conversion(const char *name, const attnkit
     if (t->dtype == other->dtype ||
         (ak_dtype_in(t->dtype, AK_FLOATS) && ak_dtype_in(other->dtype, AK_FLOATS)))
         return ATTNKIT_OK;
-    return AK_FAIL(ATTNKIT_ERROR_DTYPE,
-                   "%s: dtype %s differs from %s's %s; only f32, f16 and bf16 convert", name,
-                   attnkit_dtype_name(t->dtype), other_name, attnkit_dtype_name(other->dtype));
+    const bool has_blocks = ak_is_quantised(t->dtype) || ak_is_quantised(other->dtype);
+    return AK_FAIL(ATTNKIT_ERROR_DTYPE, "%s: dtype %s differs from %s's %s; %s", name,
+                   attnkit_dtype_name(t->dtype), other_name, attnkit_dtype_name(other->dtype),
+                   has_blocks ? "blocks convert only to and from floats, in copy"
+                              : "only f32, f16 and bf16 convert");
 }
 
 /* Sets `share` to width / heads, which must be whole. No heads divide only a width of 0, and then

@@ -106,10 +106,9 @@ static void choose_rows(ak_copy_plan *plan)
     axes[1] = rows;
 }
 
-static void cut_tiles(ak_copy_plan *plan, int64_t elements)
+/* `element_bytes` are read and written for each step of the plan. */
+static void cut_tiles(ak_copy_plan *plan, int64_t elements, int64_t element_bytes)
 {
-    const int64_t element_bytes =
-        ak_element_bytes(plan->dtypes[AK_COPY_OUT]) + ak_element_bytes(plan->dtypes[AK_COPY_X]);
     plan->bytes = ak_size_mul(elements, element_bytes);
     plan->tiles = 1;
     if (plan->bytes <= TILE_BYTES) {
@@ -134,17 +133,30 @@ void ak_plan_copy(ak_copy_plan *plan, const attnkit_tensor *out, const attnkit_t
     if (ak_is_empty(out) || (!has_bias && ak_same_view(out, x)))
         return;
 
+    /* The elements of each that one step along the last axis covers: a block's worth of floats. */
+    const bool changes_blocks = ak_copy_changes_blocks(plan);
+    const int64_t out_step = changes_blocks ? ak_element_values(x->dtype) : 1;
+    const int64_t x_step = changes_blocks ? ak_element_values(out->dtype) : 1;
+    const attnkit_tensor *counted = out_step > 1 ? x : out;
+    if (changes_blocks)
+        plan->value_stride = (out_step > 1 ? out : x)->strides[out->rank - 1];
+
     int64_t elements = 1;
     for (int32_t axis = 0; axis < out->rank; axis++) {
-        const int64_t size = ak_axis_elements(out, axis);
+        const int64_t size = ak_axis_elements(counted, axis);
+        if (size == 1)
+            continue;
+        const bool is_last = axis == out->rank - 1;
         const int32_t bias_axis = has_bias ? axis - (out->rank - bias->rank) : -1;
-        const int64_t bias_stride = bias_axis < 0 ? 0 : bias->strides[bias_axis];
-        if (size > 1)
-            insert_axis(
-                plan, (ak_copy_axis){size, 1, {out->strides[axis], x->strides[axis], bias_stride}});
+        insert_axis(plan, (ak_copy_axis){size,
+                                         1,
+                                         {out->strides[axis] * (is_last ? out_step : 1),
+                                          x->strides[axis] * (is_last ? x_step : 1),
+                                          bias_axis < 0 ? 0 : bias->strides[bias_axis]}});
         elements *= size;
     }
     merge_axes(plan);
-    cut_tiles(plan, elements);
+    cut_tiles(plan, elements,
+              out_step * ak_element_bytes(out->dtype) + x_step * ak_element_bytes(x->dtype));
     choose_rows(plan);
 }

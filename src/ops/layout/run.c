@@ -1,5 +1,6 @@
 /* Running planned copies: each task takes a range of the tiles. */
 #include "core/divide.h"
+#include "ops/layout/blocks.h"
 #include "ops/layout/grid_copy.h"
 #include "ops/layout/plan.h"
 
@@ -10,7 +11,7 @@ enum {
 };
 
 typedef struct {
-    const ak_layout_kernels *kernels;
+    const ak_kernels *kernels;
     const ak_copy_plan *plans;
     int64_t count;
     int64_t tiles_per_task;
@@ -43,6 +44,31 @@ static void locate_tile(const ak_copy_plan *plan, int64_t tile, ak_grid *grids, 
     }
 }
 
+/* One row of a tile's grid, with each of its blocks, or each block's floats, as a row of its own.
+ */
+static ak_grid block_rows(const ak_copy_plan *plan, const ak_grid *grid, int64_t row)
+{
+    return (ak_grid){ak_grid_at(grid, row, 0).data, grid->column_stride,
+                     ak_is_quantised(grid->dtype) ? ak_element_bytes(grid->dtype)
+                                                  : plan->value_stride,
+                     grid->dtype};
+}
+
+static void convert_blocks(const ak_kernels *kernels, const ak_copy_plan *plan,
+                           const ak_grid *grids, int64_t rows, int64_t blocks)
+{
+    ak_set_float_mode(AK_SUBNORMAL_FLOAT_MODE);
+    for (int64_t row = 0; row < rows; row++) {
+        const ak_grid out = block_rows(plan, &grids[AK_COPY_OUT], row);
+        const ak_grid x = block_rows(plan, &grids[AK_COPY_X], row);
+        if (ak_is_quantised(out.dtype))
+            ak_encode_grid(kernels, &out, &x, blocks, 1);
+        else
+            ak_decode_column(kernels, &out, &x, blocks);
+    }
+    ak_set_float_mode(AK_KERNEL_FLOAT_MODE);
+}
+
 static void copy_tile(const copy_job *job, const ak_copy_plan *plan, int64_t tile)
 {
     ak_grid grids[AK_COPY_OPERANDS];
@@ -50,9 +76,14 @@ static void copy_tile(const copy_job *job, const ak_copy_plan *plan, int64_t til
     int64_t index[ATTNKIT_MAX_RANK] = {0};
     locate_tile(plan, tile, grids, sizes);
     const ak_grid *bias = plan->dtypes[AK_COPY_BIAS] == ATTNKIT_NONE ? NULL : &grids[AK_COPY_BIAS];
+    const bool changes_blocks = ak_copy_changes_blocks(plan);
     for (;;) {
-        (job->streams ? ak_stream_grid : ak_copy_grid)(job->kernels, &grids[AK_COPY_OUT],
-                                                       &grids[AK_COPY_X], bias, sizes[1], sizes[0]);
+        if (changes_blocks)
+            convert_blocks(job->kernels, plan, grids, sizes[1], sizes[0]);
+        else
+            (job->streams ? ak_stream_grid : ak_copy_grid)(job->kernels->layout,
+                                                           &grids[AK_COPY_OUT], &grids[AK_COPY_X],
+                                                           bias, sizes[1], sizes[0]);
         int32_t axis = 2;
         for (; axis < plan->rank && index[axis] + 1 == sizes[axis]; axis++) {
             advance(grids, &plan->axes[axis], -index[axis]);
@@ -77,7 +108,7 @@ static void copy_task(void *opaque, int64_t task, int32_t worker)
         first -= plan->tiles;
     }
     if (job->streams)
-        job->kernels->end_streaming();
+        job->kernels->layout->end_streaming();
 }
 
 void ak_run_copies(const ak_call *call, const ak_copy_plan *plans, int64_t count)
@@ -94,9 +125,9 @@ void ak_run_copies(const ak_call *call, const ak_copy_plan *plans, int64_t count
     /* In place, each line of the output is in the cache already. */
     const bool in_place = plans->data[AK_COPY_OUT] == plans->data[AK_COPY_X] ||
                           plans->data[AK_COPY_OUT] == plans->data[AK_COPY_BIAS];
-    const bool streams = bytes >= STREAM_BYTES && !in_place;
+    const bool streams = bytes >= STREAM_BYTES && !in_place && !ak_copy_changes_blocks(plans);
     const int32_t workers = ak_workers_for(call, ak_size_mul(bytes, AK_WORK_PER_BYTE));
-    copy_job job = {call->kernels->layout, plans, count,
+    copy_job job = {call->kernels, plans, count,
                     ak_parts_of(tiles, (int64_t)workers * TASKS_PER_WORKER),
                     streams && call->kernels->layout->stream};
     ak_parallel_for(call, workers, copy_task, &job, ak_parts_of(tiles, job.tiles_per_task));

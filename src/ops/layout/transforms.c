@@ -57,10 +57,32 @@ static attnkit_status check_memory_and_copy(const ak_call *call, attnkit_tensor 
 static const attnkit_tensor no_bias;
 static const int32_t to_token_major[] = {1, 3, 0, 2, 4}; /* from [C,B,H,S,D] */
 
+/* Copy alone also converts between floats and blocks. */
+static attnkit_status check_copy_dtypes(const attnkit_copy_args *args)
+{
+    const int32_t from = args->x.dtype;
+    const int32_t to = args->out.dtype;
+    if (ak_is_quantised(from) && ak_dtype_in(to, AK_FLOATS))
+        return ATTNKIT_OK;
+    if (!ak_dtype_in(from, AK_FLOATS) || !ak_is_quantised(to))
+        return ak_check_conversion("out", &args->out, "x", &args->x);
+    if (!ak_dtype_in(to, AK_CACHE_DTYPES))
+        return AK_FAIL(ATTNKIT_ERROR_DTYPE,
+                       "out: %s can only be decoded; floats are encoded to q8_0 or q4_0",
+                       attnkit_dtype_name(to));
+    if (ak_present(&args->bias))
+        return AK_FAIL(ATTNKIT_ERROR_DTYPE,
+                       "bias: cannot be added on the way to out of dtype %s; add it to x first",
+                       attnkit_dtype_name(to));
+    return ATTNKIT_OK;
+}
+
 static attnkit_status check_copy(attnkit_copy_args *args, const void *given)
 {
     AK_TRY(ak_read_args("args", args, sizeof *args, given));
-    AK_TRY(check_forms(&args->out, AK_ANY_RANK, &args->x, AK_ANY_RANK));
+    AK_TRY(ak_check_form("x", &args->x, AK_ANY_DTYPE, AK_ANY_RANK));
+    AK_TRY(ak_check_form("out", &args->out, AK_ANY_DTYPE, AK_ANY_RANK));
+    AK_TRY(check_copy_dtypes(args));
     AK_TRY(ak_check_shape("out", &args->out, args->x.rank, args->x.shape));
     if (ak_present(&args->bias)) {
         AK_TRY(check_bias_form(&args->bias, AK_ANY_RANK, &args->x));

@@ -5,9 +5,9 @@
 #include "core/divide.h"
 #include "core/error.h"
 #include "core/operands.h"
-#include "core/serving_kernels.h"
 #include "dispatch/call.h"
 #include "dispatch/float_mode.h"
+#include "ops/layout/blocks.h"
 #include "ops/layout/grid_copy.h"
 
 _Static_assert(sizeof(attnkit_kv_append_args) == 8 + 5 * sizeof(attnkit_tensor), "padding");
@@ -15,8 +15,6 @@ _Static_assert(sizeof(attnkit_kv_append_args) == 8 + 5 * sizeof(attnkit_tensor),
 enum {
     SLOT_GROUP = 16, /* neighbouring slots with one owner, so that tasks rarely share a line */
     SHARES_PER_WORKER = 2,
-    STAGE_ROWS = 32,
-    QUANTISE_WORK = 8, /* per value, in multiply-adds */
 };
 
 typedef struct {
@@ -76,30 +74,13 @@ static attnkit_status check_memory(attnkit_kv_append_args *args)
     return check_slots(&args->slots, &args->k_cache);
 }
 
-static void quantise_strided(const ak_kernels *kernels, const ak_grid *out, const ak_grid *x,
-                             int64_t rows, int64_t blocks)
-{
-    _Alignas(AK_CACHE_LINE) float room[STAGE_ROWS * ATTNKIT_QUANT_BLOCK];
-    const ak_grid staged = ak_packed_grid(room, x->dtype, ATTNKIT_QUANT_BLOCK);
-    for (int64_t row = 0; row < rows; row += STAGE_ROWS)
-        for (int64_t b = 0; b < blocks; b++) {
-            const int64_t height = ak_min(STAGE_ROWS, rows - row);
-            const ak_grid to = ak_grid_at(out, row, b);
-            const ak_grid from = ak_grid_at(x, row, b * ATTNKIT_QUANT_BLOCK);
-            kernels->layout->move(&staged, &from, height, ATTNKIT_QUANT_BLOCK);
-            kernels->serving->quantise(&to, &staged, height, 1);
-        }
-}
-
 static void write_rows(const ak_kernels *kernels, const ak_grid *out, const ak_grid *x,
                        int64_t rows, int64_t columns)
 {
     if (!ak_is_quantised(out->dtype) || out->dtype == x->dtype)
         ak_copy_grid(kernels->layout, out, x, NULL, rows, columns);
-    else if (ak_grid_is_dense(x))
-        kernels->serving->quantise(out, x, rows, columns);
     else
-        quantise_strided(kernels, out, x, rows, columns);
+        ak_encode_grid(kernels, out, x, rows, columns);
 }
 
 /* Writes `run` tokens to neighbouring slots of one page, by heads or by tokens: the longer. */
@@ -136,7 +117,6 @@ static void append_share(void *opaque, int64_t task, int32_t worker)
     const int64_t share = task < job->shares ? task : task - job->shares;
     if (ak_is_empty(rows))
         return;
-    /* The codes of tiny blocks depend on subnormals. */
     ak_set_float_mode(AK_SUBNORMAL_FLOAT_MODE);
     for (int64_t token = 0, run; token < rows->shape[2]; token += run) {
         const int64_t slot = ak_index_at(&args->slots, token);
@@ -154,7 +134,7 @@ static void append_share(void *opaque, int64_t task, int32_t worker)
 static int64_t work_of(const attnkit_tensor *cache, const attnkit_tensor *rows)
 {
     const int64_t written = ak_is_quantised(cache->dtype)
-                                ? QUANTISE_WORK
+                                ? AK_ENCODE_WORK
                                 : AK_WORK_PER_BYTE * ak_element_bytes(cache->dtype);
     return ak_size_mul(rows->shape[1] * rows->shape[2] * rows->shape[3],
                        written + AK_WORK_PER_BYTE * (int64_t)sizeof(float));
