@@ -5,6 +5,7 @@
 #ifndef ATTNKIT_TENSOR_H
 #define ATTNKIT_TENSOR_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "attnkit/status.h"
@@ -85,6 +86,10 @@ ATTNKIT_API attnkit_tensor attnkit_tensor_select(attnkit_tensor view, int32_t ax
  * it adds an axis, such as a batch. */
 ATTNKIT_API attnkit_tensor attnkit_tensor_split_axis(attnkit_tensor view, int32_t axis,
                                                      int64_t outer);
+
+/* Whether the address and the strides are aligned as operators require, so that a host knows when
+ * to copy. False for an absent or invalid view. */
+ATTNKIT_API bool attnkit_tensor_is_aligned(attnkit_tensor view);
 
 /* Bytes that `count` contiguous values take. -1 for an unknown dtype, a count that is negative or
  * not whole blocks, or a size that overflows. */

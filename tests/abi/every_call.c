@@ -64,6 +64,7 @@ static void names(void)
     REQUIRE(strcmp(attnkit_dtype_name(ATTNKIT_Q8_0), "q8_0") == 0);
     REQUIRE(strcmp(attnkit_isa_name(ATTNKIT_ISA_NEON), "neon") == 0);
     REQUIRE(strcmp(attnkit_step_name(ATTNKIT_STEP_GELU), "gelu") == 0);
+    REQUIRE(!attnkit_tensor_is_aligned((attnkit_tensor){0}));
     REQUIRE(attnkit_dtype_bytes(ATTNKIT_Q4_0, 64) == 36);
 }
 
