@@ -18,8 +18,10 @@ from attnkit._layout import transform4d_0213 as transform4d_0213
 from attnkit._layout import transform_0213 as transform_0213
 from attnkit._linear import causal_conv as causal_conv
 from attnkit._linear import linear_attention as linear_attention
+from attnkit._runtime import cpu_features as cpu_features
 from attnkit._runtime import get_num_threads as get_num_threads
 from attnkit._runtime import isa as isa
+from attnkit._runtime import last_kernel as last_kernel
 from attnkit._runtime import set_num_threads as set_num_threads
 from attnkit._serving import kv_append as kv_append
 from attnkit._serving import merge_attention as merge_attention

@@ -1,4 +1,4 @@
-"""The ISA and the threads that operators use."""
+"""The ISA, the kernels and the threads that operators use."""
 
 from typing import SupportsIndex
 
@@ -16,6 +16,25 @@ def isa() -> str:
     return _core.isa()
 
 
+def cpu_features() -> list[str]:
+    """Name the optional CPU features in use, such as "avx_vnni" or "dotprod".
+
+    Those listed in ATTNKIT_DISABLE_CPU_FEATURES before the import are left out.
+
+    Raises:
+        ValueError: ATTNKIT_DISABLE_CPU_FEATURES has an unknown name, or ATTNKIT_ISA is wrong.
+    """
+    return _core.cpu_features()
+
+
+def last_kernel() -> str:
+    """Name the kernel of this thread's latest successful call, or return "" before the first.
+
+    It is for logs and tests: the names change between versions.
+    """
+    return _core.last_kernel()
+
+
 def get_num_threads() -> int:
     """Return the most threads that one call uses."""
     return _core.get_num_threads()
@@ -25,6 +44,7 @@ def set_num_threads(n: SupportsIndex) -> None:
     """Set the most threads that one call uses, for the whole process. Results do not depend on it.
 
     0 restores the default: ATTNKIT_NUM_THREADS, else OMP_NUM_THREADS, else the CPUs that the
-    process may use. torch's thread count is separate.
+    process may use. `attnkit.transformers` follows torch's count, unless this or
+    ATTNKIT_NUM_THREADS has set one.
     """
     _core.set_num_threads(n)

@@ -80,7 +80,7 @@ nb::object attention(nb::handle q, nb::handle k, nb::handle v, nb::handle mask, 
     args.q = call.input("q", q);
     args.k = call.input("k", k, formats.k);
     args.v = call.input("v", v, formats.v);
-    args.mask = call.input("mask", mask);
+    args.mask = call.input("mask", mask, MASK);
     args.kv_lens = call.indices("kv_lens", kv_lens);
     args.alibi_slopes = call.floats("alibi_slopes", alibi_slopes);
     args.sinks = call.floats("sinks", sinks);

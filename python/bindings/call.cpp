@@ -1,5 +1,6 @@
 #include "call.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace ak
@@ -7,16 +8,13 @@ namespace ak
 namespace
 {
 
-const Framework *find_framework(nb::handle value)
+[[noreturn]] void refuse_dtype(const char *name, nb::handle array, int32_t dtype,
+                               const Contents &contents)
 {
-    const Framework *numpy = numpy_framework(value);
-    return numpy ? numpy : torch_framework(value);
-}
-
-[[noreturn]] void refuse_dtype(const char *name, nb::handle array, const char *expected)
-{
-    fail(PyExc_TypeError, "%s: dtype is %S; expected %s", name, nb::getattr(array, "dtype").ptr(),
-         expected);
+    const bool has_advice = dtype == DTYPE_BYTES && contents.about_uint8;
+    fail(PyExc_TypeError, "%s: dtype is %S; expected %s%s%s", name,
+         nb::getattr(array, "dtype").ptr(), contents.dtypes, has_advice ? "; " : "",
+         has_advice ? contents.about_uint8 : "");
 }
 
 /* Turns a view of bytes into one of quantised blocks. */
@@ -35,39 +33,30 @@ void view_as_blocks(const char *name, Description &bytes, attnkit_dtype format)
              name, static_cast<long long>(size), attnkit_dtype_name(format),
              static_cast<int>(block_bytes));
 
-    bool empty = false;
-    auto address_bits = static_cast<uint64_t>(reinterpret_cast<uintptr_t>(view.data));
-    for (int32_t axis = 0; axis < view.rank; axis++) {
-        empty = empty || view.shape[axis] == 0;
-        if (axis < view.rank - 1 && view.shape[axis] > 1)
-            address_bits |= static_cast<uint64_t>(view.strides[axis]);
-    }
-    if (!empty && stride != 1)
-        bytes.obstacle = "is quantised, but its last axis is not contiguous";
-    else if (!empty && address_bits % 2 != 0)
-        bytes.obstacle = "is quantised, but its rows are not aligned to 2 bytes";
+    const bool is_contiguous = stride == 1;
     if (__builtin_mul_overflow(size / block_bytes, block_values, &size))
         fail(PyExc_ValueError, "%s: the number of values in a row overflows", name);
     stride = block_bytes;
+    if (!is_contiguous && std::count(view.shape, view.shape + view.rank, 0) == 0)
+        bytes.obstacle = "is quantised, but its last axis is not contiguous";
+    else if (!attnkit_tensor_is_aligned(view))
+        bytes.obstacle = "is quantised, but its rows are not aligned as its blocks need";
 }
 
 Description describe(const Framework &framework, const char *name, nb::handle array,
-                     attnkit_dtype format)
+                     const Contents &contents)
 {
     Description found = framework.describe(name, array);
-    if (format == ATTNKIT_F32) {
-        if (found.view.dtype != ATTNKIT_F32)
-            refuse_dtype(name, array, "float32");
-    } else if (format != ATTNKIT_NONE) {
-        if (found.view.dtype != DTYPE_BYTES)
-            refuse_dtype(name, array, "uint8, since kv_format is given");
-        view_as_blocks(name, found, format);
-    } else if (found.view.dtype == DTYPE_BYTES) {
-        fail(PyExc_TypeError, "%s: dtype is uint8, which is only for caches with a kv_format",
-             name);
-    } else if (found.view.dtype == ATTNKIT_NONE) {
-        refuse_dtype(name, array, "float32, float16 or bfloat16 (or bool, for a mask)");
-    }
+    const int32_t dtype = found.view.dtype;
+    const bool is_quantised = contents.format != ATTNKIT_NONE && contents.format != ATTNKIT_F32;
+    const bool fits = is_quantised ? dtype == DTYPE_BYTES
+                      : contents.format == ATTNKIT_F32
+                          ? dtype == ATTNKIT_F32
+                          : dtype != DTYPE_BYTES && dtype != ATTNKIT_NONE;
+    if (!fits)
+        refuse_dtype(name, array, dtype, contents);
+    if (is_quantised)
+        view_as_blocks(name, found, contents.format);
     return found;
 }
 
@@ -75,16 +64,22 @@ Description describe(const Framework &framework, const char *name, nb::handle ar
 
 bool is_array(nb::handle value) { return find_framework(value) != nullptr; }
 
+void Call::begin(const Framework &framework, const char *name)
+{
+    if (&framework != latest_framework)
+        framework.begin_call(name);
+    latest_framework = &framework;
+}
+
 const Framework &Call::framework_of(const char *name, nb::handle array)
 {
     const Framework *framework = find_framework(array);
     if (!framework)
         fail(PyExc_TypeError, "%s: expected a NumPy array or a torch tensor, got %s", name,
              type_of(array));
-    if (!result_framework) {
-        framework->begin_call(name);
+    begin(*framework, name);
+    if (!result_framework)
         result_framework = framework;
-    }
     return *framework;
 }
 
@@ -93,15 +88,15 @@ nb::handle Call::keep(nb::object temporary)
     return temporaries.emplace_back(std::move(temporary));
 }
 
-attnkit_tensor Call::input(const char *name, nb::handle array, attnkit_dtype format)
+attnkit_tensor Call::input(const char *name, nb::handle array, const Contents &contents)
 {
     if (array.is_none())
         return {};
     const Framework &framework = framework_of(name, array);
-    const Description found = describe(framework, name, array, format);
+    const Description found = describe(framework, name, array, contents);
     if (!found.obstacle)
         return found.view;
-    return describe(framework, name, keep(framework.copy(array)), format).view;
+    return describe(framework, name, keep(framework.copy(name, array)), contents).view;
 }
 
 attnkit_tensor Call::numbers(const char *name, nb::handle values,
@@ -112,11 +107,12 @@ attnkit_tensor Call::numbers(const char *name, nb::handle values,
     const Framework *framework = find_framework(values);
     if (!framework)
         return input(name, keep(convert(name, values)));
+    begin(*framework, name);
     const Description found = framework->describe(name, values);
     const int32_t dtype = found.view.dtype;
     const bool is_index = dtype == ATTNKIT_I32 || dtype == ATTNKIT_I64;
     if (dtype == ATTNKIT_NONE || dtype == DTYPE_BYTES || (is_index && convert == to_float_array))
-        return input(name, keep(convert(name, framework->copy(values))));
+        return input(name, keep(convert(name, framework->copy(name, values))));
     return found.obstacle ? input(name, values) : found.view;
 }
 
@@ -130,11 +126,11 @@ attnkit_tensor Call::floats(const char *name, nb::handle values)
     return numbers(name, values, to_float_array);
 }
 
-attnkit_tensor Call::output(const char *name, nb::handle array, attnkit_dtype format)
+attnkit_tensor Call::output(const char *name, nb::handle array, const Contents &contents)
 {
     if (array.is_none())
         return {};
-    const Description found = describe(framework_of(name, array), name, array, format);
+    const Description found = describe(framework_of(name, array), name, array, contents);
     if (!found.writable)
         fail(PyExc_ValueError, "%s: is read-only", name);
     if (found.obstacle)
@@ -144,10 +140,10 @@ attnkit_tensor Call::output(const char *name, nb::handle array, attnkit_dtype fo
 }
 
 attnkit_tensor Call::result(const char *name, nb::object &array, int32_t dtype, int32_t rank,
-                            const int64_t *shape)
+                            const int64_t *shape, const Contents &contents)
 {
     if (!array.is_none())
-        return output(name, array);
+        return output(name, array, contents);
     // An argument is missing or has a bad size, which the library is about to report.
     if (!result_framework || dtype == ATTNKIT_NONE)
         return {};
@@ -157,7 +153,7 @@ attnkit_tensor Call::result(const char *name, nb::object &array, int32_t dtype, 
             return attnkit_tensor_view(nullptr, static_cast<attnkit_dtype>(dtype), rank, shape,
                                        nullptr);
     attnkit_tensor view;
-    array = result_framework->allocate(dtype, rank, shape, view);
+    array = result_framework->allocate(name, dtype, rank, shape, view);
     return view;
 }
 

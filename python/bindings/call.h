@@ -13,6 +13,7 @@
 #include "attnkit/attnkit.h"
 #include "framework.h"
 #include "options.h"
+#include "shutdown.h"
 
 namespace ak
 {
@@ -29,10 +30,8 @@ class Call
     explicit Call(Alias renamed = {}) : alias(renamed) {}
 
     /* An array that is read. It is copied only if its memory does not hold its values in native,
-     * aligned form. With a quantised `format`, it is uint8 with whole blocks along its last axis.
-     * With ATTNKIT_F32, it is float32. The first array given to a Call sets the kind of its
-     * results. */
-    attnkit_tensor input(const char *name, nb::handle array, attnkit_dtype format = ATTNKIT_NONE);
+     * aligned form. The first array given to a Call sets the kind of its results. */
+    attnkit_tensor input(const char *name, nb::handle array, const Contents &contents = FLOATS);
 
     /* Inputs that may also be numbers, nested sequences, or arrays of any integer dtype (indices)
      * or any real one (floats). A number has rank 0. */
@@ -40,15 +39,16 @@ class Call
     attnkit_tensor floats(const char *name, nb::handle values);
 
     /* An array of the caller's that is written. */
-    attnkit_tensor output(const char *name, nb::handle array, attnkit_dtype format = ATTNKIT_NONE);
+    attnkit_tensor output(const char *name, nb::handle array, const Contents &contents = FLOATS);
 
     /* output(name, array), unless `array` is None: then it becomes a new array, not initialised. */
     attnkit_tensor result(const char *name, nb::object &array, int32_t dtype, int32_t rank,
-                          const int64_t *shape);
+                          const int64_t *shape, const Contents &contents = FLOATS);
     attnkit_tensor result(const char *name, nb::object &array, int32_t dtype,
-                          std::initializer_list<int64_t> shape)
+                          std::initializer_list<int64_t> shape, const Contents &contents = FLOATS)
     {
-        return result(name, array, dtype, static_cast<int32_t>(shape.size()), shape.begin());
+        return result(name, array, dtype, static_cast<int32_t>(shape.size()), shape.begin(),
+                      contents);
     }
 
     /* Runs `operation`, which returns a status, without the GIL. Raises if it fails. */
@@ -56,7 +56,7 @@ class Call
     {
         attnkit_status status = ATTNKIT_OK;
         {
-            const nb::gil_scoped_release unlocked;
+            const WithoutPython unlocked;
             status = operation();
         }
         finish(status);
@@ -71,13 +71,16 @@ class Call
     }
 
   private:
+    void begin(const Framework &framework, const char *name);
     const Framework &framework_of(const char *name, nb::handle array);
     attnkit_tensor numbers(const char *name, nb::handle values,
                            nb::object (*convert)(const char *, nb::handle));
     nb::handle keep(nb::object temporary);
     void finish(attnkit_status status) const;
 
+    const UsingPython using_python; /* first, so that it outlives the objects below */
     Alias alias;
+    const Framework *latest_framework = nullptr;
     const Framework *result_framework = nullptr;
     std::vector<nb::object> temporaries;
     std::vector<nb::object> written;

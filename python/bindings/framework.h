@@ -21,17 +21,17 @@ struct Description {
 class Framework
 {
   public:
-    /* Runs once in a call whose first array, `name`, is of this kind. Raises to refuse the call. */
+    /* Runs before a call's first array of this kind, `name`, is read. Raises to refuse the call. */
     virtual void begin_call(const char * /*name*/) const {}
 
     /* Raises for an array that not even a copy would make usable. */
     virtual Description describe(const char *name, nb::handle array) const = 0;
 
     /* A contiguous, aligned copy in native byte order. */
-    virtual nb::object copy(nb::handle array) const = 0;
+    virtual nb::object copy(const char *name, nb::handle array) const = 0;
 
     /* A new contiguous array, not initialised, and its view. `dtype` is not quantised. */
-    virtual nb::object allocate(int32_t dtype, int32_t rank, const int64_t *shape,
+    virtual nb::object allocate(const char *name, int32_t dtype, int32_t rank, const int64_t *shape,
                                 attnkit_tensor &view) const = 0;
 
     /* Tells the framework that the array's values changed behind its back. */
@@ -44,6 +44,16 @@ class Framework
 /* Each is null unless `value` is one of its arrays. torch is never imported from here. */
 const Framework *numpy_framework(nb::handle value);
 const Framework *torch_framework(nb::handle value);
+
+inline const Framework *find_framework(nb::handle value)
+{
+    const Framework *numpy = numpy_framework(value);
+    return numpy ? numpy : torch_framework(value);
+}
+
+/* For a value that is about to be read as plain numbers: if it is an array, or a list with arrays
+ * in it, raises where that would lose something, such as a mask or a gradient. */
+void check_plain_numbers(const char *name, nb::handle value);
 
 /* Loads NumPy's C API, before any other use of it. */
 void import_numpy();

@@ -38,9 +38,9 @@ nb::object copy(nb::handle x, nb::object out, nb::handle bias)
 {
     Call call;
     attnkit_copy_args args{};
-    args.x = call.input("x", x);
+    args.x = call.input("x", x, ELEMENTS);
     args.bias = call.input("bias", bias);
-    args.out = call.output("out", out);
+    args.out = call.output("out", out, ELEMENTS);
     call.run(attnkit_copy, args);
     return out;
 }
@@ -49,7 +49,7 @@ template <typename Args>
 void read_packed(Call &call, Args &args, nb::handle packed, nb::handle q_dim, nb::handle k_dim,
                  nb::handle v_dim)
 {
-    args.packed = call.input("packed", packed);
+    args.packed = call.input("packed", packed, ELEMENTS);
     args.q_dim = to_int("q_dim", q_dim);
     args.k_dim = to_int("k_dim", k_dim);
     args.v_dim = to_int("v_dim", v_dim);
@@ -64,8 +64,8 @@ nb::object split_qkv(nb::handle packed, nb::handle q_dim, nb::handle k_dim, nb::
     auto results = three_outputs(out);
     const auto part = [&](const char *name, nb::object &array, const char *dim_name, int64_t dim) {
         const int64_t *shape = args.packed.shape;
-        const attnkit_tensor view =
-            call.result(name, array, args.packed.dtype, {shape[0], within(dim, shape[1])});
+        const attnkit_tensor view = call.result(name, array, args.packed.dtype,
+                                                {shape[0], within(dim, shape[1])}, ELEMENTS);
         check_zero(dim_name, dim, view.shape[1]);
         return view;
     };
@@ -80,13 +80,13 @@ nb::object split_qkv_backward(nb::handle dq, nb::handle dk, nb::handle dv, nb::o
 {
     Call call;
     attnkit_split_qkv_backward_args args{};
-    args.dq = call.input("dq", dq);
-    args.dk = call.input("dk", dk);
-    args.dv = call.input("dv", dv);
+    args.dq = call.input("dq", dq, ELEMENTS);
+    args.dk = call.input("dk", dk, ELEMENTS);
+    args.dv = call.input("dv", dv, ELEMENTS);
     int64_t width = 0;
     for (const attnkit_tensor *part : {&args.dq, &args.dk, &args.dv})
         width += within(part->shape[1], INT64_MAX / 3);
-    args.out = call.result("out", out, args.dq.dtype, {args.dq.shape[0], width});
+    args.out = call.result("out", out, args.dq.dtype, {args.dq.shape[0], width}, ELEMENTS);
     call.run(attnkit_split_qkv_backward, args);
     return out;
 }
@@ -107,7 +107,8 @@ nb::object split_qkv_heads(nb::handle packed, nb::handle q_dim, nb::handle k_dim
         const int64_t *shape = args.packed.shape;
         const attnkit_tensor view = call.result(
             name, array, args.packed.dtype,
-            {within(count, INT32_MAX), shape[0], head_size(within(dim, shape[1]), count)});
+            {within(count, INT32_MAX), shape[0], head_size(within(dim, shape[1]), count)},
+            ELEMENTS);
         check_zero(dim_name, dim, view.shape[0] ? view.shape[2] : 0);
         return view;
     };
@@ -124,12 +125,13 @@ nb::object transform_0213(nb::handle x, nb::handle heads, nb::object out)
 {
     Call call;
     attnkit_transform_0213_args args{};
-    args.x = call.input("x", x);
+    args.x = call.input("x", x, ELEMENTS);
     args.heads = to_int("heads", heads);
     const int64_t *shape = args.x.shape;
     args.out = call.result(
         "out", out, args.x.dtype,
-        {shape[0], within(args.heads, INT32_MAX), shape[1], head_size(shape[2], args.heads)});
+        {shape[0], within(args.heads, INT32_MAX), shape[1], head_size(shape[2], args.heads)},
+        ELEMENTS);
     check_zero("heads", args.heads, args.out.shape[1]);
     call.run(attnkit_transform_0213, args);
     return out;
@@ -139,10 +141,10 @@ nb::object bias_add_transform_20314(nb::handle x, nb::handle bias, nb::object ou
 {
     Call call;
     attnkit_bias_add_transform_20314_args args{};
-    args.x = call.input("x", x);
+    args.x = call.input("x", x, ELEMENTS);
     args.bias = call.input("bias", bias);
     const int64_t *n = args.x.shape;
-    args.out = call.result("out", out, args.x.dtype, {n[2], n[0], n[3], n[1], n[4]});
+    args.out = call.result("out", out, args.x.dtype, {n[2], n[0], n[3], n[1], n[4]}, ELEMENTS);
     call.run(attnkit_bias_add_transform_20314, args);
     return out;
 }
@@ -151,9 +153,9 @@ nb::object transform4d_0213(nb::handle x, nb::object out)
 {
     Call call;
     attnkit_transform4d_0213_args args{};
-    args.x = call.input("x", x);
+    args.x = call.input("x", x, ELEMENTS);
     const int64_t *n = args.x.shape;
-    args.out = call.result("out", out, args.x.dtype, {n[1], n[3], n[0], n[2], n[4]});
+    args.out = call.result("out", out, args.x.dtype, {n[1], n[3], n[0], n[2], n[4]}, ELEMENTS);
     call.run(attnkit_transform4d_0213, args);
     return out;
 }

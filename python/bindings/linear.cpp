@@ -22,7 +22,7 @@ attnkit_tensor final_state(Call &call, nb::object &state_out, nb::handle state_s
 {
     return state_out.is_none() && state_slots.is_none()
                ? call.result("state_out", state_out, ATTNKIT_F32, shape)
-               : call.output("state_out", state_out, ATTNKIT_F32);
+               : call.output("state_out", state_out, FLOAT32);
 }
 
 nb::object linear_attention(nb::handle q, nb::handle k, nb::handle v, nb::handle decay,
@@ -39,7 +39,7 @@ nb::object linear_attention(nb::handle q, nb::handle k, nb::handle v, nb::handle
     args.decay = call.input("decay", decay);
     args.log_decay = call.input("log_decay", log_decay);
     args.beta = call.input("beta", beta);
-    args.state_in = call.input("state", state, ATTNKIT_F32);
+    args.state_in = call.input("state", state, FLOAT32);
     args.q_starts = call.indices("q_starts", q_starts);
     args.state_slots = call.indices("state_slots", state_slots);
     args.has_scale = !scale.is_none();
@@ -67,7 +67,7 @@ nb::object causal_conv(nb::handle x, nb::handle weight, nb::handle bias, nb::han
     args.x = call.input("x", x);
     args.weight = call.input("weight", weight);
     args.bias = call.input("bias", bias);
-    args.state_in = call.input("state", state, ATTNKIT_F32);
+    args.state_in = call.input("state", state, FLOAT32);
     args.q_starts = call.indices("q_starts", q_starts);
     args.state_slots = call.indices("state_slots", state_slots);
     if (!activation.is_none())

@@ -1,4 +1,6 @@
 /* The extension module attnkit._core. */
+#include <algorithm>
+
 #include "call.h"
 #include "families.h"
 
@@ -10,6 +12,17 @@ const char *isa()
     const attnkit_isa chosen = attnkit_context_isa(nullptr);
     ak::check(chosen == ATTNKIT_ISA_DEFAULT ? ATTNKIT_ERROR_ARGUMENT : ATTNKIT_OK);
     return attnkit_isa_name(chosen);
+}
+
+nb::list cpu_features()
+{
+    uint64_t features = 0;
+    ak::check(attnkit_context_cpu_features(nullptr, &features));
+    nb::list names;
+    for (uint64_t bit = 1; bit != 0; bit <<= 1)
+        if (features & bit)
+            names.append(attnkit_cpu_feature_name(bit));
+    return names;
 }
 
 int32_t get_num_threads()
@@ -28,15 +41,24 @@ void set_num_threads(nb::handle n)
     ak::check(attnkit_set_num_threads(static_cast<int32_t>(threads)));
 }
 
+void set_host_threads(int32_t threads)
+{
+    ak::check(attnkit_set_host_threads(std::min(threads, ATTNKIT_MAX_THREADS)));
+}
+
 } // namespace
 
 NB_MODULE(_core, module)
 {
     ak::import_numpy();
+    ak::watch_for_shutdown();
     module.def("version", attnkit_version);
     module.def("isa", isa);
+    module.def("cpu_features", cpu_features);
+    module.def("last_kernel", attnkit_last_kernel);
     module.def("get_num_threads", get_num_threads);
     ak::define(module, "set_num_threads", set_num_threads);
+    module.def("set_host_threads", set_host_threads);
 
     ak::bind_attention(module);
     ak::bind_gemm(module);

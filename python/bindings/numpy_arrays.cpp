@@ -64,6 +64,21 @@ attnkit_tensor view_of(PyArrayObject *array, int32_t dtype)
     return view;
 }
 
+/* Refuses an array that means more than its memory says, as one with a mask or with units does. */
+void check_subclass(const char *name, nb::handle array)
+{
+    if (nb::isinstance(array, nb::module_::import_("numpy.ma").attr("MaskedArray")))
+        fail(PyExc_TypeError, "%s: is a masked array, whose mask would be ignored; fill it first",
+             name);
+    const nb::handle plain(reinterpret_cast<PyObject *>(&PyArray_Type));
+    for (const char *hook : {"__array_ufunc__", "__array_function__"})
+        if (!nb::getattr(array.type(), hook).is(nb::getattr(plain, hook)))
+            fail(PyExc_TypeError,
+                 "%s: is a %s, a subclass that redefines NumPy's functions, so attnkit cannot take "
+                 "its memory for its values; pass a plain ndarray",
+                 name, type_of(array));
+}
+
 class Numpy final : public Framework
 {
   public:
@@ -71,15 +86,15 @@ class Numpy final : public Framework
     {
         PyArrayObject *array = as_array(value);
         check_rank(name, PyArray_NDIM(array));
-        if (!PyArray_CheckExact(value.ptr()) && std::strcmp(type_of(value), "MaskedArray") == 0)
-            fail(PyExc_TypeError, "%s: is a masked array, whose mask would be ignored", name);
+        if (!PyArray_CheckExact(value.ptr()))
+            check_subclass(name, value);
         const char *obstacle = PyArray_ISBYTESWAPPED(array) ? "is not in native byte order"
                                : !PyArray_ISALIGNED(array)  ? "is not aligned to its element size"
                                                             : nullptr;
         return {view_of(array, dtype_of(array)), obstacle, PyArray_ISWRITEABLE(array) != 0};
     }
 
-    nb::object copy(nb::handle value) const override
+    nb::object copy(const char * /*name*/, nb::handle value) const override
     {
         PyArrayObject *array = as_array(value);
         PyArray_Descr *native = PyArray_DescrNewByteorder(PyArray_DESCR(array), NPY_NATIVE);
@@ -88,7 +103,7 @@ class Numpy final : public Framework
         return own(PyArray_FromArray(array, native, NPY_ARRAY_CARRAY | NPY_ARRAY_ENSURECOPY));
     }
 
-    nb::object allocate(int32_t dtype, int32_t rank, const int64_t *shape,
+    nb::object allocate(const char * /*name*/, int32_t dtype, int32_t rank, const int64_t *shape,
                         attnkit_tensor &view) const override
     {
         npy_intp sizes[ATTNKIT_MAX_RANK];
@@ -106,6 +121,7 @@ const Numpy numpy;
 nb::object convert(const char *name, nb::handle values, const char *kinds, const char *expected,
                    int type)
 {
+    check_plain_numbers(name, values);
     const nb::object found = nb::steal(PyArray_FROM_O(values.ptr()));
     if (!found.is_valid())
         fail(PyExc_ValueError, "%s: this %s does not form an array of %s", name, type_of(values),

@@ -5,6 +5,7 @@
 #include <initializer_list>
 
 #include "attnkit/tensor.h"
+#include "contents.h"
 #include "errors.h"
 
 namespace ak
@@ -15,7 +16,8 @@ inline bool is_list_or_tuple(nb::handle value)
     return PyTuple_Check(value.ptr()) || PyList_Check(value.ptr());
 }
 
-/* These take Python and NumPy scalars, and arrays of rank 0. */
+/* These take Python and NumPy scalars, and arrays of rank 0. A float that float32 would turn into
+ * 0 or infinity is refused. */
 bool to_bool(const char *name, nb::handle value);
 int64_t to_int(const char *name, nb::handle value);
 float to_float(const char *name, nb::handle value);
@@ -31,9 +33,8 @@ int32_t to_choice(const char *name, nb::handle value, std::initializer_list<Choi
 /* An attnkit_head_mapping. */
 int32_t to_head_mapping(nb::handle head_mapping);
 
-/* ATTNKIT_Q8_0, ATTNKIT_Q4_0, or ATTNKIT_NONE for an array that has a dtype of its own. */
 struct KvFormats {
-    attnkit_dtype k, v;
+    Contents k, v;
 };
 
 /* Takes None, a format's name, or a pair of those. */

@@ -60,6 +60,7 @@ std::vector<attnkit_tensor> views_of(Call &call, const std::string &name, const 
 
 nb::object merge_attention(nb::handle outs, nb::handle lses)
 {
+    Call call;
     const nb::tuple out_parts = parts_of("outs", outs);
     const nb::tuple lse_parts = parts_of("lses", lses);
     if (out_parts.size() != lse_parts.size())
@@ -68,7 +69,6 @@ nb::object merge_attention(nb::handle outs, nb::handle lses)
     if (out_parts.empty())
         fail(PyExc_ValueError, "%s: is empty, so the result has no shape", "outs");
 
-    Call call;
     const std::vector<attnkit_tensor> out_views = views_of(call, "outs", out_parts);
     const std::vector<attnkit_tensor> lse_views = views_of(call, "lses", lse_parts);
     const attnkit_tensor &first = out_views[0];

@@ -1,32 +1,12 @@
 /* torch tensors. Nothing links against torch, so one build serves every version of it. */
-#include "dlpack_exchange.h"
+#include "dlpack_reader.h"
 #include "framework.h"
+#include "torch_refusals.h"
 
 namespace ak
 {
 namespace
 {
-
-/* The handles here are kept for the life of the process. */
-nb::handle intern(const char *text) { return own(PyUnicode_InternFromString(text)).release(); }
-nb::handle keep(nb::object value) { return value.release(); }
-
-nb::object get(nb::handle object, nb::handle name)
-{
-    return own(PyObject_GetAttr(object.ptr(), name.ptr()));
-}
-
-nb::object invoke(nb::handle object, nb::handle method)
-{
-    return own(PyObject_CallMethodNoArgs(object.ptr(), method.ptr()));
-}
-
-/* Null in the versions of torch that no longer have a tracer. */
-nb::handle find_is_tracing(nb::handle torch)
-{
-    const nb::object jit = nb::getattr(torch, "jit", nb::none());
-    return nb::hasattr(jit, "trace") ? keep(jit.attr("is_tracing")) : nb::handle();
-}
 
 using Code = nb::dlpack::dtype_code;
 
@@ -37,25 +17,16 @@ struct TorchDtype {
     nb::handle object;
 };
 
-void set_axis(attnkit_tensor &view, int32_t axis, int64_t size, int64_t stride,
-              const TorchDtype &dtype)
-{
-    view.shape[axis] = size;
-    // Only a stride that is never taken can overflow.
-    if (__builtin_mul_overflow(stride, dtype.bytes, &view.strides[axis]))
-        view.strides[axis] = 0;
-}
-
 class Torch final : public Framework
 {
   public:
     explicit Torch(nb::handle torch)
-        : tensor_type(keep(torch.attr("Tensor"))), strided(keep(torch.attr("strided"))),
-          empty(keep(torch.attr("empty"))), is_grad_enabled(keep(torch.attr("is_grad_enabled"))),
+        : refusals(torch), dlpack(torch), tensor_type(keep(torch.attr("Tensor"))),
+          strided(keep(torch.attr("strided"))), empty(keep(torch.attr("empty"))),
+          is_functional(keep(torch.attr("_is_functional_tensor"))),
           increment_version(keep(torch.attr("autograd").attr("graph").attr("increment_version"))),
-          is_tracing(find_is_tracing(torch)), cpu(keep(torch.attr("device")("cpu"))),
+          cpu(keep(torch.attr("device")("cpu"))),
           empty_keywords(keep(nb::make_tuple(intern("dtype"), intern("device")))),
-          read_dlpack(find_dlpack_reader(tensor_type)),
           dtypes{{ATTNKIT_F32, Code::Float, 4, keep(torch.attr("float32"))},
                  {ATTNKIT_F16, Code::Float, 2, keep(torch.attr("float16"))},
                  {ATTNKIT_BF16, Code::Bfloat, 2, keep(torch.attr("bfloat16"))},
@@ -71,43 +42,32 @@ class Torch final : public Framework
         return PyObject_TypeCheck(value.ptr(), reinterpret_cast<PyTypeObject *>(tensor_type.ptr()));
     }
 
-    void begin_call(const char *name) const override
-    {
-        // A trace would record the result's allocation, but not the call that fills it.
-        if (is_tracing.is_valid() && is_tracing().is(Py_True))
-            fail(PyExc_TypeError, "%s: is being traced, but torch.jit.trace cannot record attnkit",
-                 name);
-    }
+    void begin_call(const char *name) const override { refusals.check_no_tracer(name); }
 
     Description describe(const char *name, nb::handle tensor) const override
     {
-        if (get(tensor, names.requires_grad).is(Py_True) && is_grad_enabled().is(Py_True))
-            fail(PyExc_ValueError,
-                 "%s: requires grad, but attnkit computes no gradients; call it under "
-                 "torch.no_grad() or torch.inference_mode(), or detach the tensor",
-                 name);
-        attnkit_tensor view{};
-        if (!view_quickly(tensor, view))
-            view = view_of(name, tensor);
-        // A view of freed storage, or of none, reports its offset as its address.
+        refusals.check_class(name, tensor);
+        attnkit_tensor view = view_of(name, tensor);
         const int64_t bytes = find(view.dtype).bytes;
-        const auto offset = nb::cast<uint64_t>(invoke(tensor, names.storage_offset));
-        if (reinterpret_cast<uintptr_t>(view.data) == offset * bytes)
+        if (has_no_storage(tensor, view.data, bytes)) {
+            refuse_functional(name, tensor);
             view.data = nullptr;
+        }
+        refusals.check_no_derivative(name, tensor);
         const char *obstacle = nullptr;
-        if (invoke(tensor, names.is_neg).is(Py_True))
+        if (invoke(tensor, is_neg).is(Py_True))
             obstacle = "is a lazily negated view";
         else if (reinterpret_cast<uintptr_t>(view.data) % bytes != 0)
             obstacle = "is not aligned to its element size";
         return {view, obstacle, true};
     }
 
-    nb::object copy(nb::handle tensor) const override
+    nb::object copy(const char *name, nb::handle tensor) const override
     {
-        return tensor.attr("clone")().attr("contiguous")();
+        return allocating(name, [&] { return tensor.attr("clone")().attr("contiguous")(); });
     }
 
-    nb::object allocate(int32_t dtype, int32_t rank, const int64_t *shape,
+    nb::object allocate(const char *name, int32_t dtype, int32_t rank, const int64_t *shape,
                         attnkit_tensor &view) const override
     {
         // torch parses sizes faster one by one than as a tuple, which only rank 0 needs.
@@ -121,10 +81,12 @@ class Torch final : public Framework
                 arguments[count++] = size.ptr();
         arguments[count] = find(dtype).object.ptr();
         arguments[count + 1] = cpu.ptr(); // the caller may have changed torch's default device
-        nb::object tensor =
-            own(PyObject_Vectorcall(empty.ptr(), arguments, count, empty_keywords.ptr()));
-        view = attnkit_tensor_view(PyLong_AsVoidPtr(invoke(tensor, names.data_ptr).ptr()),
-                                   static_cast<attnkit_dtype>(dtype), rank, shape, nullptr);
+        nb::object tensor = allocating(name, [&] {
+            return own(PyObject_Vectorcall(empty.ptr(), arguments, count, empty_keywords.ptr()));
+        });
+        view = view_of(name, tensor);
+        if (!view.data)
+            refuse_functional(name, tensor);
         return tensor;
     }
 
@@ -140,14 +102,6 @@ class Torch final : public Framework
         return unknown;
     }
 
-    const TorchDtype &find(nb::handle object) const
-    {
-        for (const TorchDtype &known : dtypes)
-            if (known.object.is(object))
-                return known;
-        return unknown;
-    }
-
     const TorchDtype &find(nb::dlpack::dtype type) const
     {
         for (const TorchDtype &known : dtypes)
@@ -156,70 +110,81 @@ class Torch final : public Framework
         return unknown;
     }
 
-    /* Views a plain, dense CPU tensor. False for the rest: view_of takes or explains those. */
-    bool view_quickly(nb::handle tensor, attnkit_tensor &view) const
+    /* torch reports a lack of memory as a RuntimeError. */
+    template <typename Make> static nb::object allocating(const char *name, Make make)
     {
-        if (!read_dlpack || !tensor.type().is(tensor_type))
-            return false;
-        nb::dlpack::dltensor found;
-        if (read_dlpack(tensor.ptr(), &found) != 0) {
-            PyErr_Clear();
-            return false;
+        try {
+            return make();
+        } catch (nb::python_error &error) {
+            if (!error.matches(PyExc_RuntimeError))
+                throw;
+            nb::raise_from(error, PyExc_MemoryError, "%s: torch cannot allocate it", name);
         }
-        if (found.device.device_type != nb::device::cpu::value || !found.data ||
-            found.ndim > ATTNKIT_MAX_RANK)
-            return false;
-        const TorchDtype &dtype = find(found.dtype);
-        view.data = static_cast<char *>(found.data) + found.byte_offset;
-        view.dtype = dtype.dtype;
-        view.rank = found.ndim;
-        for (int32_t axis = 0; axis < view.rank; axis++)
-            set_axis(view, axis, found.shape[axis], found.strides[axis], dtype);
-        return true;
+    }
+
+    /* Says why a tensor has no memory that can be viewed. */
+    [[noreturn]] void refuse_memory(const char *name, nb::handle tensor) const
+    {
+        PyErr_Clear();
+        if (!tensor.attr("is_cpu").is(Py_True))
+            fail(PyExc_TypeError, "%s: is on device %S; expected a CPU tensor", name,
+                 nb::getattr(tensor, "device").ptr());
+        if (const nb::object layout = tensor.attr("layout"); !layout.is(strided))
+            fail(PyExc_TypeError, "%s: layout is %S; expected a dense tensor", name, layout.ptr());
+        if (tensor.attr("is_quantized").is(Py_True))
+            fail(PyExc_TypeError, "%s: dtype is %S; dequantize the tensor first", name,
+                 nb::getattr(tensor, "dtype").ptr());
+        fail(PyExc_TypeError,
+             "%s: has no plain strided memory; attnkit takes no nested tensor, and cannot run "
+             "under torch.vmap or another transform of torch.func",
+             name);
+    }
+
+    /* A view of freed storage, or of none, reports its offset as its address. Most addresses are
+     * beyond any storage's size, which saves asking. */
+    bool has_no_storage(nb::handle tensor, const void *data, int64_t element_bytes) const
+    {
+        constexpr uint64_t BEYOND_ANY_STORAGE = uint64_t{1} << 46;
+        const auto address = reinterpret_cast<uintptr_t>(data);
+        return address < BEYOND_ANY_STORAGE &&
+               address == nb::cast<uint64_t>(invoke(tensor, storage_offset)) * element_bytes;
+    }
+
+    /* Of torch.func's wrappers, only this one has an address, and that is null. */
+    void refuse_functional(const char *name, nb::handle tensor) const
+    {
+        if (is_functional(tensor).is(Py_True))
+            refuse_memory(name, tensor);
     }
 
     attnkit_tensor view_of(const char *name, nb::handle tensor) const
     {
-        if (!get(tensor, names.is_cpu).is(Py_True))
-            fail(PyExc_TypeError, "%s: is on device %S; expected a CPU tensor", name,
-                 nb::getattr(tensor, "device").ptr());
-        if (const nb::object layout = get(tensor, names.layout); !layout.is(strided))
-            fail(PyExc_TypeError, "%s: layout is %S; expected a dense tensor", name, layout.ptr());
-        try {
-            return read_view(name, tensor);
-        } catch (nb::python_error &error) {
-            if (!error.matches(PyExc_RuntimeError))
-                throw;
-            // Nested tensors, and the wrappers of torch.func.
-            nb::raise_from(error, PyExc_TypeError, "%s: has no plain strided memory", name);
-        }
-    }
-
-    attnkit_tensor read_view(const char *name, nb::handle tensor) const
-    {
-        const TorchDtype &dtype = find(get(tensor, names.dtype));
-        const nb::tuple shape(get(tensor, names.shape));
-        const nb::tuple strides(invoke(tensor, names.stride));
-        check_rank(name, static_cast<int64_t>(shape.size()));
+        nb::dlpack::dltensor found;
+        nb::object owner;
+        if (!dlpack.read(tensor, found, owner) ||
+            found.device.device_type != nb::device::cpu::value)
+            refuse_memory(name, tensor);
+        check_rank(name, found.ndim);
+        const TorchDtype &type = find(found.dtype);
         attnkit_tensor view{};
-        view.data = PyLong_AsVoidPtr(invoke(tensor, names.data_ptr).ptr());
-        view.dtype = dtype.dtype;
-        view.rank = static_cast<int32_t>(shape.size());
-        for (int32_t axis = 0; axis < view.rank; axis++)
-            set_axis(view, axis, nb::cast<int64_t>(shape[axis]), nb::cast<int64_t>(strides[axis]),
-                     dtype);
+        view.data = static_cast<char *>(found.data) + found.byte_offset;
+        view.dtype = type.dtype;
+        view.rank = found.ndim;
+        for (int32_t axis = 0; axis < view.rank; axis++) {
+            view.shape[axis] = found.shape[axis];
+            // Only a stride that is never taken can overflow.
+            if (__builtin_mul_overflow(found.strides[axis], type.bytes, &view.strides[axis]))
+                view.strides[axis] = 0;
+        }
         return view;
     }
 
-    const struct {
-        nb::handle data_ptr = intern("data_ptr"), dtype = intern("dtype"),
-                   is_cpu = intern("is_cpu"), is_neg = intern("is_neg"), layout = intern("layout"),
-                   requires_grad = intern("requires_grad"), shape = intern("shape"),
-                   storage_offset = intern("storage_offset"), stride = intern("stride");
-    } names{};
-    const nb::handle tensor_type, strided, empty, is_grad_enabled, increment_version, is_tracing,
-        cpu, empty_keywords;
-    const DlpackReader read_dlpack;
+    const TorchRefusals refusals;
+    const DlpackReader dlpack;
+    const nb::handle tensor_type, strided, empty, is_functional, increment_version, cpu,
+        empty_keywords;
+    const nb::handle is_neg = keep(tensor_type.attr("is_neg"));
+    const nb::handle storage_offset = keep(tensor_type.attr("storage_offset"));
     const TorchDtype dtypes[7];
     const TorchDtype unknown{ATTNKIT_NONE, Code::UInt, 1, {}};
 };

@@ -29,6 +29,8 @@ SIGNATURES = {
     "bias_add_transform_20314": "(x, bias, *, out=None)",
     "transform4d_0213": "(x, *, out=None)",
     "isa": "()",
+    "cpu_features": "()",
+    "last_kernel": "()",
     "get_num_threads": "()",
     "set_num_threads": "(n)",
 }
