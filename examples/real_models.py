@@ -1,4 +1,4 @@
-"""Runs GPT-2 and MiniLM with attnkit and with torch's SDPA, and compares results and times.
+"""Runs GPT-2 and MiniLM with attnkit and with torch's SDPA, and prints a Markdown table of both.
 
 Exits with 1 unless the greedy tokens are the same and the hidden states agree within 1e-4. On
 GPT-2's long prompt the model amplifies float32 rounding until torch's own "eager" and "sdpa" differ
@@ -19,6 +19,8 @@ from transformers import AttentionInterface, AutoModel, AutoModelForCausalLM, Au
 import attnkit.transformers
 
 IMPLEMENTATIONS = ("sdpa", "attnkit")
+GPT2 = "openai-community/gpt2"
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 TOLERANCE = 1e-4
 NEW_TOKENS = 24
 TEXT = (
@@ -51,8 +53,8 @@ class Comparison:
     clock: AttentionClock
     rounds: int
 
-    def run(self, title: str, model: Any, job: Callable[[], torch.Tensor]) -> list[torch.Tensor]:
-        """Prints the median times of `job`, and returns its result under each implementation."""
+    def run(self, model: Any, job: Callable[[], torch.Tensor]) -> tuple[str, list[torch.Tensor]]:
+        """Returns the table's cells of median times, and each implementation's result."""
         results = {}
         times: dict[str, list[tuple[float, float]]] = {name: [] for name in IMPLEMENTATIONS}
         for _ in range(1 + self.rounds):  # the first warms up
@@ -62,11 +64,15 @@ class Comparison:
                 results[name] = job()
                 times[name].append((self.clock.seconds, time.perf_counter() - start))
 
-        print(f"\n{title}\n{'':14}{'sdpa':>12}{'attnkit':>12}{'speed-up':>10}")
-        for column, label in enumerate(("in attention", "end to end")):
+        cells = []
+        for column in range(2):
             theirs, ours = (median(t[column] for t in times[name][1:]) for name in IMPLEMENTATIONS)
-            print(f"  {label:12}{theirs * 1e3:9.1f} ms{ours * 1e3:9.1f} ms{theirs / ours:9.2f}x")
-        return [results[name] for name in IMPLEMENTATIONS]
+            cells.append(f"{theirs * 1e3:.1f} / {ours * 1e3:.1f} ({theirs / ours:.2f}x)")
+        return " | ".join(cells), [results[name] for name in IMPLEMENTATIONS]
+
+
+def print_row(*cells: str) -> None:
+    print(f"| {' | '.join(cells)} |", flush=True)
 
 
 def check_states(
@@ -76,15 +82,12 @@ def check_states(
         states: torch.Tensor = model.base_model(**inputs).last_hidden_state
         return states
 
-    theirs, ours = comparison.run(title, model, hidden_states)
+    times, (theirs, ours) = comparison.run(model, hidden_states)
     model.set_attn_implementation("eager")
     difference, eager = (float((x - theirs).abs().max()) for x in (ours, hidden_states()))
-    largest = float(theirs.abs().max())
     limit = max(TOLERANCE, 4 * eager) if amplifies else TOLERANCE
-    print(
-        f"  hidden states (up to {largest:.0f}) differ from sdpa's by {difference:.1e}; "
-        f"limit {limit:.1e}; torch's eager differs by {eager:.1e}"
-    )
+    verdict = "Hidden states within" if difference <= limit else "FAILED: hidden states off by"
+    print_row(title, times, f"{verdict} {difference:.1e} (`eager`: {eager:.1e})")
     return difference <= limit
 
 
@@ -92,36 +95,31 @@ def check_tokens(
     comparison: Comparison, title: str, model: Any, tokenizer: Any, prompt: Any
 ) -> bool:
     settings = {"do_sample": False, "min_new_tokens": NEW_TOKENS, "max_new_tokens": NEW_TOKENS}
-    theirs, ours = comparison.run(
-        f"{title}, then {NEW_TOKENS} generated",
+    times, (theirs, ours) = comparison.run(
         model,
         lambda: model.generate(**prompt, **settings, pad_token_id=tokenizer.eos_token_id),
     )
     same = torch.equal(theirs, ours)
-    text = tokenizer.decode(ours[0, -NEW_TOKENS:])
-    print(f"  greedy tokens {'are the same' if same else 'DIFFER'}: {text!r}")
+    verdict = "The same greedy tokens" if same else "FAILED: other greedy tokens"
+    print_row(f"{title} and {NEW_TOKENS} generated", times, verdict)
     return same
 
 
-def check_gpt2(comparison: Comparison) -> bool:
-    name = "openai-community/gpt2"
-    model = AutoModelForCausalLM.from_pretrained(name, attn_implementation="attnkit")
-    tokenizer = AutoTokenizer.from_pretrained(name)
+def check_gpt2(comparison: Comparison, model: Any) -> bool:
+    tokenizer = AutoTokenizer.from_pretrained(GPT2)
     passed = True
     for text, is_long in (("The capital of France is", False), (TEXT * 9 + "One morning", True)):
         prompt = tokenizer(text, return_tensors="pt")
-        title = f"{name}: {prompt.input_ids.shape[1]} tokens"
+        title = f"GPT-2, {prompt.input_ids.shape[1]} tokens"
         passed &= check_states(comparison, title, model, prompt, amplifies=is_long)
         passed &= check_tokens(comparison, title, model, tokenizer, prompt)
     return passed
 
 
-def check_minilm(comparison: Comparison) -> bool:
-    name = "sentence-transformers/all-MiniLM-L6-v2"
-    model = AutoModel.from_pretrained(name, attn_implementation="attnkit")
+def check_minilm(comparison: Comparison, model: Any) -> bool:
     texts = [TEXT * (1 + n % 4) for n in range(8)]
-    batch = AutoTokenizer.from_pretrained(name)(texts, padding=True, return_tensors="pt")
-    title = f"{name}: {len(texts)} texts, padded to {batch.input_ids.shape[1]} tokens"
+    batch = AutoTokenizer.from_pretrained(MINILM)(texts, padding=True, return_tensors="pt")
+    title = f"all-MiniLM-L6-v2, {len(texts)} x {batch.input_ids.shape[1]} tokens"
     return check_states(comparison, title, model, batch)
 
 
@@ -132,13 +130,18 @@ def main() -> int:
     if rounds < 1:
         parser.error("--rounds must be at least 1")
 
+    gpt2 = AutoModelForCausalLM.from_pretrained(GPT2, attn_implementation="attnkit")
+    minilm = AutoModel.from_pretrained(MINILM, attn_implementation="attnkit")
     torch.set_num_threads(attnkit.get_num_threads())
     print(
         f"attnkit on {attnkit.isa()}, torch {torch.__version__}, {torch.get_num_threads()} threads"
     )
+    print(f"Medians of {rounds}, in ms, as `sdpa` / attnkit:\n")
+    print_row("Model", "In attention", "End to end", "Against `sdpa`")
+    print_row(*["---"] * 4)
     comparison = Comparison(AttentionClock(), rounds)
     with torch.inference_mode():
-        passed = [check_gpt2(comparison), check_minilm(comparison)]
+        passed = [check_gpt2(comparison, gpt2), check_minilm(comparison, minilm)]
     print("\npassed" if all(passed) else "\nFAILED")
     return 0 if all(passed) else 1
 
