@@ -6,7 +6,6 @@ from types import FunctionType
 from typing import Any
 
 import torch
-from torch.utils._pytree import tree_map_only
 from transformers import masking_utils
 
 _METADATA = {
@@ -29,6 +28,7 @@ class LazyMask(torch.Tensor):
 
     options: dict[str, Any]  # arguments of attnkit.attention that hide the same keys
     sizes: tuple[int, int, int]  # B, Lq and Lk
+    counts_from_row_start: bool  # its pattern is wrong for a sequence that starts elsewhere
     build: Callable[[], torch.Tensor]
     built: torch.Tensor | None = None
 
@@ -43,14 +43,35 @@ class LazyMask(torch.Tensor):
     ) -> Any:
         if func is torch.Tensor.contiguous:  # generate() asks it of a static cache's mask
             return args[0]
-        if func not in _METADATA:
-            args, kwargs = tree_map_only(cls, cls.materialise, (args, kwargs))
-        with torch._C.DisableTorchFunctionSubclass():
-            return func(*args, **(kwargs or {}))
+        if func in _METADATA:
+            return super().__torch_function__(func, types, args, kwargs)  # type: ignore[no-untyped-call]
+        return func(*_with_values(args), **_with_values(kwargs or {}))
+
+
+def _with_values(argument: Any) -> Any:
+    if isinstance(argument, LazyMask):
+        return argument.materialise()
+    if type(argument) in (list, tuple):
+        return type(argument)(map(_with_values, argument))
+    if isinstance(argument, dict):
+        return {name: _with_values(value) for name, value in argument.items()}
+    return argument
+
+
+def mask_options(mask: torch.Tensor, sizes: tuple[int, int, int]) -> dict[str, Any]:
+    """The arguments of attnkit.attention that apply any mask to a call of these B, Lq and Lk."""
+    if not isinstance(mask, LazyMask):
+        return {"mask": mask}
+    # Once the model has had the values, it may have changed them.
+    if mask.built is None and (mask.sizes == sizes or not mask.options):
+        return mask.options
+    return {"mask": mask.materialise()}
 
 
 def _same(a: object, b: object) -> bool:
     """Whether two mask functions are the same code, closed over the same integers."""
+    if isinstance(a, torch.Tensor) and isinstance(b, torch.Tensor):
+        return True  # only a chunked pattern's padding, which makes it no less chunked
     if isinstance(a, FunctionType) and isinstance(b, FunctionType):
         captured = (tuple(cell.cell_contents for cell in f.__closure__ or ()) for f in (a, b))
         return a.__code__ is b.__code__ and _same(*captured)
@@ -75,6 +96,12 @@ def _pattern_options(function: Callable[..., Any], size: int | None) -> dict[str
     return None
 
 
+def _is_chunked(function: Callable[..., Any], size: int | None, kv_length: int) -> bool:
+    if size is None or kv_length <= size:
+        return False
+    return _same(function, masking_utils.chunked_causal_mask_function(size, torch.empty(0)))
+
+
 def _padding_options(kept: torch.Tensor) -> dict[str, Any]:
     """The options that hide the keys that are false in `kept` [B,Lk]."""
     if kept.all():
@@ -96,8 +123,12 @@ def create_mask(
     allow_is_bidirectional_skip: bool = False,
     dtype: torch.dtype = torch.float32,
     **kwargs: Any,
-) -> torch.Tensor | None:
-    """Stand in for transformers' `eager_mask`. `attention_mask` is [B,tokens], false at padding."""
+) -> torch.Tensor:
+    """Stand in for transformers' `eager_mask`. `attention_mask` is [B,tokens], false at padding.
+
+    It never skips the mask, even if allowed to: a layer's own flags would then apply, and some
+    models set those wrongly.
+    """
     kwargs |= {"mask_function": mask_function, "attention_mask": attention_mask, "dtype": dtype}
     kwargs["allow_is_causal_skip"] = False
     sizes = (batch_size, q_length, kv_length)
@@ -116,12 +147,11 @@ def create_mask(
         if padding is not None:
             kept = padding[:batch_size, kv_offset : kv_offset + kv_length].bool()
             options |= _padding_options(kept.expand(batch_size, -1))
-    if not options and allow_is_bidirectional_skip:
-        return None
 
     placeholder = torch.empty((), dtype=dtype).expand(batch_size, 1, q_length, kv_length)
     mask = placeholder.as_subclass(LazyMask)
     mask.options = options
     mask.sizes = sizes
+    mask.counts_from_row_start = _is_chunked(mask_function, local_size, kv_length)
     mask.build = partial(masking_utils.eager_mask, *sizes, q_offset, kv_offset, **kwargs)
     return mask

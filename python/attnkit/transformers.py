@@ -6,23 +6,24 @@
 It is for inference on the CPU. Dropout, gradients and attention weights raise ValueError.
 """
 
-from functools import wraps
 from typing import Any
 
 import torch
-from transformers import AttentionInterface, AttentionMaskInterface, PreTrainedModel
+from transformers import AttentionInterface, AttentionMaskInterface
+
+# Private, but all that tells of `output_attentions` in the models that collect weights by a hook.
 from transformers.utils.output_capturing import _active_collector
 
+from attnkit import _core
 from attnkit._attention import attention
-from attnkit._transformers_masks import LazyMask, create_mask
+from attnkit._transformers_masks import LazyMask, create_mask, mask_options
+from attnkit._transformers_models import NAME, has_reliable_flags, watch_models
+from attnkit._transformers_packing import packed_sequences
 
 __all__ = ["attention_forward", "create_mask"]
 
-_NAME = "attnkit"
-
 
 def _refuse_unsupported(dropout: float, kwargs: dict[str, Any]) -> None:
-    # Some models drop `output_attentions` on the way here, and collect the weights by a hook.
     if kwargs.get("output_attentions") or "attentions" in (_active_collector.get() or ()):
         raise ValueError(
             "output_attentions: attnkit never forms the attention weights; "
@@ -35,19 +36,50 @@ def _refuse_unsupported(dropout: float, kwargs: dict[str, Any]) -> None:
             raise ValueError(f'{name}: attnkit cannot apply it; use attn_implementation="eager"')
 
 
-def _mask_options(mask: torch.Tensor, sizes: tuple[int, int, int]) -> dict[str, Any]:
-    if not isinstance(mask, LazyMask):
-        return {"mask": mask}
-    # Once the model has had the values, it may have changed them.
-    if mask.built is None and mask.sizes == sizes:
-        return mask.options
-    return {"mask": mask.materialise()}
+def _flag_options(
+    is_causal: bool, window: int | tuple[int, int] | None, q_length: int, kv_length: int
+) -> dict[str, Any]:
+    """What a layer's flags mean without a mask. Windows are as in flash attention."""
+    behind: int | None
+    ahead: int | None
+    if isinstance(window, tuple):  # distances, with -1 for no limit
+        behind, ahead = (distance + 1 if distance >= 0 else None for distance in window)
+    else:
+        behind = ahead = window
+    if is_causal:
+        # As in "sdpa": one query follows the cache, and several start it.
+        return {"causal": True, "window": behind, "q_offset": 0 if q_length > 1 else kv_length - 1}
+    if window is None:
+        return {}
+    return {"window": behind, "window_ahead": ahead, "q_offset": kv_length - q_length}
 
 
 def _add_bias(mask: torch.Tensor | None, bias: torch.Tensor) -> torch.Tensor:
     if mask is None:
         return bias
     return bias.where(mask, -torch.inf) if mask.dtype == torch.bool else bias + mask
+
+
+def _attend(
+    query: torch.Tensor,
+    key: torch.Tensor,
+    value: torch.Tensor,
+    out: torch.Tensor,
+    query_sinks: torch.Tensor | None,
+    options: dict[str, Any],
+) -> None:
+    _core.set_host_threads(torch.get_num_threads())
+    try:
+        result = attention(
+            query, key, value, return_lse=query_sinks is not None, out=out, **options
+        )
+    except (TypeError, ValueError) as error:
+        raise ValueError(f'{error} (under attn_implementation="attnkit")') from error
+    finally:
+        _core.set_host_threads(0)
+    if query_sinks is not None:
+        _, lse = result
+        out *= torch.sigmoid(lse[..., None] - query_sinks)  # the weight that the sink leaves
 
 
 def attention_forward(
@@ -59,85 +91,57 @@ def attention_forward(
     dropout: float = 0.0,
     scaling: float | None = None,
     is_causal: bool | None = None,
-    sliding_window: int | None = None,
+    sliding_window: int | tuple[int, int] | None = None,
     softcap: float | None = None,
     position_bias: torch.Tensor | None = None,
     s_aux: torch.Tensor | None = None,
     sinks: torch.Tensor | None = None,
+    cu_seq_lens_q: torch.Tensor | None = None,
+    cu_seq_lens_k: torch.Tensor | None = None,
     **kwargs: Any,
 ) -> tuple[torch.Tensor, None]:
     """Run one layer's attention on [B,H,L,D] tensors, and return ([B,Lq,H,Dv], None).
 
     A mask alone says which keys are visible; `is_causal` and `sliding_window` apply without one.
-    `s_aux` is a sink for each head, and `sinks` [B,H,Lq,1] one for each query.
+    `s_aux` is a sink for each head, and `sinks` [B,H,Lq,1] one for each query. `cu_seq_lens_q` and
+    `cu_seq_lens_k` are the bounds of packed sequences, each of which then sees only itself.
     """
     _refuse_unsupported(dropout, kwargs)
     batch, heads, q_length, _ = query.shape
     kv_batch, _, kv_length, head_size = value.shape
     if batch == 1:
         batch = kv_batch
+    sizes = (batch, q_length, kv_length)
 
-    options: dict[str, Any] = {}
     if attention_mask is not None:
-        options = _mask_options(attention_mask, (batch, q_length, kv_length))
-    elif getattr(module, "is_causal", False) if is_causal is None else is_causal:
-        # As in "sdpa": one query follows the cache, and several start it.
-        options = {
-            "causal": True,
-            "window": sliding_window,
-            "q_offset": 0 if q_length > 1 else None,
-        }
+        options = mask_options(attention_mask, sizes)
+    else:
+        if is_causal is None:
+            layer: type = type(module)
+            is_causal = getattr(module, "is_causal", False) and has_reliable_flags(layer)
+        options = _flag_options(is_causal, sliding_window, q_length, kv_length)
+    options = options | {"scale": scaling, "softcap": softcap, "sinks": s_aux}
     if position_bias is not None:
-        options = options | {"mask": _add_bias(options.get("mask"), position_bias)}
+        options["mask"] = _add_bias(options.get("mask"), position_bias)
 
     out = query.new_empty((batch, q_length, heads, head_size))
-    result = attention(
-        query,
-        key,
-        value,
-        scale=scaling,
-        softcap=softcap,
-        sinks=s_aux,
-        return_lse=sinks is not None,
-        out=out.transpose(1, 2),
-        **options,
-    )
-    if sinks is not None:
-        by_head, lse = result
-        by_head *= torch.sigmoid(lse[..., None] - sinks)  # the weight that the sink leaves
+    by_head = out.transpose(1, 2)
+    if cu_seq_lens_q is None and cu_seq_lens_k is None:
+        _attend(query, key, value, by_head, sinks, options)
+        return out, None
+
+    if isinstance(attention_mask, LazyMask) and attention_mask.counts_from_row_start:
+        raise ValueError(
+            "cu_seq_lens_q: attnkit cannot restart chunked attention at each sequence; "
+            "pass position_ids and use_cache=False, so that transformers does"
+        )
+    query, key, value = (x.expand(batch, -1, -1, -1) for x in (query, key, value))
+    for queries, keys, own in packed_sequences(cu_seq_lens_q, cu_seq_lens_k, options, sizes):
+        own_sinks = None if sinks is None else sinks.expand(batch, heads, q_length, 1)[queries]
+        _attend(query[queries], key[keys], value[keys], by_head[queries], own_sinks, own)
     return out, None
 
 
-def _refuse_own_attention(model: PreTrainedModel, name: str | None) -> None:
-    # transformers lets any model take a registered name, even one that will never look it up.
-    if name == _NAME and not model._can_set_attn_implementation():
-        raise ValueError(
-            f"attn_implementation: {type(model).__name__} has attention code of its own, which "
-            "does not go through transformers' AttentionInterface, so attnkit cannot replace it"
-        )
-
-
-_choose_implementation = PreTrainedModel.get_correct_attn_implementation
-_set_implementation = PreTrainedModel.set_attn_implementation
-
-
-@wraps(_choose_implementation)
-def _choose_or_refuse(model: PreTrainedModel, *args: Any, **kwargs: Any) -> str:
-    chosen = _choose_implementation(model, *args, **kwargs)
-    _refuse_own_attention(model, chosen)
-    return chosen
-
-
-@wraps(_set_implementation)
-def _set_or_refuse(
-    model: PreTrainedModel, attn_implementation: str | dict[str, str], *args: Any, **kwargs: Any
-) -> None:
-    wanted = attn_implementation
-    _refuse_own_attention(model, wanted.get("") if isinstance(wanted, dict) else wanted)
-    _set_implementation(model, attn_implementation, *args, **kwargs)
-
-
-AttentionInterface.register(_NAME, attention_forward)
-AttentionMaskInterface.register(_NAME, create_mask)
-PreTrainedModel.get_correct_attn_implementation = _choose_or_refuse  # type: ignore[method-assign,assignment]
-PreTrainedModel.set_attn_implementation = _set_or_refuse  # type: ignore[method-assign,assignment]
+AttentionInterface.register(NAME, attention_forward)
+AttentionMaskInterface.register(NAME, create_mask)
+watch_models()
