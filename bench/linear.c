@@ -9,7 +9,7 @@ typedef struct {
     attnkit_dtype dtype; /* f32 if 0 */
     float decay;         /* if not 0: this gate throughout, and keys of 0 */
     bool delta;          /* with a log gate per head; GLA has a multiplier per channel */
-    bool head_major, transposed_state, channel_logs, normalize;
+    bool head_major, transposed_state, channel_logs, normalize, near_one;
 } linear_row;
 
 static attnkit_status run_linear(const void *args) { return attnkit_linear_attention(NULL, args); }
@@ -52,6 +52,8 @@ static void time_linear(linear_row row)
     if (row.decay != 0) {
         args.decay = tokens_of(&row, row.dim, row.decay, 0);
         args.state_out = bench_tensor(ATTNKIT_F32, state.rank, state.shape);
+    } else if (row.near_one) {
+        args.log_decay = tokens_of(&row, row.delta ? 1 : row.dim, -1e-4F, 9e-5F);
     } else if (row.delta || row.channel_logs) {
         args.log_decay = tokens_of(&row, row.channel_logs ? row.dim : 1, -0.1F, 0.09F);
     } else {
@@ -133,6 +135,9 @@ static void sweep_sizes(const char *rule, bool delta)
     for (int64_t i = 0; i < AK_COUNT_OF(lengths); i++)
         if (bench_begin("%s-tokens-%d", rule, (int)lengths[i]))
             time_linear((linear_row){SIZES(2, lengths[i], 32, 128), .delta = delta});
+    for (int64_t tokens = 1; tokens <= 64; tokens *= 4)
+        if (bench_begin("%s-near-1-tokens-%d", rule, (int)tokens))
+            time_linear((linear_row){SIZES(2, tokens, 32, 128), .delta = delta, .near_one = true});
     for (int64_t heads = 1; heads <= 5; heads++)
         if (bench_begin("%s-heads-%d", rule, (int)heads))
             time_linear((linear_row){SIZES(1, 1024, heads, 128), .delta = delta});

@@ -38,6 +38,7 @@ bool bench_begin(const char *format, ...)
     const size_t prefix = (size_t)snprintf(name, sizeof walk.row_name, "%s/", walk.family->name);
     va_list values;
     va_start(values, format);
+    // NOLINTNEXTLINE(clang-analyzer-valist.Uninitialized): it overlooks the va_start.
     (void)vsnprintf(name + prefix, sizeof walk.row_name - prefix, format, values);
     va_end(values);
     for (char **pattern = walk.patterns; *pattern; pattern++)

@@ -52,6 +52,11 @@ typedef struct attnkit_linear_attention_args {
 ATTNKIT_API attnkit_status attnkit_linear_attention(attnkit_context *context,
                                                     const attnkit_linear_attention_args *args);
 
+/* Makes the call's checks of shapes, dtypes and options, with its status and message. Data may be
+ * null, and no index is read. */
+ATTNKIT_API attnkit_status attnkit_linear_attention_supported(
+    const attnkit_context *context, const attnkit_linear_attention_args *args);
+
 /* Workspace bytes that serve this call on this context, and every call whose sizes are no larger,
  * whatever its T, options, dtypes and strides. Reads shapes only: data may be null. */
 ATTNKIT_API attnkit_status attnkit_linear_attention_workspace_size(
@@ -81,10 +86,13 @@ typedef struct attnkit_causal_conv_args {
     uint8_t reserved[4]; /* must be zero */
 } attnkit_causal_conv_args;
 
-/* The rules on overlap and on the workspace are those of linear attention. On one ISA, the bits
+/* The rules on overlap and on the two queries are those of linear attention. On one ISA, the bits
  * do not depend on how a sequence is split over calls either. */
 ATTNKIT_API attnkit_status attnkit_causal_conv(attnkit_context *context,
                                                const attnkit_causal_conv_args *args);
+
+ATTNKIT_API attnkit_status attnkit_causal_conv_supported(const attnkit_context *context,
+                                                         const attnkit_causal_conv_args *args);
 
 ATTNKIT_API attnkit_status attnkit_causal_conv_workspace_size(const attnkit_context *context,
                                                               const attnkit_causal_conv_args *args,

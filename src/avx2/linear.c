@@ -7,4 +7,4 @@
 
 #include "generic/linear.h"
 
-const ak_linear_kernels ak_linear_avx2 = LINEAR_KERNELS;
+const ak_linear_kernels ak_linear_avx2 = {LINEAR_KERNELS};

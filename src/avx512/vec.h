@@ -94,6 +94,7 @@ AK_INLINE vec vec_mul(vec a, vec b) { return _mm512_mul_ps(a, b); }
 AK_INLINE vec vec_div(vec a, vec b) { return _mm512_div_ps(a, b); }
 AK_INLINE vec vec_fma(vec a, vec b, vec c) { return _mm512_fmadd_ps(a, b, c); }
 AK_INLINE vec vec_fnma(vec a, vec b, vec c) { return _mm512_fnmadd_ps(a, b, c); }
+AK_INLINE vec vec_fma_exact(vec a, vec b, vec c) { return vec_fma(a, b, c); }
 AK_INLINE vec vec_abs(vec x) { return _mm512_abs_ps(x); }
 AK_INLINE vec vec_max(vec a, vec b) { return _mm512_max_ps(a, b); }
 AK_INLINE vec vec_min(vec a, vec b) { return _mm512_min_ps(a, b); }

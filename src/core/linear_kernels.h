@@ -2,6 +2,7 @@
 #ifndef AK_CORE_LINEAR_KERNELS_H
 #define AK_CORE_LINEAR_KERNELS_H
 
+#include "attnkit/context.h"
 #include "core/base.h"
 
 /* Tokens in a chunk. Work within a chunk grows with its length, and the cost of loading, decaying
@@ -26,20 +27,22 @@ typedef struct {
     float scale;
     bool is_delta, gates_are_logs, gate_per_head, normalize;
 
-    /* Kernels overwrite q and k to normalise them, `gates` if they are logs or one per head, and
-     * in a chunk the rows past `count`. */
-    ak_token_rows q, k, gates, v, out;
+    /* Kernels overwrite q and k to normalise them, and in a chunk the rows past `count`. The driver
+     * gives one of the four forms of gate, from which kernels fill in the multipliers. */
+    ak_token_rows q, k, gates, log_gates, v, out;
     float beta[AK_CHUNK];
-    float head_gates[AK_CHUNK];
+    float head_gates[AK_CHUNK], head_log_gates[AK_CHUNK];
 
     /* The kernels' own scratch. K and V are key_dim and columns, rounded up to cache lines. */
     float *from_start;  /* [queries + 1][AK_CHUNK * K]: the queries, and then the keys */
     float *keys_to_end; /* [AK_CHUNK * K] */
-    float *packed_keys, *packed_gates; /* [AK_CHUNK * K] */
-    float *chunk_decay, *log_sums;     /* [K] */
-    float *scores;                     /* [queries + 1][AK_CHUNK_SCORES] */
-    float *u;                          /* [AK_CHUNK * V] */
-    float *sums;                       /* [queries + 1][V] */
+    float *packed_keys, *packed_gates;   /* [AK_CHUNK * K] */
+    float *chunk_decay, *log_sums;       /* [K] */
+    float *chunk_rest;                   /* [K]: what rounding left out of chunk_decay */
+    ak_token_rows high_gates, low_gates; /* the two parts of gates that are split */
+    float *scores;                       /* [queries + 1][AK_CHUNK_SCORES] */
+    float *u;                            /* [AK_CHUNK * V] */
+    float *sums;                         /* [queries + 1][V] */
 } ak_linear_tokens;
 
 /* A state with dense rows, which steps read from one place and write to the same or another. */
@@ -56,6 +59,7 @@ typedef struct {
 typedef struct {
     float *strips;
     float *decay_debt; /* [K]; carries over between chunks, and starts at zero */
+    bool settles_debt; /* no whole chunk follows, which could pay it */
 } ak_linear_strips;
 
 /* Kernels prefetch this many bytes at a time. */
@@ -76,7 +80,7 @@ typedef struct {
     int64_t share; /* units of prefetching for each call */
 } ak_lookahead;
 
-/* Rows to prefetch, one for each token of a block. */
+/* Rows to prefetch, one for each token of an ak_conv_block. */
 typedef struct {
     uintptr_t first;
     int64_t token_stride, channel_stride; /* in bytes */
@@ -109,6 +113,10 @@ typedef struct ak_linear_kernels {
     void (*chunk)(ak_linear_tokens *tokens, const ak_linear_strips *state, ak_lookahead *ahead);
 
     void (*convolve)(const ak_conv_block *block);
+
+    /* Optional. An ISA that runs wherever this one does and is faster on heads of this size, in
+     * steps or else in chunks; or ATTNKIT_ISA_DEFAULT if there is none. */
+    attnkit_isa (*faster_isa)(int64_t key_dim, int64_t value_dim, bool in_steps);
 } ak_linear_kernels;
 
 #endif

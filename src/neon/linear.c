@@ -12,4 +12,4 @@
 
 #include "generic/linear.h"
 
-const ak_linear_kernels ak_linear_neon = LINEAR_KERNELS;
+const ak_linear_kernels ak_linear_neon = {LINEAR_KERNELS};

@@ -112,6 +112,7 @@ AK_INLINE vec vec_sub(vec a, vec b) { return vsubq_f32(a, b); }
 AK_INLINE vec vec_mul(vec a, vec b) { return vmulq_f32(a, b); }
 AK_INLINE vec vec_fma(vec a, vec b, vec c) { return vfmaq_f32(c, a, b); }
 AK_INLINE vec vec_fnma(vec a, vec b, vec c) { return vfmsq_f32(c, a, b); }
+AK_INLINE vec vec_fma_exact(vec a, vec b, vec c) { return vec_fma(a, b, c); }
 AK_INLINE vec vec_abs(vec x) { return vabsq_f32(x); }
 AK_INLINE vec vec_max(vec a, vec b) { return vmaxq_f32(a, b); }
 AK_INLINE vec vec_min(vec a, vec b) { return vminq_f32(a, b); }

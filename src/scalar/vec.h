@@ -86,6 +86,9 @@ AK_INLINE vec vec_shift_to_exponent(vec x) { return ak_bits_float(ak_float_bits(
 AK_INLINE vec vec_max(vec a, vec b) { return a > b ? a : b; }
 AK_INLINE vec vec_min(vec a, vec b) { return a < b ? a : b; }
 
+/* vec_fma whose product is not rounded, on this ISA too. */
+AK_INLINE vec vec_fma_exact(vec a, vec b, vec c) { return (float)((double)a * b + c); }
+
 /* vec_fma with the result held to c's register, for tiles with none to spare. */
 AK_INLINE vec vec_accumulate(vec a, vec b, vec c) { return vec_fma(a, b, c); }
 

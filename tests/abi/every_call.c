@@ -109,12 +109,14 @@ static void recurrences(void)
     size_t size;
     const attnkit_linear_attention_args *linear = ARGS(linear_attention, .q = head(x), .k = head(x),
                                                        .v = head(x), .out = head(out), .scale = 1);
+    OK(attnkit_linear_attention_supported(context, linear));
     OK(attnkit_linear_attention_workspace_size(context, linear, &size));
     OK(attnkit_linear_attention(context, linear));
     REQUIRE(wrote(5, 10, 86, 122));
 
     const attnkit_causal_conv_args *conv = ARGS(
         causal_conv, .x = cube(x, 1, 4, 1), .weight = matrix(x, 1, 2), .out = cube(out, 1, 4, 1));
+    OK(attnkit_causal_conv_supported(context, conv));
     OK(attnkit_causal_conv_workspace_size(context, conv, &size));
     OK(attnkit_causal_conv(context, conv));
     REQUIRE(wrote(2, 5, 8, 11));

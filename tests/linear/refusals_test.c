@@ -15,8 +15,15 @@ static attnkit_tensor frozen(attnkit_dtype dtype, int32_t rank, const int64_t *s
 /* `good` with the given assignments to the fields of its copy `a` is refused by `call`. */
 #define REFUSES(call, status, text, ...)                                                           \
     (a = good, __VA_ARGS__, CHECK_REFUSED(call(NULL, &a), ATTNKIT_ERROR_##status, text))
-#define LINEAR_REFUSES(...) REFUSES(attnkit_linear_attention, __VA_ARGS__)
-#define CONV_REFUSES(...) REFUSES(attnkit_causal_conv, __VA_ARGS__)
+/* A fault in shapes, dtypes or options, which asking first finds too. */
+#define BOTH_REFUSE(call, ...) (REFUSES(call, __VA_ARGS__), REFUSES(call##_supported, __VA_ARGS__))
+/* A fault in memory or indices, which asking first does not look at. */
+#define CALL_REFUSES(call, ...) (REFUSES(call, __VA_ARGS__), CHECK_OK(call##_supported(NULL, &a)))
+
+#define LINEAR_REFUSES(...) BOTH_REFUSE(attnkit_linear_attention, __VA_ARGS__)
+#define LINEAR_CALL_REFUSES(...) CALL_REFUSES(attnkit_linear_attention, __VA_ARGS__)
+#define CONV_REFUSES(...) BOTH_REFUSE(attnkit_causal_conv, __VA_ARGS__)
+#define CONV_CALL_REFUSES(...) CALL_REFUSES(attnkit_causal_conv, __VA_ARGS__)
 
 /* Two ragged sequences in a pool of three. */
 static attnkit_linear_attention_args good_linear_call(void)
@@ -43,7 +50,7 @@ static void bad_linear_tensors(void)
     CHECK_REFUSED(attnkit_linear_attention(NULL, NULL), ATTNKIT_ERROR_ARGUMENT, "args");
     LINEAR_REFUSES(ARGUMENT, "decay or log_decay, not both", a.log_decay = a.decay);
     LINEAR_REFUSES(ARGUMENT, "v: is required", a.v.dtype = ATTNKIT_NONE);
-    LINEAR_REFUSES(ARGUMENT, "k: data is null", a.k.data = NULL);
+    LINEAR_CALL_REFUSES(ARGUMENT, "k: data is null", a.k.data = NULL);
     LINEAR_REFUSES(ARGUMENT, "head_mapping", a.head_mapping = 2);
     LINEAR_REFUSES(ARGUMENT, "scale: is nan", a.scale = NAN);
     LINEAR_REFUSES(ARGUMENT, "scale: is inf", a.scale = INFINITY);
@@ -60,7 +67,7 @@ static void bad_linear_tensors(void)
     LINEAR_REFUSES(SHAPE, "beta: rank is 4", a.beta = a.decay);
     LINEAR_REFUSES(LIMIT, "v: head size 16385", a.v.shape[3] = ATTNKIT_MAX_HEAD_SIZE + 1);
     LINEAR_REFUSES(LIMIT, "q: shape", a.q.shape[2] = INT64_C(1) << 31);
-    LINEAR_REFUSES(OVERLAP, "out: overlaps v", a.out = a.v);
+    LINEAR_CALL_REFUSES(OVERLAP, "out: overlaps v", a.out = a.v);
 }
 
 static void bad_linear_sequences(void)
@@ -71,15 +78,16 @@ static void bad_linear_sequences(void)
     LINEAR_REFUSES(SHAPE, "expected [2,4,2,3]", a.state_slots.dtype = ATTNKIT_NONE);
     LINEAR_REFUSES(DTYPE, "state_out: dtype is f16", a.state_out.dtype = ATTNKIT_F16);
     LINEAR_REFUSES(ARGUMENT, "state_out: is required", a.state_out.dtype = ATTNKIT_NONE);
-    LINEAR_REFUSES(OVERLAP, "state_out: overlaps state_in", a.state_in.strides[0] = 0);
-    LINEAR_REFUSES(ARGUMENT, "q_starts: out of order", a.q_starts = INDICES(0, 5, 2));
-    LINEAR_REFUSES(ARGUMENT, "q_starts: entry 2 is 6", a.q_starts = INDICES(0, 2, 6));
-    LINEAR_REFUSES(ARGUMENT, "q_starts: runs from 0 to 4", a.q_starts = INDICES(0, 2, 4));
+    LINEAR_CALL_REFUSES(OVERLAP, "state_out: overlaps state_in", a.state_in.strides[0] = 0);
+    LINEAR_CALL_REFUSES(ARGUMENT, "q_starts: out of order", a.q_starts = INDICES(0, 5, 2));
+    LINEAR_CALL_REFUSES(ARGUMENT, "q_starts: entry 2 is 6", a.q_starts = INDICES(0, 2, 6));
+    LINEAR_CALL_REFUSES(ARGUMENT, "q_starts: runs from 0 to 4", a.q_starts = INDICES(0, 2, 4));
     LINEAR_REFUSES(SHAPE, "q_starts: is empty", a.q_starts.shape[0] = 0);
     LINEAR_REFUSES(SHAPE, "state_slots: shape is [1]", a.state_slots = INDICES(1));
-    LINEAR_REFUSES(ARGUMENT, "entry 1 repeats slot 2", a.state_slots = INDICES(2, 2));
-    LINEAR_REFUSES(ARGUMENT, "state_slots: entry 1 is 3", a.state_slots = INDICES(0, 3));
-    LINEAR_REFUSES(ARGUMENT, "state_slots: entry 0 is -1", a.state_slots = INDICES(-1, 0));
+    LINEAR_CALL_REFUSES(ARGUMENT, "entry 1 repeats slot 2", a.state_slots = INDICES(2, 2));
+    LINEAR_CALL_REFUSES(ARGUMENT, "state_slots: entry 1 is 3", a.state_slots = INDICES(0, 3));
+    LINEAR_CALL_REFUSES(ARGUMENT, "q_starts: data is null", a.q_starts.data = NULL);
+    LINEAR_CALL_REFUSES(ARGUMENT, "state_slots: entry 0 is -1", a.state_slots = INDICES(-1, 0));
 }
 
 static void bad_convolutions(void)
@@ -99,8 +107,9 @@ static void bad_convolutions(void)
     CONV_REFUSES(SHAPE, "bias: shape is [5]", a.bias = FLOATS(5));
     CONV_REFUSES(SHAPE, "state_in: shape is [2,4,6]", a.state_in = FLOATS(2, 4, 6));
     CONV_REFUSES(SHAPE, "x: batch is 2; with q_starts it must be 1", a.q_starts = INDICES(0, 2, 5));
-    CONV_REFUSES(ARGUMENT, "repeats slot 1", a.state_slots = INDICES(1, 1));
-    CONV_REFUSES(OVERLAP, "out: overlaps x", a.out = a.x);
+    CONV_CALL_REFUSES(ARGUMENT, "repeats slot 1", a.state_slots = INDICES(1, 1));
+    CONV_CALL_REFUSES(OVERLAP, "out: overlaps x", a.out = a.x);
+    CONV_CALL_REFUSES(ARGUMENT, "x: data is null", a.x.data = NULL);
 }
 
 static void workspace_is_checked_and_covers_smaller_calls(void)

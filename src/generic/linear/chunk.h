@@ -11,14 +11,7 @@
 #define AK_GENERIC_LINEAR_CHUNK_H
 
 #include "generic/linear/decay.h"
-#include "generic/linear/lookahead.h"
-#include "generic/linear/strip.h"
-#include "generic/tile_fma.h"
-
-/* Key channels that an update takes at once. More would bunch its loads and stores. */
-#define UPDATE_ROWS INT64_C(4)
-
-typedef vec tile[LINEAR_TILE_ROWS][LINEAR_TILE_VECS];
+#include "generic/linear/update.h"
 
 /* sums += quads [LINEAR_TILE_ROWS][4] times right [4][vecs]. */
 AK_INLINE void multiply_four(tile sums, const vec_quad *quads, const float *right, int64_t vecs)
@@ -37,17 +30,17 @@ AK_INLINE void read_strip_as(float *result, const float *left, const float *stat
                              paced_lookahead *ahead, int64_t vecs)
 {
     const int64_t pitch = vecs * VEC_LANES;
-    const float *const blocks_end = state + (key_dim & -PACKED) * pitch;
+    const float *const channel_blocks_end = state + (key_dim & -PACKED) * pitch;
     const float *const end = state + key_dim * pitch;
     tile sums;
     AK_UNROLLED_FOR (i, LINEAR_TILE_ROWS)
         AK_UNROLLED_FOR (j, vecs)
             sums[i][j] = vec_zero();
-    for (; state != blocks_end; left += (AK_CHUNK - 1) * PACKED) {
+    for (; state != channel_blocks_end; left += (AK_CHUNK - 1) * PACKED) {
         prefetch_some(ahead);
-        const float *const block_end = left + PACKED;
+        const float *const channel_block_end = left + PACKED;
 #pragma GCC unroll 1
-        for (; left != block_end; left += 4, state += 4 * pitch) {
+        for (; left != channel_block_end; left += 4, state += 4 * pitch) {
             vec_quad quads[LINEAR_TILE_ROWS];
             AK_UNROLLED_FOR (i, LINEAR_TILE_ROWS)
                 quads[i] = vec_quad_load(left + i * PACKED);
@@ -141,79 +134,9 @@ AK_INLINE void write_outputs(const ak_linear_tokens *t, strip s, int64_t query, 
     }
 }
 
-/* The rows of u for a strip. They stay in registers if a tile has room for a whole chunk. */
-typedef struct {
-    const float *rows;
-    vec held[AK_CHUNK][LINEAR_TILE_VECS];
-} update_values;
-
-#define HOLDS_VALUES (LINEAR_TILE_ROWS == AK_CHUNK)
-
-/* Updates `rows` key channels, UPDATE_ROWS or one, at the given offsets of all the arrays. */
-AK_INLINE void update_tile(float *state, const update_values *u, const float *decay,
-                           const float *keys, int64_t rows, int64_t vecs)
-{
-    const int64_t pitch = vecs * VEC_LANES;
-    tile sums;
-    AK_UNROLLED_FOR (i, rows)
-        AK_UNROLLED_FOR (j, vecs)
-            sums[i][j] = vec_mul(vec_load(state + i * pitch + j * VEC_LANES), vec_set(decay[i]));
-    AK_UNROLLED_FOR (token, AK_CHUNK) {
-        vec row[LINEAR_TILE_VECS];
-        AK_UNROLLED_FOR (j, vecs)
-            row[j] = HOLDS_VALUES ? u->held[token][j]
-                                  : vec_load(u->rows + token * pitch + j * VEC_LANES);
-        const float *key = keys + token * PACKED;
-        if (rows == 1)
-            add_multiple(sums[0], key[0], row, vecs);
-        AK_UNROLLED_FOR (i, rows / UPDATE_ROWS * UPDATE_ROWS)
-            AK_UNROLLED_FOR (j, vecs)
-                sums[i][j] = tile_fma(i, row[j], vec_quad_load(key), i, sums[i][j]);
-    }
-    AK_UNROLLED_FOR (i, rows)
-        store_vecs(state + i * pitch, sums[i], vecs);
-}
-
-AK_INLINE void update_strip_as(const ak_linear_tokens *t, strip s, paced_lookahead *ahead,
-                               int64_t vecs)
-{
-    const int64_t pitch = vecs * VEC_LANES;
-    const float *decay = t->chunk_decay;
-    const float *keys = t->keys_to_end;
-    const float *const blocks_end = decay + (t->key_dim & -PACKED);
-    const float *const end = decay + t->key_dim;
-    update_values u;
-    u.rows = s.u;
-    AK_UNROLLED_FOR (token, HOLDS_VALUES ? AK_CHUNK : 0)
-        load_vecs(u.held[token], s.u + token * pitch, vecs);
-    for (; decay != blocks_end; keys += (AK_CHUNK - 1) * PACKED) {
-        const float *const block_end = decay + PACKED;
-#pragma GCC unroll 1
-        do {
-            prefetch_some(ahead);
-            AK_UNROLLED_FOR (part, LINEAR_TILE_ROWS / UPDATE_ROWS) {
-                update_tile(s.state, &u, decay, keys, UPDATE_ROWS, vecs);
-                s.state += UPDATE_ROWS * pitch;
-                decay += UPDATE_ROWS;
-                keys += UPDATE_ROWS;
-            }
-        } while (decay != block_end);
-    }
-    for (; decay != end; decay++, keys++, s.state += pitch)
-        update_tile(s.state, &u, decay, keys, 1, vecs);
-}
-
-static AK_OUT_OF_LINE void update_strip(const ak_linear_tokens *t, strip s, int64_t vecs,
-                                        paced_lookahead *lookahead)
-{
-    paced_lookahead ahead = *lookahead;
-    WITH_CONSTANT_VECS(vecs, update_strip_as, t, s, &ahead);
-    *lookahead = ahead;
-}
-
 /* The three products, once fold_gates has succeeded. */
-AK_INLINE void multiply_strip(const ak_linear_tokens *t, strip s, paced_lookahead *ahead,
-                              int64_t vecs)
+AK_INLINE void multiply_strip(const ak_linear_tokens *t, strip s, bool is_split,
+                              paced_lookahead *ahead, int64_t vecs)
 {
     if (t->is_delta)
         AK_UNROLLED_FOR (i, AK_CHUNK / LINEAR_TILE_ROWS)
@@ -223,7 +146,7 @@ AK_INLINE void multiply_strip(const ak_linear_tokens *t, strip s, paced_lookahea
     for (int64_t query = 0; query < t->queries; query++)
         AK_UNROLLED_FOR (i, AK_CHUNK / LINEAR_TILE_ROWS)
             write_outputs(t, s, query, i * LINEAR_TILE_ROWS, vecs, ahead);
-    update_strip(t, s, vecs, ahead);
+    (is_split ? update_strip_split : update_strip)(t, s, vecs, ahead);
 }
 
 /* How often a chunk's strips call prefetch_some, or a little less. */

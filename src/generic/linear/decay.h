@@ -5,17 +5,8 @@
 #ifndef AK_GENERIC_LINEAR_DECAY_H
 #define AK_GENERIC_LINEAR_DECAY_H
 
-#include <string.h>
-
-#include "generic/activations.h"
+#include "generic/linear/near_one.h"
 #include "generic/linear/scores.h"
-
-/* 1 - e^x, for x from ln(15/16) to about 0. */
-AK_INLINE vec one_minus_exp(vec x)
-{
-    static const float series[] = {-1.0F, -1.0F / 2, -1.0F / 6, -1.0F / 24, -1.0F / 120};
-    return vec_mul(x, vec_polynomial(x, series, AK_COUNT_OF(series)));
-}
 
 /* The decay over a chunk, gathered from its last gate to its first.
  *
@@ -24,7 +15,7 @@ AK_INLINE vec one_minus_exp(vec x)
  * bits, and what rounding takes is a debt that the next chunk pays. Logs give that distance
  * directly, without the rounding of each multiplier. */
 typedef struct {
-    vec kept, lost;
+    vec kept, lost;   /* the product, and 1 less its magnitude */
     vec_mask bounded; /* whether all gates are within [-1, 1] */
 } running_decay;
 
@@ -36,25 +27,35 @@ AK_INLINE running_decay start_decay(const float *debt)
 AK_INLINE void add_gate(running_decay *decay, vec gate)
 {
     const vec one = vec_set(1.0F);
-    decay->bounded = vec_mask_and(decay->bounded, vec_le(vec_abs(gate), one));
+    const vec magnitude = vec_abs(gate);
+    decay->bounded = vec_mask_and(decay->bounded, vec_le(magnitude, one));
     decay->kept = vec_mul(decay->kept, gate);
-    decay->lost = vec_fma(decay->lost, gate, vec_sub(one, gate));
+    decay->lost = vec_fma(decay->lost, magnitude, vec_sub(one, magnitude));
 }
 
-/* `log_sums` is null unless the gates were logs. */
-AK_INLINE vec finish_decay(const running_decay *decay, const float *log_sums, float *debt)
+/* LEAST_NEAR_ONE, over a chunk. */
+AK_INLINE vec_mask keeps_most(vec decay)
+{
+    return vec_lt(vec_set(1 + AK_CHUNK * LEAST_NEAR_ONE), vec_abs(decay));
+}
+
+/* Sets a vector of chunk_decay, and its debt in chunk_rest. */
+AK_INLINE void finish_decay(const ak_linear_tokens *t, const running_decay *decay, int64_t channel,
+                            const float *old_debt)
 {
     const vec one = vec_set(1.0F);
-    const vec lost = log_sums
-                         ? vec_fma(vec_load(debt), decay->kept, one_minus_exp(vec_load(log_sums)))
-                         : decay->lost;
-    const vec_mask near_one = vec_lt(vec_set(0.9375F), decay->kept);
+    const vec lost = t->gates_are_logs ? vec_fma(vec_load(old_debt + channel), decay->kept,
+                                                 one_minus_exp(vec_load(t->log_sums + channel)))
+                                       : decay->lost;
+    const vec_mask is_near = keeps_most(decay->kept);
     const vec rounded = vec_sub(one, lost);
-    vec_store(debt, vec_select(near_one, vec_sub(lost, vec_sub(one, rounded)), vec_zero()));
-    return vec_select(near_one, rounded, decay->kept);
+    vec_store(t->chunk_rest + channel,
+              vec_select(is_near, vec_sub(lost, vec_sub(one, rounded)), vec_zero()));
+    vec_store(t->chunk_decay + channel,
+              vec_select(is_near, vec_copysign(rounded, decay->kept), decay->kept));
 }
 
-static AK_OUT_OF_LINE bool fold_channel_gates(const ak_linear_tokens *t, float *debt)
+static AK_OUT_OF_LINE bool fold_channel_gates(const ak_linear_tokens *t, const float *debt)
 {
     const ak_token_rows keys = t->k;
     const ak_token_rows gates = t->gates;
@@ -75,8 +76,7 @@ static AK_OUT_OF_LINE bool fold_channel_gates(const ak_linear_tokens *t, float *
         }
         if (!vec_mask_all(decay.bounded))
             return false;
-        vec_store(t->chunk_decay + d,
-                  finish_decay(&decay, t->gates_are_logs ? t->log_sums + d : NULL, debt + d));
+        finish_decay(t, &decay, d, debt);
     }
     find_scores(t, NULL, false);
     return true;
@@ -98,7 +98,7 @@ AK_INLINE void multiply_head_gates(head_decays *decays, const float *gates)
         decays->between[i] = 0;
 }
 
-static AK_OUT_OF_LINE bool fold_head_gates(const ak_linear_tokens *t, float *debt)
+static AK_OUT_OF_LINE bool fold_head_gates(const ak_linear_tokens *t, const float *debt)
 {
     running_decay decay = start_decay(debt);
     vec to_end[AK_CHUNK];
@@ -108,7 +108,9 @@ static AK_OUT_OF_LINE bool fold_head_gates(const ak_linear_tokens *t, float *deb
     }
     if (!vec_mask_all(decay.bounded))
         return false;
-    const vec whole = finish_decay(&decay, t->gates_are_logs ? t->log_sums : NULL, debt);
+    finish_decay(t, &decay, 0, debt);
+    const vec whole = vec_load(t->chunk_decay);
+    const vec rest = vec_load(t->chunk_rest);
     head_decays head;
     multiply_head_gates(&head, t->head_gates);
 
@@ -123,6 +125,7 @@ static AK_OUT_OF_LINE bool fold_head_gates(const ak_linear_tokens *t, float *deb
             vec_store(keys_to_end + at, vec_mul(key, to_end[s]));
         }
         vec_store(t->chunk_decay + d, whole);
+        vec_store(t->chunk_rest + d, rest);
     }
     find_scores(t, &head, true);
     return true;
@@ -131,12 +134,42 @@ static AK_OUT_OF_LINE bool fold_head_gates(const ak_linear_tokens *t, float *deb
 /* Fills in the decayed rows, the chunk's decay and the scores. Gives up if a gate is above 1 in
  * magnitude: a product of those can overflow, or revive what has underflowed, where the state
  * itself would not. */
-static bool fold_gates(const ak_linear_tokens *t, float *debt)
+static bool fold_gates(const ak_linear_tokens *t, const float *debt)
 {
-    if (t->gate_per_head ? fold_head_gates(t, debt) : fold_channel_gates(t, debt))
-        return true;
-    memset(debt, 0, (size_t)t->key_dim * sizeof *debt);
-    return false;
+    return t->gate_per_head ? fold_head_gates(t, debt) : fold_channel_gates(t, debt);
+}
+
+/* Leaves the chunk's debt to the next, if there is one to pay it. Returns whether the update needs
+ * a split gate, to settle the debt or to keep an FMA from rounding a product with a decay near 1.
+ */
+AK_INLINE bool carry_debt(const ak_linear_tokens *t, const ak_linear_strips *state)
+{
+    const vec zero = vec_zero();
+    vec_mask is_plain = vec_eq(zero, zero);
+    for (int64_t d = 0; d < t->key_dim; d += VEC_LANES) {
+        const vec debt = vec_load(t->chunk_rest + d);
+        vec_store(state->decay_debt + d, state->settles_debt ? zero : debt);
+        if (state->settles_debt)
+            is_plain = vec_mask_and(is_plain, vec_eq(debt, zero));
+        if (!LINEAR_FMA_IS_EXACT) {
+            const vec one = vec_set(1.0F);
+            const vec decay = vec_abs(vec_load(t->chunk_decay + d));
+            is_plain =
+                vec_mask_and(is_plain, vec_eq(vec_select(keeps_most(decay), decay, one), one));
+        }
+    }
+    return !vec_mask_all(is_plain);
+}
+
+/* Turns chunk_decay and chunk_rest into the parts of a split gate. */
+static AK_OUT_OF_LINE void split_chunk_decay(const ak_linear_tokens *t, bool settles_debt)
+{
+    for (int64_t d = 0; d < t->key_dim; d += VEC_LANES) {
+        const vec decay = vec_load(t->chunk_decay + d);
+        const vec debt = settles_debt ? vec_load(t->chunk_rest + d) : vec_zero();
+        const vec lost = vec_add(vec_sub(vec_set(1.0F), vec_abs(decay)), debt);
+        store_split_gate(t->chunk_decay + d, t->chunk_rest + d, decay, lost, keeps_most(decay));
+    }
 }
 
 #endif

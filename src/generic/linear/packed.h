@@ -4,7 +4,7 @@
 
 #include "core/linear_kernels.h"
 
-/* Rows are packed in blocks of a cache line's channels, [block][token][PACKED], so that a tile
+/* Rows are packed in channel blocks of a cache line, [block][token][PACKED], so that a tile
  * reaches all its tokens from one register. */
 #define PACKED INT64_C(16)
 

@@ -29,7 +29,7 @@ AK_INLINE void normalize_some(float *first, int64_t rows, int64_t pitch, int64_t
         }
 }
 
-static void normalize_rows(float *first, int64_t rows, int64_t pitch, int64_t width)
+static AK_OUT_OF_LINE void normalize_rows(float *first, int64_t rows, int64_t pitch, int64_t width)
 {
     if (rows == AK_CHUNK)
         normalize_some(first, AK_CHUNK, pitch, width);
@@ -48,21 +48,22 @@ static void exponentiate_head_gates(ak_linear_tokens *t)
 {
     float sum = 0;
     for (int64_t i = 0; i < t->count; i++)
-        sum += t->head_gates[i];
+        sum += t->head_log_gates[i];
     fill_row(t->log_sums, ak_min(t->key_dim, 1), sum);
     const int64_t lanes = ak_min(VEC_LANES, AK_CHUNK);
-    for (float *gates = t->head_gates; gates < t->head_gates + t->count; gates += lanes)
-        store_span(gates, vec_exp(load_span(gates, lanes)), lanes);
+    for (int64_t i = 0; i < t->count; i += lanes)
+        store_span(t->head_gates + i, vec_exp(load_span(t->head_log_gates + i, lanes)), lanes);
 }
 
-static void exponentiate_gates(const ak_linear_tokens *t)
+static AK_OUT_OF_LINE void exponentiate_gates(const ak_linear_tokens *t)
 {
+    const ak_token_rows logs = t->log_gates;
     const ak_token_rows gates = t->gates;
     const int64_t count = t->count;
     for (int64_t d = 0; d < t->key_dim; d += VEC_LANES) {
         vec sum = vec_zero();
         for (int64_t i = 0; i < count; i++) {
-            const vec x = vec_load(row_of(&gates, 0, i) + d);
+            const vec x = vec_load(row_of(&logs, 0, i) + d);
             sum = vec_add(sum, x);
             vec_store(row_of(&gates, 0, i) + d, vec_exp(x));
         }
@@ -71,7 +72,7 @@ static void exponentiate_gates(const ak_linear_tokens *t)
 }
 
 /* Normalises q and k, and turns the gates into multipliers. */
-static void prepare_tokens(ak_linear_tokens *t)
+AK_INLINE void prepare_tokens(ak_linear_tokens *t)
 {
     if (t->gates_are_logs && t->gate_per_head)
         exponentiate_head_gates(t);

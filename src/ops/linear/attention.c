@@ -1,6 +1,7 @@
 /* The entry points of linear attention, and how a call is cut into tasks. */
 #include "core/divide.h"
 #include "core/error.h"
+#include "core/linear_kernels.h"
 #include "dispatch/call.h"
 #include "dispatch/isa.h"
 #include "ops/linear/job.h"
@@ -13,24 +14,23 @@
  * the usual work to repay itself. */
 #define SHARING_COST INT64_C(9)
 
-static int64_t scratch_bytes(const ak_linear_job *job, int64_t worker_bytes, int64_t workers)
+/* Sets job->worker_bytes for this many queries on each state, and returns the bytes for all. */
+static int64_t size_scratch(const ak_call *call, ak_linear_job *job, int64_t queries)
 {
-    return ak_max(ak_size_mul(worker_bytes, workers), ak_sequence_scratch_bytes(&job->sequences));
+    job->worker_bytes =
+        ak_linear_worker_bytes(job->key_dim, ak_min(job->value_dim, AK_MAX_TASK_COLUMNS), queries);
+    return ak_max(ak_size_mul(job->worker_bytes, call->executor.threads),
+                  ak_sequence_scratch_bytes(&job->sequences));
 }
 
-/* Rows that end in half an AVX-512 vector are whole ones for AVX2, which then needs neither copies
- * nor masked stores. That outweighs its width in steps, and in the chunks of small heads. */
-static void choose_kernels(const ak_call *call, ak_linear_job *job)
+static const ak_kernels *choose_kernels(const ak_kernels *own, const ak_linear_job *job,
+                                        bool in_steps)
 {
-    job->short_kernels = job->long_kernels = call->kernels;
-    if (call->kernels->isa != ATTNKIT_ISA_AVX512)
-        return;
-    const int64_t size = ak_max(job->key_dim, job->value_dim);
-    const bool ends_in_half = (job->key_dim | job->value_dim) % 16 == 8;
-    if (ends_in_half || size < 16)
-        job->short_kernels = ak_kernels_for(ATTNKIT_ISA_AVX2);
-    if (ends_in_half && size < 32)
-        job->long_kernels = job->short_kernels;
+    const ak_linear_kernels *linear = own->linear;
+    const attnkit_isa faster = linear->faster_isa
+                                   ? linear->faster_isa(job->key_dim, job->value_dim, in_steps)
+                                   : ATTNKIT_ISA_DEFAULT;
+    return faster ? ak_kernels_for(faster) : own;
 }
 
 static int64_t longest_sequence(const ak_sequences *sequences)
@@ -77,7 +77,7 @@ static int32_t count_workers(const ak_call *call, const ak_linear_job *job)
     return ak_workers_for(call, ak_size_add(work, setup) / SHARING_COST);
 }
 
-static void plan_tasks(ak_linear_job *job, int32_t workers)
+static void plan_tasks(ak_linear_job *job, int32_t workers, int64_t longest)
 {
     const ak_sequences *sequences = &job->sequences;
     if (workers == 1 && job->value_dim <= AK_MAX_TASK_COLUMNS) {
@@ -89,7 +89,6 @@ static void plan_tasks(ak_linear_job *job, int32_t workers)
 
     /* Short sequences beside a long one count only for their share of its length. */
     const int64_t tokens = sequences->batch * sequences->tokens;
-    const int64_t longest = longest_sequence(sequences);
     const int64_t busy_heads =
         job->heads * (longest ? ak_quotient(tokens, longest) : sequences->count);
     const int64_t parts = parts_per_head(busy_heads, workers, job->value_dim);
@@ -110,17 +109,16 @@ static attnkit_status run_linear_attention(const ak_call *call, const void *args
     ak_linear_job job;
     AK_TRY(ak_linear_check_shapes(&job, args));
     AK_TRY(ak_linear_check_memory(&job));
-    choose_kernels(call, &job);
-    job.worker_bytes = ak_linear_worker_bytes(
-        job.key_dim, ak_min(job.value_dim, AK_MAX_TASK_COLUMNS), job.queries);
-    AK_TRY(ak_call_scratch(call, scratch_bytes(&job, job.worker_bytes, call->executor.threads),
-                           &job.scratch));
+    job.short_kernels = choose_kernels(call->kernels, &job, true);
+    job.long_kernels = choose_kernels(call->kernels, &job, false);
+    AK_TRY(ak_call_scratch(call, size_scratch(call, &job, job.queries), &job.scratch));
     AK_TRY(ak_check_sequence_indices(&job.sequences, job.scratch));
-    ak_note_kernel(call->kernels->names.linear);
+    const int64_t longest = longest_sequence(&job.sequences);
+    ak_note_kernel(ak_linear_kernels_for(&job, longest)->names.linear);
     if (!ak_sequences_write_anything(&job.sequences, &job.args.out))
         return ATTNKIT_OK;
     const int32_t workers = count_workers(call, &job);
-    plan_tasks(&job, workers);
+    plan_tasks(&job, workers, longest);
     ak_parallel_for(call, workers, ak_linear_run_task, &job, job.tasks);
     return ATTNKIT_OK;
 }
@@ -129,6 +127,17 @@ attnkit_status attnkit_linear_attention(attnkit_context *context,
                                         const attnkit_linear_attention_args *args)
 {
     return ak_call_run(context, run_linear_attention, args);
+}
+
+attnkit_status attnkit_linear_attention_supported(const attnkit_context *context,
+                                                  const attnkit_linear_attention_args *args)
+{
+    ak_call call;
+    ak_linear_job job;
+    size_t size;
+    AK_TRY(ak_call_describe(context, &call));
+    AK_TRY(ak_linear_check_shapes(&job, args));
+    return ak_workspace_size(size_scratch(&call, &job, job.queries), &size);
 }
 
 attnkit_status attnkit_linear_attention_workspace_size(const attnkit_context *context,
@@ -140,7 +149,5 @@ attnkit_status attnkit_linear_attention_workspace_size(const attnkit_context *co
     AK_TRY(ak_call_describe(context, &call));
     AK_TRY(ak_linear_check_shapes(&job, args));
     /* A smaller call may have all its query heads read one state. */
-    const int64_t worker_bytes = ak_linear_worker_bytes(
-        job.key_dim, ak_min(job.value_dim, AK_MAX_TASK_COLUMNS), ak_max(job.args.q.shape[1], 1));
-    return ak_workspace_size(scratch_bytes(&job, worker_bytes, call.executor.threads), size);
+    return ak_workspace_size(size_scratch(&call, &job, ak_max(job.args.q.shape[1], 1)), size);
 }

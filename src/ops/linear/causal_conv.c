@@ -13,7 +13,7 @@ _Static_assert(sizeof(attnkit_causal_conv_args) == 8 + 8 * sizeof(attnkit_tensor
 
 #define MAX_CHANNELS INT64_C(512) /* four taps and their inputs fill most of L1 */
 #define MIN_CHANNELS INT64_C(32)
-#define BLOCK_TOKENS INT64_C(16)
+#define CONV_BLOCK_TOKENS INT64_C(16)
 
 typedef struct {
     attnkit_causal_conv_args args;
@@ -30,10 +30,10 @@ typedef struct {
     const conv_job *job;
     int64_t channel, channels, pitch;
     float *taps;          /* [width + 1][pitch] */
-    float *window;        /* [width - 1 + BLOCK_TOKENS][pitch] */
-    float *results;       /* [BLOCK_TOKENS][pitch] */
-    const float **inputs; /* [width - 1 + BLOCK_TOKENS] */
-    char **addresses;     /* [width + BLOCK_TOKENS] */
+    float *window;        /* [width - 1 + CONV_BLOCK_TOKENS][pitch] */
+    float *results;       /* [CONV_BLOCK_TOKENS][pitch] */
+    const float **inputs; /* [width - 1 + CONV_BLOCK_TOKENS] */
+    char **addresses;     /* [width + CONV_BLOCK_TOKENS] */
 } conv_task;
 
 static attnkit_status check_shapes(conv_job *job, const attnkit_causal_conv_args *args)
@@ -91,10 +91,10 @@ static int64_t lay_out_scratch(conv_task *t, char *base, int64_t channels, int64
     int64_t used = 0;
     t->pitch = ak_spread_pitch(ak_min(channels, MAX_CHANNELS));
     const int64_t row_bytes = t->pitch * (int64_t)sizeof(float);
-    const int64_t list_bytes = (width + BLOCK_TOKENS) * (int64_t)sizeof(void *);
+    const int64_t list_bytes = (width + CONV_BLOCK_TOKENS) * (int64_t)sizeof(void *);
     t->taps = ak_take_scratch(base, &used, (width + 1) * row_bytes);
-    t->window = ak_take_scratch(base, &used, (width - 1 + BLOCK_TOKENS) * row_bytes);
-    t->results = ak_take_scratch(base, &used, BLOCK_TOKENS * row_bytes);
+    t->window = ak_take_scratch(base, &used, (width - 1 + CONV_BLOCK_TOKENS) * row_bytes);
+    t->results = ak_take_scratch(base, &used, CONV_BLOCK_TOKENS * row_bytes);
     t->inputs = ak_take_scratch(base, &used, list_bytes);
     t->addresses = ak_take_scratch(base, &used, list_bytes);
     return used;
@@ -181,7 +181,7 @@ static void gather_window(const conv_task *t, const ak_linear_sequence *s, int64
 }
 
 /* Rows that are used in place are fetched just before their turn: with a power-of-two stride, few
- * fit in the cache. The others go through scratch a block at a time, `copy_lead` tokens on. */
+ * fit in the cache. The others go through scratch a conv block at a time, `copy_lead` tokens on. */
 static ak_rows_ahead rows_ahead(const conv_task *t, const attnkit_tensor *view,
                                 const ak_linear_sequence *s, int64_t first, int64_t copy_lead)
 {
@@ -194,12 +194,13 @@ static ak_rows_ahead rows_ahead(const conv_task *t, const attnkit_tensor *view,
                            format.stride};
 }
 
-static void run_block(const conv_task *t, const ak_linear_sequence *s, int64_t first, int64_t count)
+static void run_conv_block(const conv_task *t, const ak_linear_sequence *s, int64_t first,
+                           int64_t count)
 {
     const conv_job *job = t->job;
     gather_window(t, s, first, job->width - 1 + count, false);
     const ak_row_format format = list_rows(t, &job->args.out, s->batch, s->first + first, count);
-    float *outputs[BLOCK_TOKENS];
+    float *outputs[CONV_BLOCK_TOKENS];
     for (int64_t i = 0; i < count; i++)
         outputs[i] = is_dense_f32(&format) ? (float *)t->addresses[i] : t->results + i * t->pitch;
     job->kernels->linear->convolve(&(ak_conv_block){
@@ -211,7 +212,7 @@ static void run_block(const conv_task *t, const ak_linear_sequence *s, int64_t f
         .taps = t->taps,
         .pitch = t->pitch,
         .silu = job->args.activation == ATTNKIT_CONV_SILU,
-        .x_ahead = rows_ahead(t, &job->args.x, s, first, BLOCK_TOKENS),
+        .x_ahead = rows_ahead(t, &job->args.x, s, first, CONV_BLOCK_TOKENS),
         .out_ahead = rows_ahead(t, &job->args.out, s, first, 0),
     });
     if (!is_dense_f32(&format))
@@ -221,8 +222,8 @@ static void run_block(const conv_task *t, const ak_linear_sequence *s, int64_t f
 static void run_sequence(const conv_task *t, const ak_linear_sequence *s)
 {
     const conv_job *job = t->job;
-    for (int64_t first = 0; first < s->length; first += BLOCK_TOKENS)
-        run_block(t, s, first, ak_min(BLOCK_TOKENS, s->length - first));
+    for (int64_t first = 0; first < s->length; first += CONV_BLOCK_TOKENS)
+        run_conv_block(t, s, first, ak_min(CONV_BLOCK_TOKENS, s->length - first));
     if (!ak_present(&job->args.state_out))
         return;
     /* Through scratch, since the new state may be the old one, shifted. */
@@ -280,6 +281,13 @@ static attnkit_status run_causal_conv(const ak_call *call, const void *args)
 attnkit_status attnkit_causal_conv(attnkit_context *context, const attnkit_causal_conv_args *args)
 {
     return ak_call_run(context, run_causal_conv, args);
+}
+
+attnkit_status attnkit_causal_conv_supported(const attnkit_context *context,
+                                             const attnkit_causal_conv_args *args)
+{
+    size_t size;
+    return attnkit_causal_conv_workspace_size(context, args, &size);
 }
 
 attnkit_status attnkit_causal_conv_workspace_size(const attnkit_context *context,

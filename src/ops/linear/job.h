@@ -27,6 +27,11 @@ typedef struct {
     int64_t worker_bytes;
 } ak_linear_job;
 
+static inline const ak_kernels *ak_linear_kernels_for(const ak_linear_job *job, int64_t length)
+{
+    return length <= AK_MOST_STEPS ? job->short_kernels : job->long_kernels;
+}
+
 /* Reads `args` into `job`, with all the checks that need no data. */
 attnkit_status ak_linear_check_shapes(ak_linear_job *job,
                                       const attnkit_linear_attention_args *args);

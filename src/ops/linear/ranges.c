@@ -25,14 +25,14 @@ static void add_range(ak_range_list *list, const char *first, int64_t bytes, int
     list->prefetch_units += units_in(range);
 }
 
-/* One view's rows for a group. */
+/* One view's rows for a band. */
 typedef struct {
     const attnkit_tensor *view;
-    const char *origins[AK_MAX_GROUP];
+    const char *origins[AK_MAX_BAND];
     int64_t width, queries;
-} group_rows;
+} band_rows;
 
-static void add_rows(ak_range_list *list, const ak_linear_job *job, const group_rows *rows,
+static void add_rows(ak_range_list *list, const ak_linear_job *job, const band_rows *rows,
                      int64_t units, int64_t tokens)
 {
     const attnkit_tensor *view = rows->view;
@@ -53,7 +53,7 @@ void ak_list_tokens(ak_range_list *list, const ak_linear_job *job, const ak_line
                     int64_t count)
 {
     const attnkit_linear_attention_args *a = &job->args;
-    group_rows rows[] = {
+    band_rows rows[] = {
         {&a->beta, {0}, 1, 1},
         {job->gates, {0}, job->gate_per_head ? 1 : job->key_dim, 1},
         {&a->k, {0}, job->key_dim, 1},

@@ -1,4 +1,4 @@
-/* Listing the memory that a group of units will need, for the chunk kernel to prefetch. */
+/* Listing the memory that a band of units will need, for the chunk kernel to prefetch. */
 #ifndef AK_OPS_LINEAR_RANGES_H
 #define AK_OPS_LINEAR_RANGES_H
 

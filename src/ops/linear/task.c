@@ -1,6 +1,6 @@
 /* Running a task of linear attention.
  *
- * Its units advance in groups, a chunk each in turn. In token-major tensors, one head's rows lie a
+ * Its units advance in bands, a chunk each in turn. In token-major tensors, one head's rows lie a
  * page or more apart and crowd into a few cache sets; neighbouring heads together use whole pages.
  */
 #include <math.h>
@@ -8,7 +8,7 @@
 #include "core/divide.h"
 #include "ops/linear/ranges.h"
 
-#define GROUP_BYTES (INT64_C(320) << 10) /* of states, which should stay in L2 */
+#define BAND_BYTES (INT64_C(320) << 10) /* of states, which should stay in L2 */
 #define LINE_FLOATS (AK_CACHE_LINE / (int64_t)sizeof(float))
 
 typedef struct {
@@ -17,7 +17,7 @@ typedef struct {
     ak_row_copies copies;
     int32_t dense_axis; /* along which both states are dense: 3, 2 if transposed, or 0 */
 
-    /* For each unit of a group, its decay debt and then its strips. */
+    /* For each unit of a band, its decay debt and then its strips. */
     float *states;
     int64_t debt_floats, state_floats;
     ak_range_list *ranges;
@@ -26,50 +26,62 @@ typedef struct {
 /* Units of the same length. */
 typedef struct {
     int64_t count;
-    ak_linear_unit units[AK_MAX_GROUP];
-} group;
+    ak_linear_unit units[AK_MAX_BAND];
+} band;
 
-static float *take_floats(char *base, int64_t *used, int64_t count)
+/* Counts floats. The parts are whole cache lines, and the limits on sizes keep their sum far from
+ * overflow, so the smallest calls are spared the checks of ak_take_scratch. */
+typedef struct {
+    float *base; /* null to count alone */
+    int64_t used;
+} float_layout;
+
+AK_INLINE float *take_floats(float_layout *layout, int64_t count)
 {
-    return ak_take_scratch(base, used, count * (int64_t)sizeof(float));
+    layout->used += count;
+    return layout->base ? layout->base + (layout->used - count) : NULL;
 }
 
-static ak_token_rows take_rows(char *base, int64_t *used, int64_t width, int64_t queries)
+AK_INLINE ak_token_rows take_rows(float_layout *layout, int64_t width, int64_t queries)
 {
     const int64_t pitch = ak_spread_pitch(width);
-    return (ak_token_rows){take_floats(base, used, queries * AK_CHUNK * pitch), pitch,
+    return (ak_token_rows){take_floats(layout, queries * AK_CHUNK * pitch), pitch,
                            AK_CHUNK * pitch};
 }
 
-static int64_t lay_out_scratch(worker *w, char *base, int64_t key_dim, int64_t columns,
-                               int64_t queries)
+AK_INLINE int64_t lay_out_scratch(worker *w, void *base, int64_t key_dim, int64_t columns,
+                                  int64_t queries)
 {
     ak_linear_tokens *t = &w->tokens;
-    int64_t used = 0;
-    w->copies.q = take_rows(base, &used, key_dim, queries);
-    w->copies.k = take_rows(base, &used, key_dim, 1);
-    w->copies.gates = take_rows(base, &used, key_dim, 1);
-    w->copies.v = take_rows(base, &used, columns, 1);
-    w->copies.out = take_rows(base, &used, columns, queries);
+    float_layout layout = {base, 0};
+    w->copies.q = take_rows(&layout, key_dim, queries);
+    w->copies.k = take_rows(&layout, key_dim, 1);
+    w->copies.gates = take_rows(&layout, key_dim, 1);
+    w->copies.v = take_rows(&layout, columns, 1);
+    w->copies.out = take_rows(&layout, columns, queries);
 
     const int64_t keys = ak_round_up(key_dim, LINE_FLOATS);
     const int64_t values = ak_round_up(columns, LINE_FLOATS);
-    t->packed_keys = take_floats(base, &used, AK_CHUNK * keys);
-    t->packed_gates = take_floats(base, &used, AK_CHUNK * keys);
-    t->from_start = take_floats(base, &used, (queries + 1) * AK_CHUNK * keys);
-    t->keys_to_end = take_floats(base, &used, AK_CHUNK * keys);
-    t->chunk_decay = take_floats(base, &used, keys);
-    t->log_sums = take_floats(base, &used, keys);
-    t->scores = take_floats(base, &used, (queries + 1) * AK_CHUNK_SCORES);
-    t->u = take_floats(base, &used, AK_CHUNK * values);
-    t->sums = take_floats(base, &used, (queries + 1) * values);
-    w->ranges = ak_take_scratch(base, &used, sizeof *w->ranges);
+    t->packed_keys = take_floats(&layout, AK_CHUNK * keys);
+    t->packed_gates = take_floats(&layout, AK_CHUNK * keys);
+    t->from_start = take_floats(&layout, (queries + 1) * AK_CHUNK * keys);
+    t->keys_to_end = take_floats(&layout, AK_CHUNK * keys);
+    t->chunk_decay = take_floats(&layout, keys);
+    t->chunk_rest = take_floats(&layout, keys);
+    t->log_sums = take_floats(&layout, keys);
+    t->scores = take_floats(&layout, (queries + 1) * AK_CHUNK_SCORES);
+    t->u = take_floats(&layout, AK_CHUNK * values);
+    t->sums = take_floats(&layout, (queries + 1) * values);
+    w->copies.log_gates = take_rows(&layout, key_dim, 1);
+    t->high_gates = take_rows(&layout, key_dim, 1);
+    t->low_gates = take_rows(&layout, key_dim, 1);
     w->debt_floats = keys;
     w->state_floats = keys + key_dim * values;
-    w->states = take_floats(base, &used,
-                            ak_clamp(GROUP_BYTES / (int64_t)sizeof(float), w->state_floats,
-                                     AK_MAX_GROUP * w->state_floats));
-    return used;
+    w->states = take_floats(&layout, ak_clamp(BAND_BYTES / (int64_t)sizeof(float), w->state_floats,
+                                              AK_MAX_BAND * w->state_floats));
+    int64_t bytes = layout.used * (int64_t)sizeof(float);
+    w->ranges = ak_take_scratch(base, &bytes, sizeof *w->ranges);
+    return bytes;
 }
 
 int64_t ak_linear_worker_bytes(int64_t key_dim, int64_t columns, int64_t queries)
@@ -78,12 +90,12 @@ int64_t ak_linear_worker_bytes(int64_t key_dim, int64_t columns, int64_t queries
     return lay_out_scratch(&sizes, NULL, key_dim, columns, queries);
 }
 
-static bool runs_in_callers_state(const worker *w, const group *g)
+static bool runs_in_callers_state(const worker *w, const band *b)
 {
     /* Steps cost more with the delta rule's second pass, and more again if they sum across lanes.
      */
     const int64_t most = AK_MOST_STEPS - (w->dense_axis == 2 ? 2 : w->tokens.is_delta);
-    return w->dense_axis && g->units[0].length > 0 && g->units[0].length <= most;
+    return w->dense_axis && b->units[0].length > 0 && b->units[0].length <= most;
 }
 
 static void run_in_callers_state(worker *w, const ak_linear_unit *unit, const ak_linear_unit *next)
@@ -103,10 +115,10 @@ static void run_in_callers_state(worker *w, const ak_linear_unit *unit, const ak
     ak_linear_store_outputs(job, unit, 0, &w->copies, &w->tokens);
 }
 
-static void step_group(worker *w, const group *g, const group *next)
+static void step_band(worker *w, const band *b, const band *next)
 {
-    const ak_linear_unit *last = &g->units[g->count - 1];
-    for (const ak_linear_unit *unit = g->units; unit < last; unit++)
+    const ak_linear_unit *last = &b->units[b->count - 1];
+    for (const ak_linear_unit *unit = b->units; unit < last; unit++)
         run_in_callers_state(w, unit, unit + 1);
     run_in_callers_state(w, last, next->count > 0 ? next->units : last);
 }
@@ -117,7 +129,9 @@ static void run_in_scratch(worker *w, const ak_linear_unit *unit, int64_t first,
 {
     const ak_linear_job *job = w->job;
     float *scratch = w->states + member * w->state_floats;
-    const ak_linear_strips state = {scratch + w->debt_floats, scratch};
+    const ak_linear_strips state = {.strips = scratch + w->debt_floats,
+                                    .decay_debt = scratch,
+                                    .settles_debt = first + 2 * AK_CHUNK > unit->length};
     const int64_t count = ak_min(AK_CHUNK, unit->length - first);
     if (first == 0) {
         ak_linear_load_state(job, unit, state.strips);
@@ -132,35 +146,35 @@ static void run_in_scratch(worker *w, const ak_linear_unit *unit, int64_t first,
         ak_linear_store_state(job, unit, state.strips);
 }
 
-/* Each round of chunks prefetches for the next, and the last for the start of the next group. */
-static void run_group(worker *w, const group *g, const group *next)
+/* Each round of chunks prefetches for the next, and the last for the start of the next band. */
+static void run_band(worker *w, const band *b, const band *next)
 {
-    const int64_t chunks = ak_max(ak_ceil_div(g->units[0].length, AK_CHUNK), 1);
+    const int64_t chunks = ak_max(ak_ceil_div(b->units[0].length, AK_CHUNK), 1);
     if (chunks > 1)
-        ak_list_tokens(w->ranges, w->job, g->units, g->count);
+        ak_list_tokens(w->ranges, w->job, b->units, b->count);
     for (int64_t chunk = 0; chunk < chunks; chunk++) {
         ak_lookahead ahead = {0};
         if (chunk + 1 < chunks) {
-            ahead = ak_look_ahead(w->ranges, chunk + 1, g->count);
+            ahead = ak_look_ahead(w->ranges, chunk + 1, b->count);
         } else if (next->count > 0) {
             ak_list_tokens(w->ranges, w->job, next->units, next->count);
             ak_list_states(w->ranges, w->job, next->units, next->count);
-            ahead = ak_look_ahead(w->ranges, 0, g->count);
+            ahead = ak_look_ahead(w->ranges, 0, b->count);
         }
-        for (int64_t i = 0; i < g->count; i++)
-            run_in_scratch(w, &g->units[i], chunk * AK_CHUNK, i, &ahead);
+        for (int64_t i = 0; i < b->count; i++)
+            run_in_scratch(w, &b->units[i], chunk * AK_CHUNK, i, &ahead);
     }
 }
 
-/* Takes units from `*index` on, up to `end`, for as long as they make a group. */
-static void gather_group(const worker *w, group *g, int64_t *index, int64_t end)
+/* Takes units from `*index` on, up to `end`, for as long as they make a band. */
+static void gather_band(const worker *w, band *b, int64_t *index, int64_t end)
 {
     const int64_t fitting =
-        ak_quotient(GROUP_BYTES / (int64_t)sizeof(float), ak_max(w->state_floats, 1));
-    const int64_t largest = ak_min(ak_clamp(fitting, 1, AK_MAX_GROUP), end - *index);
-    for (g->count = 0; g->count < largest; g->count++, ++*index) {
-        g->units[g->count] = ak_linear_unit_at(w->job, *index);
-        if (g->units[g->count].length != g->units[0].length)
+        ak_quotient(BAND_BYTES / (int64_t)sizeof(float), ak_max(w->state_floats, 1));
+    const int64_t largest = ak_min(ak_clamp(fitting, 1, AK_MAX_BAND), end - *index);
+    for (b->count = 0; b->count < largest; b->count++, ++*index) {
+        b->units[b->count] = ak_linear_unit_at(w->job, *index);
+        if (b->units[b->count].length != b->units[0].length)
             break;
     }
 }
@@ -190,8 +204,10 @@ static void start_worker(worker *w, const ak_linear_job *job, int32_t slot)
     t->gates_are_logs = ak_present(&a->log_decay);
     t->gate_per_head = job->gate_per_head;
     t->normalize = a->normalize_qk;
-    for (int64_t i = 0; i < AK_CHUNK; i++)
+    for (int64_t i = 0; i < AK_CHUNK; i++) {
         t->head_gates[i] = 1;
+        t->head_log_gates[i] = 0;
+    }
 }
 
 /* The tasks with a unit more come first. */
@@ -208,17 +224,17 @@ void ak_linear_run_task(void *opaque, int64_t task, int32_t slot)
     start_worker(&w, job, slot);
     int64_t index = first_unit(job, task);
     const int64_t end = first_unit(job, task + 1);
-    group groups[2];
-    group *g = &groups[0];
-    group *next = &groups[1];
-    for (gather_group(&w, g, &index, end); g->count > 0;) {
-        gather_group(&w, next, &index, end);
-        if (runs_in_callers_state(&w, g))
-            step_group(&w, g, next);
+    band bands[2];
+    band *b = &bands[0];
+    band *next = &bands[1];
+    for (gather_band(&w, b, &index, end); b->count > 0;) {
+        gather_band(&w, next, &index, end);
+        if (runs_in_callers_state(&w, b))
+            step_band(&w, b, next);
         else
-            run_group(&w, g, next);
-        group *const done = g;
-        g = next;
+            run_band(&w, b, next);
+        band *const done = b;
+        b = next;
         next = done;
     }
 }

@@ -34,7 +34,7 @@ ak_linear_unit ak_linear_unit_at(const ak_linear_job *job, int64_t index)
     const int64_t q_head = shared_head(job, out_head, a->out.shape[1], a->q.shape[1]);
     const int64_t k_head = shared_head(job, head, job->heads, a->k.shape[1]);
     return (ak_linear_unit){
-        .kernels = s.length <= AK_MOST_STEPS ? job->short_kernels : job->long_kernels,
+        .kernels = ak_linear_kernels_for(job, s.length),
         .length = s.length,
         .columns = ak_min(job->unit_columns, job->value_dim - column),
         .q = address_if_present(&a->q, s.batch, q_head, s.first, 0),
@@ -130,19 +130,25 @@ void ak_linear_load_tokens(const ak_linear_job *job, const ak_linear_unit *unit,
 {
     const attnkit_linear_attention_args *a = &job->args;
     const bool pads = may_pad && count < AK_CHUNK;
+    const bool are_logs = tokens->gates_are_logs;
     const bool changes_qk = pads || a->normalize_qk;
     const input q = {&a->q, unit->q, job->key_dim, job->queries, changes_qk};
     const input k = {&a->k, unit->k, job->key_dim, 1, changes_qk};
     const input v = {&a->v, unit->v, unit->columns, 1, pads};
-    const input gates = {job->gates, unit->gates, job->key_dim, 1, pads || tokens->gates_are_logs};
+    const input gates = {job->gates, unit->gates, job->key_dim, 1, pads && !are_logs};
     tokens->count = count;
     tokens->columns = unit->columns;
     if (unit->beta)
         load_scalars(&a->beta, unit->beta, first, count, tokens->beta);
     if (job->gate_per_head && unit->gates)
-        load_scalars(job->gates, unit->gates, first, count, tokens->head_gates);
-    tokens->gates = job->gate_per_head ? copies->gates
-                                       : load_input(job, unit, gates, first, count, copies->gates);
+        load_scalars(job->gates, unit->gates, first, count,
+                     are_logs ? tokens->head_log_gates : tokens->head_gates);
+    if (job->gate_per_head || are_logs)
+        tokens->gates = copies->gates;
+    if (!job->gate_per_head && are_logs)
+        tokens->log_gates = load_input(job, unit, gates, first, count, copies->log_gates);
+    else if (!job->gate_per_head)
+        tokens->gates = load_input(job, unit, gates, first, count, copies->gates);
     tokens->k = load_input(job, unit, k, first, count, copies->k);
     tokens->q = load_input(job, unit, q, first, count, copies->q);
     tokens->v = load_input(job, unit, v, first, count, copies->v);

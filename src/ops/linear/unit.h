@@ -7,7 +7,7 @@
 #include "core/linear_kernels.h"
 #include "ops/linear/job.h"
 
-#define AK_MAX_GROUP INT64_C(8) /* units that advance together */
+#define AK_MAX_BAND INT64_C(8) /* units that advance together */
 
 typedef struct {
     const ak_kernels *kernels;
@@ -26,7 +26,7 @@ static inline int64_t ak_linear_query_stride(const ak_linear_job *job, const att
 
 /* Scratch for the rows of a chunk that kernels cannot use where they lie. */
 typedef struct {
-    ak_token_rows q, k, gates, v, out;
+    ak_token_rows q, k, gates, log_gates, v, out;
 } ak_row_copies;
 
 /* Points `tokens` at `count` tokens from `first` on, at most a chunk. With `may_pad`, a kernel may
