@@ -5,7 +5,7 @@
  *   s_j += mask_j - alibi_slope * |p - j|                       p = q_offset + the query's index
  *   out  = sum_j e^s_j v_j / (sum_j e^s_j + e^sink)             over the visible keys j
  *
- * docs/attention.md has the full rules. */
+ * What a hidden key or value holds has no effect. docs/attention.md has the full rules. */
 #ifndef ATTNKIT_ATTENTION_H
 #define ATTNKIT_ATTENTION_H
 

@@ -1,9 +1,20 @@
 #include "avx2/vec.h"
 
 /* 12 sums, 3 vectors of rows and a broadcast fill the 16 registers. */
-enum { WIDE_ROWS = 4, WIDE_VECS = 3, NARROW_SUMS = 8, MAX_NARROW_ROWS = 20 };
-#define NARROW_WIDTH 4
+enum { WIDE_ROWS = 4, WIDE_VECS = 3, THIN_SUMS = 8, MAX_THIN_ROWS = 20 };
+#define THIN_WIDTH 4
 
-#include "generic/attention.h"
+#include "generic/attention/softmax.h"
+#include "generic/attention/thin.h"
+#include "generic/attention/wide.h"
 
-const ak_attention_kernels ak_attention_avx2 = ATTENTION_KERNELS;
+static const ak_attention_products thin = {{.name = "attention/avx2/f32-thin"}, THIN_F32_PRODUCTS};
+static const ak_attention_products wide = {{.name = "attention/avx2/f32-wide"}, WIDE_F32_PRODUCTS};
+
+static const ak_attention_products *const ranked[] = {
+    &thin,
+    &wide,
+    NULL,
+};
+
+const ak_attention_kernels ak_attention_avx2 = {ranked, ATTENTION_PASSES};

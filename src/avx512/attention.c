@@ -1,8 +1,8 @@
 #include "avx512/vec.h"
 
 /* 24 sums from 11 loads, of the 32 registers. */
-enum { WIDE_ROWS = 8, WIDE_VECS = 3, NARROW_SUMS = 16, MAX_NARROW_ROWS = 24 };
-#define NARROW_WIDTH 8
+enum { WIDE_ROWS = 8, WIDE_VECS = 3, THIN_SUMS = 16, MAX_THIN_ROWS = 24 };
+#define THIN_WIDTH 8
 #define FOLDED_ROWS 0x49 /* 3 of 8 */
 
 #define HAS_STORE_SCORES
@@ -37,6 +37,20 @@ AK_INLINE void store_scores(float *scores, const vec *sums, int64_t count)
 }
 
 #include "avx512/tile_fma.h"
-#include "generic/attention.h"
 
-const ak_attention_kernels ak_attention_avx512 = ATTENTION_KERNELS;
+#include "generic/attention/softmax.h"
+#include "generic/attention/thin.h"
+#include "generic/attention/wide.h"
+
+static const ak_attention_products thin = {{.name = "attention/avx512/f32-thin"},
+                                           THIN_F32_PRODUCTS};
+static const ak_attention_products wide = {{.name = "attention/avx512/f32-wide"},
+                                           WIDE_F32_PRODUCTS};
+
+static const ak_attention_products *const ranked[] = {
+    &thin,
+    &wide,
+    NULL,
+};
+
+const ak_attention_kernels ak_attention_avx512 = {ranked, ATTENTION_PASSES};

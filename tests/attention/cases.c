@@ -45,7 +45,7 @@ static attnkit_dtype random_cache_dtype(rng *r)
     return rng_one_in(r, 3) ? RNG_PICK(r, ATTNKIT_Q8_0, ATTNKIT_Q4_0) : rng_float_dtype(r);
 }
 
-/* Sizes around the edges of vectors, panels, blocks and chunks, cut down to a budget of work. */
+/* Sizes around the edges of vectors, panels, blocks and segments, cut down to a budget of work. */
 static void choose_sizes(draft *d)
 {
     rng *r = d->r;

@@ -5,7 +5,7 @@
 #include "attention/cases.h"
 
 /* Each case is run at every head size, with every number of query heads sharing its one KV head,
- * which takes it through narrow and wide panels. */
+ * which takes it through thin and wide panels. */
 typedef struct {
     attnkit_context *context;
     int64_t size, heads;
@@ -265,8 +265,8 @@ static void wide_accumulator(setting s)
     expect(s, &args, VALUES(32));
 }
 
-/* Chunks are merged by maximum and sum: an lse of -FLT_MAX would lose the chunks' lengths. */
-static void huge_mask_across_chunks(setting s)
+/* Segments are merged by maximum and sum: an lse of -FLT_MAX would lose the segments' lengths. */
+static void huge_mask_across_segments(setting s)
 {
     attnkit_attention_args args = averaging(s, 1, 700, counting_up(700));
     args.mask = mask_of(ATTNKIT_F32, 1, VALUES(-FLT_MAX));
@@ -297,13 +297,13 @@ KERNEL_TEST(attention, long_pitfalls)
     static const int64_t sizes[] = {1, 17, 64};
     for (int64_t i = 0; i < COUNT_OF(sizes); i++) {
         test_describe("size %d", (int)sizes[i]);
-        const setting narrow = {test_context(isa, 2), sizes[i], 1};
-        const setting wide = {narrow.context, sizes[i], 20};
-        first_tiles_hidden(narrow);
-        wide_accumulator(narrow);
-        huge_mask_across_chunks(narrow);
-        huge_mask_across_chunks(wide);
-        keys_4_gib_apart(narrow);
+        const setting thin = {test_context(isa, 2), sizes[i], 1};
+        const setting wide = {thin.context, sizes[i], 20};
+        first_tiles_hidden(thin);
+        wide_accumulator(thin);
+        huge_mask_across_segments(thin);
+        huge_mask_across_segments(wide);
+        keys_4_gib_apart(thin);
         keys_4_gib_apart(wide);
         arena_reset();
     }

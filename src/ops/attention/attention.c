@@ -32,8 +32,10 @@ static attnkit_status drive(const ak_call *call, const void *args)
     AK_TRY(ak_attention_check_shapes(args, &problem));
     AK_TRY(ak_attention_check_options(&problem));
     AK_TRY(ak_attention_check_values(&problem));
-    if (ak_attention_writes_nothing(&problem.args))
+    if (ak_attention_writes_nothing(&problem.args)) {
+        ak_note_kernel(call->kernels->names.attention);
         return ATTNKIT_OK;
+    }
 
     const ak_worker_layout layout = ak_layout_worker(&problem, call->kernels);
     const call_layout at = layout_call(call, &problem, &layout);
@@ -43,7 +45,7 @@ static attnkit_status drive(const ak_call *call, const void *args)
         .wave = {.problem = &problem,
                  .kernels = call->kernels,
                  .plans = (ak_sequence_plan *)scratch,
-                 .max_tile_rows = layout.max_tile_rows,
+                 .max_deck_rows = layout.max_deck_rows,
                  .partials = scratch + at.partials,
                  .partials_bytes = at.workers - at.partials,
                  .trims = (ak_shared_trim *)(scratch + at.trims),
@@ -54,6 +56,7 @@ static attnkit_status drive(const ak_call *call, const void *args)
         next = ak_plan_wave(call, &j.wave, next);
         ak_parallel_for(call, j.wave.workers, ak_attention_task, &j, j.wave.task_count);
     }
+    ak_note_kernel(j.wave.main_products->head.name);
     return ATTNKIT_OK;
 }
 

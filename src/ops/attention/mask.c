@@ -2,11 +2,21 @@
 
 #include <math.h>
 
-static ak_mask_effect effect_of(int32_t dtype, const char *element)
+static float addend_of(int32_t dtype, const char *element)
 {
     if (dtype == ATTNKIT_BOOL)
-        return *element ? AK_MASK_KEEPS_ALL : AK_MASK_HIDES_ALL;
-    const float addend = ak_load_float(dtype, element);
+        return *element ? 0.0F : -INFINITY;
+    return ak_load_float(dtype, element);
+}
+
+float ak_mask_addend(const attnkit_tensor *mask, const ak_query_row *row, int64_t key)
+{
+    return ak_present(mask) ? addend_of(mask->dtype, row->mask + key * mask->strides[3]) : 0.0F;
+}
+
+static ak_mask_effect effect_of(int32_t dtype, const char *element)
+{
+    const float addend = addend_of(dtype, element);
     if (addend == 0.0F)
         return AK_MASK_KEEPS_ALL;
     return addend == -INFINITY ? AK_MASK_HIDES_ALL : AK_MASK_MIXED;
@@ -61,6 +71,16 @@ AK_INLINE int64_t run_length(const char *first, int64_t count, int64_t size, int
     return done / size;
 }
 
+int64_t ak_mask_run(const attnkit_tensor *mask, const ak_query_row *row, int64_t key, int64_t count,
+                    int64_t direction)
+{
+    if (!ak_present(mask) || mask->strides[3] == 0)
+        return count;
+    const int64_t size = ak_element_bytes(mask->dtype);
+    return mask->strides[3] == size ? run_length(row->mask + key * size, count, size, direction)
+                                    : 1;
+}
+
 /* Returns `keys` without its hidden ends. `*kept` is the run of plainly kept keys that begins it.
  */
 AK_INLINE ak_range trim_row(int32_t dtype, int64_t size, const char *row, ak_range keys,
@@ -77,7 +97,7 @@ AK_INLINE ak_range trim_row(int32_t dtype, int64_t size, const char *row, ak_ran
     return keys;
 }
 
-AK_INLINE void trim_panel(int32_t dtype, int64_t size, ak_tile_panel *p)
+AK_INLINE void trim_panel(int32_t dtype, int64_t size, ak_deck_panel *p)
 {
     const ak_range keys = p->visited;
     p->unmasked = keys;
@@ -91,7 +111,7 @@ AK_INLINE void trim_panel(int32_t dtype, int64_t size, ak_tile_panel *p)
     }
 }
 
-static void scan_mask(const attnkit_tensor *mask, ak_tile_panel *p)
+static void scan_mask(const attnkit_tensor *mask, ak_deck_panel *p)
 {
     const int64_t size = ak_element_bytes(mask->dtype);
     p->unmasked = (ak_range){0, 0};
@@ -105,17 +125,17 @@ static void scan_mask(const attnkit_tensor *mask, ak_tile_panel *p)
         trim_panel(mask->dtype, 4, p);
 }
 
-void ak_trim_to_mask(const ak_tile *tile, ak_tile_panel *p)
+void ak_trim_to_mask(const ak_deck *deck, ak_deck_panel *p)
 {
     enum { CLAIMED = 1, READY = 2 };
-    ak_shared_trim *trims = tile->plan->trims;
-    ak_shared_trim *shared = trims ? trims + tile->first_panel + (p - tile->panels) : NULL;
+    ak_shared_trim *trims = deck->plan->trims;
+    ak_shared_trim *shared = trims ? trims + deck->first_panel + (p - deck->panels) : NULL;
     if (shared && atomic_load(&shared->state) & READY) {
         p->visited = shared->visited;
         p->unmasked = shared->unmasked;
         return;
     }
-    scan_mask(&tile->problem->args.mask, p);
+    scan_mask(&deck->problem->args.mask, p);
     if (shared && atomic_fetch_or(&shared->state, CLAIMED) == 0) {
         shared->visited = p->visited;
         shared->unmasked = p->unmasked;
@@ -123,7 +143,7 @@ void ak_trim_to_mask(const ak_tile *tile, ak_tile_panel *p)
     }
 }
 
-ak_mask_effect ak_classify_mask(const attnkit_tensor *mask, const ak_tile_panel *p, ak_range keys)
+ak_mask_effect ak_classify_mask(const attnkit_tensor *mask, const ak_deck_panel *p, ak_range keys)
 {
     if (keys.begin >= p->unmasked.begin && keys.end <= p->unmasked.end)
         return AK_MASK_KEEPS_ALL;
@@ -137,14 +157,14 @@ ak_mask_effect ak_classify_mask(const attnkit_tensor *mask, const ak_tile_panel 
     return effect;
 }
 
-void ak_apply_mask(const ak_tile *tile, const ak_tile_panel *p, ak_range keys,
+void ak_apply_mask(const ak_deck *deck, const ak_deck_panel *p, ak_range keys,
                    const ak_score_tile *scores)
 {
-    const attnkit_tensor *mask = &tile->problem->args.mask;
+    const attnkit_tensor *mask = &deck->problem->args.mask;
     const ak_row_format format = {mask->dtype, scores->keys, mask->strides[3]};
     const char *rows[AK_MAX_PANEL_WIDTH];
     for (int64_t i = 0; i < scores->width; i++)
         rows[i] = p->rows[i].mask + keys.begin * format.stride;
-    tile->kernels->row->load(tile->mask, AK_KEY_BLOCK, rows, scores->width, &format);
-    tile->kernels->attention->apply_mask(scores, tile->mask, mask->dtype == ATTNKIT_BOOL);
+    deck->kernels->row->load(deck->mask, AK_KEY_BLOCK, rows, scores->width, &format);
+    deck->kernels->attention->apply_mask(scores, deck->mask, mask->dtype == ATTNKIT_BOOL);
 }

@@ -5,11 +5,12 @@
 #include "core/divide.h"
 
 enum {
-    /* A chunk is long enough for its merge to cost little, and there are enough for many cores. */
-    MIN_CHUNK_KEYS = 256,
-    USUAL_CHUNKS = 16,
-    USUAL_MAX_CHUNK_KEYS = 2048,
-    MAX_CHUNKS = 64,
+    /* A segment is long enough for its merge to cost little, and there are enough for many cores.
+     */
+    MIN_SEGMENT_KEYS = 256,
+    USUAL_SEGMENTS = 16,
+    USUAL_MAX_SEGMENT_KEYS = 2048,
+    MAX_SEGMENTS = 64,
     /* Tasks per worker: the last task to finish then leaves the others idle only briefly. */
     FINE_TASKS = 16,
     BANDED_TASKS = 8,
@@ -21,47 +22,28 @@ enum {
 
 static int64_t whole(double x) { return x < 0x1p62 ? (int64_t)x : INT64_MAX; }
 
-static int64_t full_width(const ak_attention_kernels *kernels, const ak_sequence_plan *plan)
+static const ak_attention_products *pick_products(const ak_kernels *kernels, ak_precision precision,
+                                                  const ak_attention_shape *shape)
 {
-    return plan->narrow ? kernels->narrow_width : kernels->wide_width;
+    for (const ak_attention_products *const *each = kernels->attention->ranked;; each++)
+        if (ak_descriptor_fits(&(*each)->head, &kernels->cpu, precision) &&
+            (!(*each)->suits || (*each)->suits(shape)))
+            return *each;
 }
 
-/* Rows past the last full panel go in panels of 4, 2 and 1, except that one spare row costs less
- * than a further panel. */
-static int64_t narrow_panel_start(int64_t width, int64_t rows, int64_t index)
-{
-    const int64_t end = rows + (rows % 4 == 3);
-    const int64_t full = end & -width;
-    if (index * width <= full)
-        return index * width;
-    return (index - 1) * width == full ? ak_min(full + 4, end) : end;
-}
-
-int64_t ak_panel_start(const ak_attention_kernels *kernels, const ak_sequence_plan *plan,
-                       int64_t index)
-{
-    if (plan->narrow)
-        return narrow_panel_start(kernels->narrow_width, plan->rows, index);
-    const int64_t end = (plan->rows + kernels->lanes - 1) & -kernels->lanes;
-    const int64_t start = index * kernels->wide_width;
-    /* A last panel of one vector would be bound by loads, so it takes one from its neighbour. */
-    if (index > 0 && end - start == kernels->lanes)
-        return start - kernels->lanes;
-    return ak_min(start, end);
-}
-
-static void cut_into_chunks(ak_sequence_plan *plan)
+static void cut_into_segments(ak_sequence_plan *plan)
 {
     const ak_range keys = plan->sequence.keys;
     const int64_t span = keys.end - (keys.begin & -plan->block_keys);
-    plan->chunks = 1;
-    plan->chunk_keys = span;
-    if (plan->rows > AK_MIN_TILE_ROWS || span <= MIN_CHUNK_KEYS)
+    plan->segments = 1;
+    plan->segment_keys = span;
+    if (plan->rows > AK_MIN_DECK_ROWS || span <= MIN_SEGMENT_KEYS)
         return;
     const int64_t usual =
-        ak_clamp(ak_ceil_div(span, USUAL_CHUNKS), MIN_CHUNK_KEYS, USUAL_MAX_CHUNK_KEYS);
-    plan->chunk_keys = ak_round_up(ak_max(usual, ak_ceil_div(span, MAX_CHUNKS)), plan->block_keys);
-    plan->chunks = ak_ceil_div(span, plan->chunk_keys);
+        ak_clamp(ak_ceil_div(span, USUAL_SEGMENTS), MIN_SEGMENT_KEYS, USUAL_MAX_SEGMENT_KEYS);
+    plan->segment_keys =
+        ak_round_up(ak_max(usual, ak_ceil_div(span, MAX_SEGMENTS)), plan->block_keys);
+    plan->segments = ak_ceil_div(span, plan->segment_keys);
 }
 
 static double estimate_group_work(const attnkit_attention_args *args, const ak_sequence_plan *plan)
@@ -84,31 +66,31 @@ static double estimate_group_work(const attnkit_attention_args *args, const ak_s
 
 static void plan_arithmetic(const ak_wave *wave, ak_sequence_plan *plan, int64_t n)
 {
-    const ak_attention_kernels *kernels = wave->kernels->attention;
+    const attnkit_attention_args *args = &wave->problem->args;
+    const bool masked = ak_present(&args->mask);
     plan->sequence = ak_sequence_at(wave->problem, n);
     plan->rows = plan->sequence.q_len * wave->problem->group_size;
-    /* A narrow panel sums across the lanes for each score, which only long heads can afford. */
-    const int64_t key_size = wave->problem->args.k.shape[3];
-    plan->narrow =
-        plan->rows <= ak_clamp(key_size / 3, kernels->narrow_width, kernels->max_narrow_rows);
-    plan->panels = ak_parts_of(plan->rows, full_width(kernels, plan));
-    plan->panels += ak_panel_start(kernels, plan, plan->panels) < plan->rows;
-    /* Short blocks let a mask hide more of them whole, and keep decode's prefetches in L1. */
-    const bool short_blocks = plan->narrow || ak_present(&wave->problem->args.mask);
-    plan->block_keys = short_blocks ? AK_KEY_BLOCK : kernels->wide_block_keys;
-    cut_into_chunks(plan);
-    plan->group_work = estimate_group_work(&wave->problem->args, plan);
+    const ak_attention_shape shape = {plan->rows, args->k.shape[3], args->v.shape[3], args->k.dtype,
+                                      args->v.dtype};
+    plan->products = pick_products(wave->kernels, AK_PRECISION_F32, &shape);
+    plan->panels = ak_parts_of(plan->rows, plan->products->width);
+    plan->panels += ak_panel_start(plan, plan->panels) < plan->rows;
+    plan->hides_keys = masked || (plan->sequence.q_len > 1 &&
+                                  (args->causal || args->window || args->window_ahead));
+    /* Short blocks let a mask hide more of them whole. */
+    plan->block_keys = masked ? AK_KEY_BLOCK : plan->products->block_keys;
+    cut_into_segments(plan);
+    plan->group_work = estimate_group_work(args, plan);
 }
 
 /* Splits a sequence if its partial results fit what is left from byte `*used` on. */
 static bool try_to_split(const ak_wave *wave, ak_sequence_plan *plan, int64_t *used)
 {
-    const ak_attention_kernels *kernels = wave->kernels->attention;
     int64_t floats = 0;
     for (int64_t i = 0; i < plan->panels; i++)
-        floats += ak_state_floats(
-            kernels->lanes, ak_panel_start(kernels, plan, i + 1) - ak_panel_start(kernels, plan, i),
-            wave->problem->args.v.shape[3]);
+        floats += ak_state_floats(wave->kernels->attention->lanes,
+                                  ak_panel_start(plan, i + 1) - ak_panel_start(plan, i),
+                                  wave->problem->args.v.shape[3]);
     plan->state_bytes = ak_round_up(floats * (int64_t)sizeof(float), AK_CACHE_LINE);
     const int64_t group_bytes = ak_group_partials_bytes(plan);
     if (wave->problem->groups > (wave->partials_bytes - *used) / group_bytes)
@@ -117,23 +99,23 @@ static bool try_to_split(const ak_wave *wave, ak_sequence_plan *plan, int64_t *u
     plan->partials = wave->partials + *used;
     for (int64_t group = 0; group < wave->problem->groups; group++, *used += group_bytes)
         atomic_init((atomic_int *)(wave->partials + *used), 0);
-    plan->panels_per_tile = plan->panels;
-    plan->tasks_per_group = plan->chunks;
+    plan->panels_per_deck = plan->panels;
+    plan->tasks_per_group = plan->segments;
     return true;
 }
 
-static void cut_into_tiles(const ak_wave *wave, ak_sequence_plan *plan, double worker_work)
+static void cut_into_decks(const ak_wave *wave, ak_sequence_plan *plan, double worker_work)
 {
-    const int64_t width = full_width(wave->kernels->attention, plan);
-    int64_t panels = ak_min(plan->panels, ak_quotient(wave->max_tile_rows, width));
+    const int64_t width = plan->products->width;
+    int64_t panels = ak_min(plan->panels, ak_quotient(wave->max_deck_rows, width));
     if (wave->workers > 1) {
-        /* Small tiles pack the keys more often, so they are only for keeping every worker busy. */
+        /* Small decks pack the keys more often, so they are only for keeping every worker busy. */
         const int64_t affordable = whole(worker_work / plan->group_work * (double)plan->panels);
-        const int64_t least = ak_min(AK_MIN_TILE_ROWS / width, affordable / COARSE_TASKS);
+        const int64_t least = ak_min(AK_MIN_DECK_ROWS / width, affordable / COARSE_TASKS);
         panels = ak_clamp(ak_max(affordable / FINE_TASKS, least), 1, panels);
     }
     plan->tasks_per_group = ak_parts_of(plan->panels, panels);
-    plan->panels_per_tile = ak_parts_of(plan->panels, plan->tasks_per_group);
+    plan->panels_per_deck = ak_parts_of(plan->panels, plan->tasks_per_group);
 }
 
 static bool groups_are_interleaved(const attnkit_attention_args *args)
@@ -145,7 +127,7 @@ static bool groups_are_interleaved(const attnkit_attention_args *args)
 /* A task of several groups can fetch each one while it works on the one before. */
 static void bundle_groups(const ak_wave *wave, ak_sequence_plan *plan, double worker_work)
 {
-    plan->banded = plan->narrow && groups_are_interleaved(&wave->problem->args);
+    plan->banded = plan->products->is_thin && groups_are_interleaved(&wave->problem->args);
     const int64_t groups = wave->problem->groups;
     if (plan->tasks_per_group > 1 && !plan->banded) {
         plan->groups_per_task = 1;
@@ -162,7 +144,7 @@ static void bundle_groups(const ak_wave *wave, ak_sequence_plan *plan, double wo
 static void share_trims(const ak_wave *wave, ak_sequence_plan *plan, int64_t *used)
 {
     const attnkit_tensor *mask = &wave->problem->args.mask;
-    if (!ak_present(mask) || mask->strides[1] != 0 || plan->chunks > 1 ||
+    if (!ak_present(mask) || mask->strides[1] != 0 || plan->segments > 1 ||
         plan->panels > wave->trim_count - *used)
         return;
     plan->trims = wave->trims + *used;
@@ -180,9 +162,13 @@ int64_t ak_plan_wave(const ak_call *call, ak_wave *wave, int64_t first)
     while (next < wave->problem->sequences && wave->plan_count < AK_WAVE_SEQUENCES) {
         ak_sequence_plan *plan = &wave->plans[wave->plan_count];
         plan_arithmetic(wave, plan, next++);
-        if (plan->rows > 0) {
-            wave->plan_count++;
-            work += (double)groups * plan->group_work;
+        if (plan->rows == 0)
+            continue;
+        wave->plan_count++;
+        work += (double)groups * plan->group_work;
+        if (plan->group_work > wave->main_work) {
+            wave->main_products = plan->products;
+            wave->main_work = plan->group_work;
         }
     }
     wave->workers = ak_workers_for(call, whole(work));
@@ -195,9 +181,9 @@ int64_t ak_plan_wave(const ak_call *call, ak_wave *wave, int64_t first)
         plan->partials = NULL;
         plan->trims = NULL;
         const bool wants_split =
-            wave->workers > 1 && plan->chunks > 1 && plan->group_work > worker_work / FINE_TASKS;
+            wave->workers > 1 && plan->segments > 1 && plan->group_work > worker_work / FINE_TASKS;
         if (!wants_split || !try_to_split(wave, plan, &partials_used))
-            cut_into_tiles(wave, plan, worker_work);
+            cut_into_decks(wave, plan, worker_work);
         bundle_groups(wave, plan, worker_work);
         share_trims(wave, plan, &trims_used);
         plan->first_task = wave->task_count;

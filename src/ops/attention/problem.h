@@ -43,6 +43,11 @@ static inline ak_range ak_intersect(ak_range a, ak_range b)
     return (ak_range){ak_max(a.begin, b.begin), ak_min(a.end, b.end)};
 }
 
+static inline bool ak_contains(ak_range range, int64_t index)
+{
+    return index >= range.begin && index < range.end;
+}
+
 /* The least range that holds `a`, and `b` unless that is empty. */
 static inline ak_range ak_enclose(ak_range a, ak_range b)
 {

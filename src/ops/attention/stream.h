@@ -1,9 +1,9 @@
-/* K or V, block by block. Dense, ragged and paged caches differ only in here: kernels see a block
+/* K or V, block by block. Dense, ragged and paged caches differ only in here: packers see a block
  * as a list of row addresses. */
 #ifndef AK_OPS_ATTENTION_STREAM_H
 #define AK_OPS_ATTENTION_STREAM_H
 
-#include "ops/attention/tile.h"
+#include "ops/attention/deck.h"
 
 /* Some keys of one group. */
 typedef struct {
@@ -17,58 +17,66 @@ typedef struct {
 } ak_found_rows;
 
 typedef struct {
-    const ak_tile *tile; /* the band's first */
+    const ak_deck *deck; /* the band's first */
     const attnkit_tensor *cache;
-    ak_row_format format;
+    const ak_kv_packer *packer;
     int64_t row_bytes;
-    bool needs_packing;
-    bool panels_start_on_tiles; /* each one's first key is a multiple of AK_TILE_OVERRUN */
-    float *packed;
-    int64_t pitch;
+    bool has_dense_rows;
+    bool may_borrow; /* the packer can, and each panel starts at a multiple of AK_TILE_OVERRUN */
     /* A block is prefetched at one turn and loaded at the next, so the two alternate. */
     ak_found_rows found[2];
     int64_t turn;
-
-    /* The loaded block: for wide panels `packed` or the cache's own rows, for narrow ones a list.
-     */
-    const float *floats;
-    int64_t floats_pitch;
-    const char **rows;
-    /* What each narrow panel prefetches in turn, if `looks_ahead`. */
+    ak_kv_block block; /* the loaded one */
+    /* What each thin panel prefetches in turn, if `looks_ahead`. */
     bool looks_ahead;
-    const char *ahead[AK_MAX_NARROW_PANELS * AK_KEY_BLOCK];
+    const char *ahead[AK_MAX_THIN_PANELS * AK_KEY_BLOCK];
 } ak_stream;
 
-/* `packed` has room for a block as f32 rows of `pitch`. The panels' `visited` must be set. */
-void ak_stream_open(ak_stream *s, const ak_tile *tile, const attnkit_tensor *cache, float *packed,
-                    int64_t pitch);
+/* `room` is the packer's. The panels' `visited` must be set. */
+void ak_stream_open(ak_stream *s, const ak_deck *deck, const attnkit_tensor *cache,
+                    const ak_kv_packer *packer, void *room);
 
-/* Adds the memory of a block, which may be empty, to `queue`. */
-void ak_stream_queue(const ak_stream *s, ak_block block, ak_prefetch_queue *queue);
+/* Keys whose rows are evenly spaced: the rest of a page, or without pages all of them. */
+typedef struct {
+    const char *first;
+    int64_t count;
+} ak_run;
 
-/* Has the narrow panels prefetch, while they read `current`, what they read after it. */
-void ak_streams_look_ahead(ak_stream *k, ak_stream *v, ak_block current, ak_block next);
-
-/* The other way to look ahead, for a band: at its turn, each `member` prefetches a share of the
- * whole band's `next` block, in the order that it lies in memory. */
-bool ak_stream_can_sweep(const ak_stream *s, ak_block next);
-void ak_stream_sweep(ak_stream *s, ak_block next, int64_t member, int64_t band_size);
-
-/* Finds a block's rows, and converts them to f32 unless the kernels can read them in place.
- * A block is loaded at most once, after any look ahead. */
-void ak_stream_load(ak_stream *s, ak_block block);
-
-/* The loaded block from its row `first` on, for the tile's panel `panel`. */
-static inline ak_kv_block ak_stream_block(const ak_stream *s, int64_t panel, int64_t first,
-                                          ak_prefetch_queue *upcoming, int64_t upcoming_lines)
+AK_INLINE ak_run ak_run_from(const ak_stream *s, int64_t group, ak_range keys)
 {
-    return (ak_kv_block){.floats = s->floats + first * s->floats_pitch,
-                         .pitch = s->floats_pitch,
-                         .upcoming = upcoming,
-                         .upcoming_lines = upcoming_lines,
-                         .rows = s->rows + first,
-                         .ahead = s->looks_ahead ? s->ahead + panel * AK_KEY_BLOCK : s->rows,
-                         .dtype = s->needs_packing ? ATTNKIT_F32 : s->format.dtype};
+    const attnkit_tensor *cache = s->cache;
+    const attnkit_tensor *page_table = &s->deck->problem->args.page_table;
+    const ak_sequence *sequence = &s->deck->plan->sequence;
+    const int64_t head = ak_wrap(group, cache->shape[1]);
+    if (!ak_present(page_table))
+        return (ak_run){ak_address(cache, ak_wrap(sequence->index, cache->shape[0]), head,
+                                   sequence->kv_start + keys.begin),
+                        keys.end - keys.begin};
+    const uint32_t page_size = (uint32_t)cache->shape[2];
+    const int64_t page = ak_page_at(page_table, sequence->index, (uint32_t)keys.begin / page_size);
+    const int64_t slot = (uint32_t)keys.begin % page_size;
+    return (ak_run){ak_address(cache, page, head, slot),
+                    ak_min(keys.end - keys.begin, page_size - slot)};
+}
+
+/* The addresses of a block's rows, which are kept for the turn `turn` that loads it. */
+const char **ak_find_rows(ak_stream *s, ak_block block, int64_t turn);
+
+/* Has the packer borrow a block if it will, and else pack it. A block is loaded at most once, after
+ * any look ahead. */
+void ak_stream_load(ak_stream *s, ak_block block);
+void ak_stream_pack(ak_stream *s, ak_block block);
+
+/* The loaded block from its row `first` on, for the deck's panel `panel`. */
+static inline ak_kv_operand ak_stream_operand(const ak_stream *s, int64_t panel, int64_t first,
+                                              ak_prefetch_queue *upcoming, int64_t upcoming_lines)
+{
+    return (ak_kv_operand){.block = &s->block,
+                           .first = first,
+                           .ahead =
+                               s->looks_ahead ? s->ahead + panel * AK_KEY_BLOCK : s->block.rows,
+                           .upcoming = upcoming,
+                           .upcoming_lines = upcoming_lines};
 }
 
 #endif

@@ -1,6 +1,8 @@
 #include "ops/attention/task.h"
 
 #include "core/divide.h"
+#include "ops/attention/hidden.h"
+#include "ops/attention/state.h"
 
 static const ak_sequence_plan *plan_of_task(const ak_wave *wave, int64_t task)
 {
@@ -12,44 +14,58 @@ static const ak_sequence_plan *plan_of_task(const ak_wave *wave, int64_t task)
     return &wave->plans[low];
 }
 
-static void run_all_chunks(const ak_band *band)
+static char *partials_of(const ak_deck *deck)
 {
-    const ak_sequence_plan *plan = band->tiles[0].plan;
-    for (int64_t chunk = 0; chunk < plan->chunks; chunk++) {
-        for (const ak_tile *tile = band->tiles; tile < band->tiles + band->count; tile++)
-            ak_tile_reset(tile, chunk == 0 ? tile->state : tile->chunk_state, chunk == 0);
-        ak_band_attend(band, ak_chunk_keys(plan, chunk), plan->sequence.keys);
-        for (const ak_tile *tile = band->tiles; chunk > 0 && tile < band->tiles + band->count;
-             tile++)
-            ak_tile_merge(tile, tile->state, tile->chunk_state);
+    return deck->plan->partials + deck->group * ak_group_partials_bytes(deck->plan);
+}
+
+static float *state_of(const ak_deck *deck, int64_t segment)
+{
+    if (deck->plan->partials)
+        return (float *)(partials_of(deck) + AK_CACHE_LINE + segment * deck->plan->state_bytes);
+    return segment == 0 ? deck->state : deck->segment_state;
+}
+
+static void attend_segment(const ak_band *band, int64_t segment, ak_range route)
+{
+    const ak_sequence_plan *plan = band->decks[0].plan;
+    const ak_deck *end = band->decks + band->count;
+    for (bool screens = false;; screens = true) {
+        for (const ak_deck *deck = band->decks; deck < end; deck++)
+            ak_deck_reset(deck, state_of(deck, segment), segment == 0);
+        ak_band_attend(band, ak_segment_keys(plan, segment), route, screens);
+        for (const ak_deck *deck = band->decks; ak_plan_settles(plan) && deck < end; deck++)
+            ak_deck_restore(deck);
+        if (screens || !plan->hides_keys || !ak_needs_screening(band))
+            return;
     }
-    for (const ak_tile *tile = band->tiles; tile < band->tiles + band->count; tile++)
-        ak_tile_store(tile);
 }
 
-static char *partials_of(const ak_tile *tile)
+static void run_all_segments(const ak_band *band)
 {
-    return tile->plan->partials + tile->group * ak_group_partials_bytes(tile->plan);
+    const ak_sequence_plan *plan = band->decks[0].plan;
+    const ak_deck *end = band->decks + band->count;
+    for (int64_t segment = 0; segment < plan->segments; segment++) {
+        attend_segment(band, segment, plan->sequence.keys);
+        for (const ak_deck *deck = band->decks; segment > 0 && deck < end; deck++)
+            ak_deck_merge(deck, state_of(deck, 0), state_of(deck, segment));
+    }
+    for (const ak_deck *deck = band->decks; deck < end; deck++)
+        ak_deck_store(deck);
 }
 
-static float *partial_state(const ak_tile *tile, int64_t chunk)
+/* Whichever task finishes a group's last segment merges them all, in the order of run_all_segments.
+ */
+static void run_split_segment(const ak_band *band, int64_t segment)
 {
-    return (float *)(partials_of(tile) + AK_CACHE_LINE + chunk * tile->plan->state_bytes);
-}
-
-/* Whichever task finishes a group's last chunk merges them all, in the order of run_all_chunks. */
-static void run_split_chunk(const ak_band *band, int64_t chunk)
-{
-    const ak_sequence_plan *plan = band->tiles[0].plan;
-    for (const ak_tile *tile = band->tiles; tile < band->tiles + band->count; tile++)
-        ak_tile_reset(tile, partial_state(tile, chunk), chunk == 0);
-    ak_band_attend(band, ak_chunk_keys(plan, chunk), ak_chunk_keys(plan, chunk));
-    for (const ak_tile *tile = band->tiles; tile < band->tiles + band->count; tile++) {
-        if (atomic_fetch_add((atomic_int *)partials_of(tile), 1) + 1 < plan->chunks)
+    const ak_sequence_plan *plan = band->decks[0].plan;
+    attend_segment(band, segment, ak_segment_keys(plan, segment));
+    for (const ak_deck *deck = band->decks; deck < band->decks + band->count; deck++) {
+        if (atomic_fetch_add((atomic_int *)partials_of(deck), 1) + 1 < plan->segments)
             continue;
-        for (int64_t other = 1; other < plan->chunks; other++)
-            ak_tile_merge(tile, partial_state(tile, 0), partial_state(tile, other));
-        ak_tile_store(tile);
+        for (int64_t other = 1; other < plan->segments; other++)
+            ak_deck_merge(deck, state_of(deck, 0), state_of(deck, other));
+        ak_deck_store(deck);
     }
 }
 
@@ -58,18 +74,18 @@ static void open_band(ak_band *band, const ak_attention_job *j, const ak_sequenc
                       char *scratch, ak_range groups, ak_range panels)
 {
     const int64_t most = ak_min(groups.end - groups.begin, plan->banded ? AK_MAX_BAND : 1);
-    int64_t offset = j->layout.tiles;
-    int64_t tile_bytes;
+    int64_t offset = j->layout.decks;
+    int64_t deck_bytes;
     band->count = 0;
     do {
-        ak_tile *tile = &band->tiles[band->count];
-        tile->problem = j->wave.problem;
-        tile->kernels = j->wave.kernels;
-        tile->plan = plan;
-        tile->group = groups.begin + band->count;
-        tile_bytes = ak_tile_open(tile, &j->layout, scratch, offset, panels) - offset;
-        offset += tile_bytes;
-    } while (++band->count < most && offset + tile_bytes <= j->layout.end);
+        ak_deck *deck = &band->decks[band->count];
+        deck->problem = j->wave.problem;
+        deck->kernels = j->wave.kernels;
+        deck->plan = plan;
+        deck->group = groups.begin + band->count;
+        deck_bytes = ak_deck_open(deck, &j->layout, scratch, offset, panels) - offset;
+        offset += deck_bytes;
+    } while (++band->count < most && offset + deck_bytes <= j->layout.end);
     band->next_group_follows = groups.begin + band->count < groups.end;
 }
 
@@ -80,18 +96,18 @@ void ak_attention_task(void *opaque, int64_t task, int32_t worker)
     const int64_t bundle = ak_quotient(task - plan->first_task, plan->tasks_per_group);
     const int64_t part = task - plan->first_task - bundle * plan->tasks_per_group;
     const int64_t group = bundle * plan->groups_per_task;
-    /* Later rows see more keys under a causal mask, so their tiles go first. */
+    /* Later rows see more keys under a causal mask, so their decks go first. */
     const int64_t first =
-        plan->partials ? 0 : (plan->tasks_per_group - 1 - part) * plan->panels_per_tile;
-    const ak_range panels = {first, ak_min(first + plan->panels_per_tile, plan->panels)};
+        plan->partials ? 0 : (plan->tasks_per_group - 1 - part) * plan->panels_per_deck;
+    const ak_range panels = {first, ak_min(first + plan->panels_per_deck, plan->panels)};
 
     ak_band band;
     for (ak_range groups = {group, ak_min(group + plan->groups_per_task, j->wave.problem->groups)};
          groups.begin < groups.end; groups.begin += band.count) {
         open_band(&band, j, plan, j->workers + worker * j->layout.end, groups, panels);
         if (plan->partials)
-            run_split_chunk(&band, part);
+            run_split_segment(&band, part);
         else
-            run_all_chunks(&band);
+            run_all_segments(&band);
     }
 }

@@ -1,8 +1,8 @@
-/* One task of a wave: some panels of some groups, through all of their chunks or one. */
+/* One task of a wave: some panels of some groups, through all of their segments or one. */
 #ifndef AK_OPS_ATTENTION_TASK_H
 #define AK_OPS_ATTENTION_TASK_H
 
-#include "ops/attention/tile.h"
+#include "ops/attention/deck.h"
 
 typedef struct {
     ak_wave wave;

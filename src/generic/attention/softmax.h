@@ -1,9 +1,9 @@
-/* The online softmax: weighing a block's scores, merging partial results, and the final division.
- */
+/* The online softmax, and with it the ISA's table of core/attention_kernels.h. */
 #ifndef AK_GENERIC_ATTENTION_SOFTMAX_H
 #define AK_GENERIC_ATTENTION_SOFTMAX_H
 
-#include "generic/attention_scores.h"
+#include "generic/attention/scores.h"
+#include "generic/attention/totals.h"
 
 /* log2 of e^(score - origin). Subtracting before the change of base keeps huge scores and masks
  * exact, and keeps them from overflowing. */
@@ -98,67 +98,24 @@ static void weigh(const ak_panel *panel, const ak_score_tile *tile, float *resca
     }
 }
 
-AK_INLINE void blend(float *total, vec total_share, const float *part, vec part_share)
+static void merge(const ak_panel *whole, const ak_panel *part, const ak_totals_kernels *totals)
 {
-    vec_store(total, vec_fma(vec_load(total), total_share, vec_mul(vec_load(part), part_share)));
-}
-
-static void merge(const ak_panel *total, const ak_panel *part)
-{
-    const int64_t width = total->width;
-    const int64_t size = ak_padded_size(total->value_size);
-    float total_shares[AK_MAX_PANEL_WIDTH];
+    float whole_shares[AK_MAX_PANEL_WIDTH];
     float part_shares[AK_MAX_PANEL_WIDTH];
-    for (int64_t i = 0; i < lane_period(width); i += VEC_LANES) {
-        const vec largest = vec_max(vec_load(total->largest + i), vec_load(part->largest + i));
-        vec_store(total_shares + i, weight_of(vec_load(total->largest + i), origin_for(largest)));
+    for (int64_t i = 0; i < lane_period(whole->width); i += VEC_LANES) {
+        const vec largest = vec_max(vec_load(whole->largest + i), vec_load(part->largest + i));
+        vec_store(whole_shares + i, weight_of(vec_load(whole->largest + i), origin_for(largest)));
         vec_store(part_shares + i, weight_of(vec_load(part->largest + i), origin_for(largest)));
-        vec_store(total->largest + i, largest);
-        blend(total->sum + i, vec_load(total_shares + i), part->sum + i, vec_load(part_shares + i));
+        vec_store(whole->largest + i, largest);
+        blend(whole->sum + i, vec_load(whole_shares + i), part->sum + i, vec_load(part_shares + i));
     }
-    if (total->narrow) {
-        for (int64_t row = 0; row < width; row++)
-            for (int64_t i = row * size; i < (row + 1) * size; i += VEC_LANES)
-                blend(total->weighted + i, vec_set(total_shares[row]), part->weighted + i,
-                      vec_set(part_shares[row]));
-        return;
-    }
-    for (int64_t row = 0; row < width; row += VEC_LANES)
-        for (int64_t i = row; i < size * width; i += width)
-            blend(total->weighted + i, vec_load(total_shares + row), part->weighted + i,
-                  vec_load(part_shares + row));
+    totals->blend(whole, whole_shares, part, part_shares);
 }
 
-/* A select, not a factor of 0: a hidden value that is not finite may have left NaN in `weighted`.
- */
-AK_INLINE vec divide_by_sum(const float *weighted, vec sum, vec reciprocal)
-{
-    return vec_select(vec_eq(sum, vec_zero()), vec_zero(), vec_mul(vec_load(weighted), reciprocal));
-}
-
-static void normalise(const ak_panel *panel, float *rows, int64_t pitch)
-{
-    const int64_t width = panel->width;
-    const int64_t size = panel->value_size;
-    const float *weighted = panel->weighted;
-    for (int64_t row = 0; row < width; row += panel->narrow ? 1 : VEC_LANES) {
-        const vec sum = panel->narrow ? vec_set(panel->sum[row]) : vec_load(panel->sum + row);
-        const vec reciprocal = vec_div(vec_set(1.0F), sum);
-        for (int64_t column = 0; column < size; column += VEC_LANES) {
-            float *target = rows + row * pitch + column;
-            if (panel->narrow) {
-                const float *source = weighted + row * ak_padded_size(size) + column;
-                vec_store(target, divide_by_sum(source, sum, reciprocal));
-                continue;
-            }
-            vec square[VEC_LANES];
-            AK_UNROLLED_FOR (i, VEC_LANES)
-                square[i] = divide_by_sum(weighted + (column + i) * width + row, sum, reciprocal);
-            vec_transpose(square);
-            AK_UNROLLED_FOR (i, VEC_LANES)
-                vec_store(target + i * pitch, square[i]);
-        }
-    }
-}
+/* The table's fields after `ranked`. */
+#define ATTENTION_PASSES                                                                           \
+    .lanes = VEC_LANES, .soft_cap = soft_cap, .add_alibi = add_alibi,                              \
+    .hide_outside = hide_outside, .apply_mask = apply_mask, .weigh = weigh, .merge = merge,        \
+    .are_finite = are_finite
 
 #endif

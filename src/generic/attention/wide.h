@@ -1,9 +1,11 @@
-/* QK and PV for wide panels. Both are outer products into a register tile of WIDE_ROWS keys (or
- * value columns) by up to WIDE_VECS vectors of query rows, which the ISA's file defines. */
+/* The f32 products for wide panels. Both are outer products into a register tile of WIDE_ROWS keys
+ * (or value columns) by up to WIDE_VECS vectors of query rows. The ISA's file first defines those,
+ * WIDE_ROWS as 4 or 8, and may define the operations of generic/tile_fma.h. */
 #ifndef AK_GENERIC_ATTENTION_WIDE_H
 #define AK_GENERIC_ATTENTION_WIDE_H
 
-#include "core/attention_kernels.h"
+#include "generic/attention/totals.h"
+#include "generic/attention/wide_operands.h"
 #include "generic/tile_fma.h"
 
 /* A panel of one vector takes a taller tile, to have enough sums in flight. */
@@ -55,14 +57,16 @@ AK_INLINE void score_key_tile(int64_t vecs, float *scores, const float *queries,
 }
 
 AK_INLINE void score_wide_as(int64_t vecs, const ak_panel *panel, const ak_score_tile *tile,
-                             const ak_kv_block *keys)
+                             const ak_kv_operand *keys)
 {
     const int64_t height = tile_height(vecs);
     const int64_t lines = ak_prefetch_share(keys->upcoming_lines, ak_ceil_div(tile->keys, height));
+    const float *rows = first_f32_row(keys);
+    const int64_t pitch = keys->block->pitch;
     for (int64_t key = 0; key < tile->keys; key += height) {
         ak_prefetch_some(keys->upcoming, lines);
         score_key_tile(vecs, tile->scores + key * vecs * VEC_LANES, panel->queries,
-                       keys->floats + key * keys->pitch, keys->pitch, panel->key_size);
+                       rows + key * pitch, pitch, panel->key_size);
     }
 }
 
@@ -70,17 +74,17 @@ AK_INLINE void add_key(wide_tile *sums, int64_t vecs, const float *weights, cons
 {
     vec lanes[WIDE_VECS];
     load_vecs(lanes, weights, vecs);
-    AK_UNROLLED_FOR (group, tile_height(vecs) / 4) {
-        const vec_quad quad = tile_quad_load(0, values + 4 * group);
+    AK_UNROLLED_FOR (four, tile_height(vecs) / 4) {
+        const vec_quad quad = tile_quad_load(0, values + 4 * four);
         AK_UNROLLED_FOR (i, 4)
             AK_UNROLLED_FOR (v, vecs)
-                sums->at[4 * group + i][v] =
-                    tile_fma(4 * group + i, lanes[v], quad, i, sums->at[4 * group + i][v]);
+                sums->at[4 * four + i][v] =
+                    tile_fma(4 * four + i, lanes[v], quad, i, sums->at[4 * four + i][v]);
     }
 }
 
 /* A block is summed from zero and added once, which keeps the error of long contexts small. */
-AK_INLINE void accumulate_column_tile(int64_t vecs, float *weighted, const float *weights,
+AK_INLINE void accumulate_column_tile(int64_t vecs, float *totals, const float *weights,
                                       const float *values, int64_t pitch, int64_t keys,
                                       const float *rescale)
 {
@@ -99,29 +103,31 @@ AK_INLINE void accumulate_column_tile(int64_t vecs, float *weighted, const float
     load_vecs(lanes, rescale, vecs);
     AK_UNROLLED_FOR (column, height)
         AK_UNROLLED_FOR (v, vecs) {
-            float *total = weighted + column * width + v * VEC_LANES;
+            float *total = totals + column * width + v * VEC_LANES;
             vec_store(total, vec_fma(vec_load(total), lanes[v], sums.at[column][v]));
         }
 }
 
 AK_INLINE void accumulate_wide_as(int64_t vecs, const ak_panel *panel, const ak_score_tile *tile,
-                                  const ak_kv_block *values, const float *rescale)
+                                  const ak_kv_operand *values, const float *rescale)
 {
     const int64_t height = tile_height(vecs);
     const int64_t lines =
         ak_prefetch_share(values->upcoming_lines, ak_ceil_div(panel->value_size, height));
+    const float *rows = first_f32_row(values);
+    const int64_t pitch = values->block->pitch;
     for (int64_t column = 0; column < panel->value_size; column += height) {
         ak_prefetch_some(values->upcoming, lines);
-        accumulate_column_tile(vecs, panel->weighted + column * vecs * VEC_LANES, tile->scores,
-                               values->floats + column, values->pitch, tile->keys, rescale);
+        accumulate_column_tile(vecs, panel->totals + column * vecs * VEC_LANES, tile->scores,
+                               rows + column, pitch, tile->keys, rescale);
     }
 }
 
 _Static_assert(WIDE_VECS == 3 || WIDE_VECS == 4, "the branches below cover these");
 
-static void score_wide(const ak_panel *panel, const ak_score_tile *tile, const ak_kv_block *keys)
+static void score_wide(const ak_panel *panel, const ak_score_tile *tile, const ak_kv_operand *keys)
 {
-    if (panel->width == WIDE_VECS * VEC_LANES)
+    if (panel->width == WIDE_WIDTH)
         score_wide_as(WIDE_VECS, panel, tile, keys);
     else if (WIDE_VECS > 3 && panel->width == 3 * VEC_LANES)
         score_wide_as(3, panel, tile, keys);
@@ -132,9 +138,9 @@ static void score_wide(const ak_panel *panel, const ak_score_tile *tile, const a
 }
 
 static void accumulate_wide(const ak_panel *panel, const ak_score_tile *tile,
-                            const ak_kv_block *values, const float *rescale)
+                            const ak_kv_operand *values, const float *rescale)
 {
-    if (panel->width == WIDE_VECS * VEC_LANES)
+    if (panel->width == WIDE_WIDTH)
         accumulate_wide_as(WIDE_VECS, panel, tile, values, rescale);
     else if (WIDE_VECS > 3 && panel->width == 3 * VEC_LANES)
         accumulate_wide_as(3, panel, tile, values, rescale);
@@ -143,5 +149,12 @@ static void accumulate_wide(const ak_panel *panel, const ak_score_tile *tile,
     else
         accumulate_wide_as(1, panel, tile, values, rescale);
 }
+
+/* The fields of an ak_attention_products after its head. */
+#define WIDE_F32_PRODUCTS                                                                          \
+    .width = WIDE_WIDTH, .block_keys = WIDE_BLOCK_KEYS, .panel_start = wide_panel_start,           \
+    .pack_queries = pack_wide_queries, .keys = {borrow_f32_rows, pack_f32_rows},                   \
+    .values = {borrow_f32_values, pack_f32_rows}, .erase_value = erase_f32_row,                    \
+    .score = score_wide, .accumulate = accumulate_wide, .totals = &totals_by_column
 
 #endif

@@ -1,11 +1,14 @@
-/* QK and PV for narrow panels, straight from the cache's own rows.
- *
- * Each loaded vector feeds all of the panel's rows. A register tile has NARROW_SUMS sums, a
- * multiple of 8 that the ISA's file defines: width x keys for QK, width x vectors for PV. */
-#ifndef AK_GENERIC_ATTENTION_NARROW_H
-#define AK_GENERIC_ATTENTION_NARROW_H
+/* The f32 products for thin panels, straight from the cache's own rows. Each loaded vector feeds
+ * all of the panel's rows. The ISA's file first defines:
+ *   THIN_WIDTH     the most rows in a panel; a macro, 4 or 8
+ *   THIN_SUMS      the register tile, a multiple of 8: width x keys for QK, width x vectors for PV
+ *   MAX_THIN_ROWS  where wide panels take over
+ * With HAS_STORE_SCORES, it also defines its own store_scores. */
+#ifndef AK_GENERIC_ATTENTION_THIN_H
+#define AK_GENERIC_ATTENTION_THIN_H
 
-#include "core/attention_kernels.h"
+#include "generic/attention/thin_operands.h"
+#include "generic/attention/totals.h"
 #include "generic/storage.h"
 
 #ifndef HAS_STORE_SCORES
@@ -18,7 +21,7 @@ AK_INLINE void store_scores(float *scores, const vec *sums, int64_t count)
 #endif
 
 /* Each key in a tile holds an address register, which bounds their number. */
-AK_INLINE int64_t keys_per_tile(int64_t width) { return ak_min(NARROW_SUMS / width, 8); }
+AK_INLINE int64_t keys_per_tile(int64_t width) { return ak_min(THIN_SUMS / width, 8); }
 
 /* Vectors of a float dtype from one prefetch to the next: a line's worth, if that is few enough to
  * unroll. */
@@ -93,18 +96,18 @@ AK_INLINE void dot_quantised_keys(int32_t dtype, int64_t width, vec *sums, const
         }
 }
 
-AK_INLINE void score_narrow_as(int32_t dtype, int64_t width, const ak_panel *panel,
-                               const ak_score_tile *tile, const ak_kv_block *keys)
+AK_INLINE void score_thin_as(int32_t dtype, int64_t width, const ak_panel *panel,
+                             const ak_score_tile *tile, const ak_kv_operand *keys)
 {
     const int64_t step = keys_per_tile(width);
     const int64_t count = tile->keys;
     const int64_t depth = panel->key_size;
     const float *queries = panel->queries;
     float *scores = tile->scores;
-    const char *const *rows = keys->rows;
+    const char *const *rows = keys->block->rows + keys->first;
     const char *const *ahead = keys->ahead;
     for (int64_t key = 0; key < count; key += step) {
-        vec sums[NARROW_SUMS];
+        vec sums[THIN_SUMS];
         AK_UNROLLED_FOR (i, step * width)
             sums[i] = vec_zero();
         if (ak_is_quantised(dtype))
@@ -138,20 +141,20 @@ AK_INLINE vec load_value(int32_t dtype, const char *start, value_span span, int6
 typedef struct {
     const ak_panel *panel;
     const ak_score_tile *tile;
-    const ak_kv_block *values;
+    const ak_kv_operand *values;
     const float *rescale;
 } value_pass;
 
 AK_INLINE void accumulate_span(int32_t dtype, int64_t width, const value_pass *pass,
                                value_span span)
 {
-    vec sums[NARROW_SUMS];
+    vec sums[THIN_SUMS];
     AK_UNROLLED_FOR (i, width * span.vecs)
         sums[i] = vec_zero();
 
     const int64_t offset = ak_elements(dtype, span.column) * ak_element_bytes(dtype);
     const float *weights = pass->tile->scores;
-    const char *const *values = pass->values->rows;
+    const char *const *values = pass->values->block->rows + pass->values->first;
     const char *const *end = values + pass->tile->keys;
     const char *const *ahead = pass->values->ahead;
     const int64_t bytes =
@@ -165,7 +168,7 @@ AK_INLINE void accumulate_span(int32_t dtype, int64_t width, const value_pass *p
         ahead++;
         const char *start = *values + offset;
         __asm__("" : "+r"(start)); /* or GCC keeps an offset per vector, and spills them */
-        vec_quad quads[NARROW_WIDTH / 4];
+        vec_quad quads[THIN_WIDTH / 4];
         AK_UNROLLED_FOR (i, ak_ceil_div(width, 4))
             quads[i] = vec_quad_load(weights + 4 * i);
         AK_UNROLLED_FOR (v, span.vecs) {
@@ -177,12 +180,12 @@ AK_INLINE void accumulate_span(int32_t dtype, int64_t width, const value_pass *p
         weights += width;
     } while (++values < end);
 
-    float *weighted = pass->panel->weighted + span.column;
+    float *totals = pass->panel->totals + span.column;
     const int64_t pitch = ak_padded_size(pass->panel->value_size);
     AK_UNROLLED_FOR (row, width) {
         const vec rescale = vec_set(pass->rescale[row]);
         AK_UNROLLED_FOR (v, span.vecs) {
-            float *total = weighted + row * pitch + v * VEC_LANES;
+            float *total = totals + row * pitch + v * VEC_LANES;
             vec_store(total, vec_fma(vec_load(total), rescale, sums[v * width + row]));
         }
     }
@@ -202,11 +205,11 @@ AK_INLINE int64_t accumulate_spans(int32_t dtype, int64_t width, const value_pas
     return column;
 }
 
-AK_INLINE void accumulate_narrow_as(int32_t dtype, int64_t width, const ak_panel *panel,
-                                    const ak_score_tile *tile, const ak_kv_block *values,
-                                    const float *rescale)
+AK_INLINE void accumulate_thin_as(int32_t dtype, int64_t width, const ak_panel *panel,
+                                  const ak_score_tile *tile, const ak_kv_operand *values,
+                                  const float *rescale)
 {
-    const int64_t most_vecs = ak_min(NARROW_SUMS / width, 8);
+    const int64_t most_vecs = ak_min(THIN_SUMS / width, 8);
     const int64_t least_vecs = ak_is_quantised(dtype) ? ak_min(VECS_PER_BLOCK, most_vecs) : 1;
     const value_pass pass = {panel, tile, values, rescale};
     int64_t column = 0;
@@ -220,7 +223,7 @@ AK_INLINE void accumulate_narrow_as(int32_t dtype, int64_t width, const ak_panel
 
 /* Each dtype and width has functions of its own: in one large function, GCC keeps the inner loops'
  * addresses on the stack. */
-#if NARROW_WIDTH == 8
+#if THIN_WIDTH == 8
 #define EACH_WIDTH(X, dtype) X(dtype, 1) X(dtype, 2) X(dtype, 4) X(dtype, 8)
 #else
 #define EACH_WIDTH(X, dtype) X(dtype, 1) X(dtype, 2) X(dtype, 4)
@@ -231,22 +234,41 @@ AK_INLINE void accumulate_narrow_as(int32_t dtype, int64_t width, const ak_panel
 
 #define SPECIALISE(dtype, width)                                                                   \
     static void score_##dtype##_##width(const ak_panel *panel, const ak_score_tile *tile,          \
-                                        const ak_kv_block *keys)                                   \
+                                        const ak_kv_operand *keys)                                 \
     {                                                                                              \
-        score_narrow_as(ATTNKIT_##dtype, width, panel, tile, keys);                                \
+        score_thin_as(ATTNKIT_##dtype, width, panel, tile, keys);                                  \
     }                                                                                              \
     static void accumulate_##dtype##_##width(const ak_panel *panel, const ak_score_tile *tile,     \
-                                             const ak_kv_block *values, const float *rescale)      \
+                                             const ak_kv_operand *values, const float *rescale)    \
     {                                                                                              \
-        accumulate_narrow_as(ATTNKIT_##dtype, width, panel, tile, values, rescale);                \
+        accumulate_thin_as(ATTNKIT_##dtype, width, panel, tile, values, rescale);                  \
     }
 EACH_DTYPE_AND_WIDTH(SPECIALISE)
 
 #define ENTRY(dtype, width)                                                                        \
     [ATTNKIT_##dtype][width] = {score_##dtype##_##width, accumulate_##dtype##_##width},
 static const struct {
-    void (*score)(const ak_panel *, const ak_score_tile *, const ak_kv_block *);
-    void (*accumulate)(const ak_panel *, const ak_score_tile *, const ak_kv_block *, const float *);
-} narrow_kernels[][NARROW_WIDTH + 1] = {EACH_DTYPE_AND_WIDTH(ENTRY)};
+    void (*score)(const ak_panel *, const ak_score_tile *, const ak_kv_operand *);
+    void (*accumulate)(const ak_panel *, const ak_score_tile *, const ak_kv_operand *,
+                       const float *);
+} thin_kernels[][THIN_WIDTH + 1] = {EACH_DTYPE_AND_WIDTH(ENTRY)};
+
+static void score_thin(const ak_panel *panel, const ak_score_tile *tile, const ak_kv_operand *keys)
+{
+    thin_kernels[keys->block->dtype][panel->width].score(panel, tile, keys);
+}
+
+static void accumulate_thin(const ak_panel *panel, const ak_score_tile *tile,
+                            const ak_kv_operand *values, const float *rescale)
+{
+    thin_kernels[values->block->dtype][panel->width].accumulate(panel, tile, values, rescale);
+}
+
+/* The fields of an ak_attention_products after its head. */
+#define THIN_F32_PRODUCTS                                                                          \
+    .suits = thin_suits, .is_thin = true, .width = THIN_WIDTH, .block_keys = AK_KEY_BLOCK,         \
+    .panel_start = thin_panel_start, .pack_queries = pack_thin_queries,                            \
+    .keys.pack = list_dense_rows, .values.pack = list_dense_rows, .erase_value = erase_listed_row, \
+    .score = score_thin, .accumulate = accumulate_thin, .totals = &totals_by_row
 
 #endif

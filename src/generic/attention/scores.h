@@ -49,16 +49,18 @@ static void soft_cap(const ak_score_tile *tile, float cap)
     }
 }
 
-static void add_alibi(const ak_score_tile *tile, const float *slopes, const float *positions)
+static void add_alibi(const ak_score_tile *tile, const float *slopes, const float *lefts,
+                      const float *rights)
 {
     const int64_t period = lane_period(tile->width);
     float *end = tile->scores + tile->keys * tile->width;
     for (int64_t offset = 0; offset < period; offset += VEC_LANES) {
         const vec slope = load_per_row(slopes, tile->width, offset);
-        const vec position = load_per_row(positions, tile->width, offset);
+        const vec left = load_per_row(lefts, tile->width, offset);
+        const vec right = load_per_row(rights, tile->width, offset);
         key_walk walk = walk_keys(tile->width);
         for (float *scores = tile->scores + offset; scores < end; scores += period) {
-            const vec distance = vec_abs(vec_sub(position, walk.keys));
+            const vec distance = vec_max(vec_sub(left, walk.keys), vec_sub(walk.keys, right));
             vec_store(scores, vec_fnma(slope, distance, vec_load(scores)));
             walk.keys = vec_add(walk.keys, walk.step);
         }
@@ -107,7 +109,7 @@ static void mask_shared_vectors(const ak_score_tile *tile, const float *mask, bo
 {
     const int64_t width = tile->width;
     const int64_t keys = ak_round_up(tile->keys, VEC_LANES);
-    float interleaved[AK_KEY_BLOCK * NARROW_WIDTH];
+    float interleaved[AK_KEY_BLOCK * ((VEC_LANES + 1) / 2)];
     for (int64_t row = 0; row < width; row++)
         for (int64_t key = 0; key < keys; key++)
             interleaved[key * width + row] = mask[row * AK_KEY_BLOCK + key];

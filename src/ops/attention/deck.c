@@ -1,0 +1,110 @@
+#include "ops/attention/deck.h"
+
+#include "core/divide.h"
+#include "ops/attention/alibi.h"
+
+static void describe_rows(const ak_deck *deck, ak_query_row *rows, ak_range range)
+{
+    const ak_attention_problem *p = deck->problem;
+    const ak_sequence *s = &deck->plan->sequence;
+    const attnkit_tensor *mask = &p->args.mask;
+    int64_t query = ak_quotient(range.begin, p->group_size);
+    int64_t member = range.begin - query * p->group_size;
+    for (int64_t i = range.begin; i < range.end; i++, rows++) {
+        const int64_t head = ak_head_of(p, deck->group, member);
+        *rows = (ak_query_row){.position = s->q_offset + query,
+                               .head = (int32_t)head,
+                               .token = (int32_t)(s->q_start + query)};
+        if (ak_present(mask))
+            rows->mask = ak_address(mask, ak_wrap(s->batch, mask->shape[0]),
+                                    ak_wrap(head, mask->shape[1]), rows->token);
+        if (ak_present(&p->args.alibi_slopes)) {
+            rows->slope = ak_float_at(&p->args.alibi_slopes, head);
+            rows->alibi_gap = ak_find_alibi_gap(deck, rows);
+        }
+        if (i + 1 < deck->plan->rows && ++member == p->group_size) {
+            member = 0;
+            query++;
+        }
+    }
+}
+
+static void pack_queries(const ak_deck *deck, const ak_deck_panel *p)
+{
+    const attnkit_tensor *q = &deck->problem->args.q;
+    const int64_t batch = ak_wrap(deck->plan->sequence.batch, q->shape[0]);
+    const float *rows = deck->staging;
+    int64_t pitch = ak_pitch_in_place(deck, p, q);
+    if (pitch) {
+        rows = (const float *)ak_address(q, batch, ak_wrap(p->rows[0].head, q->shape[1]),
+                                         p->rows[0].token);
+    } else {
+        const ak_row_format format = ak_row_format_of(q);
+        const char *sources[AK_MAX_PANEL_WIDTH];
+        for (int64_t i = 0; i < p->panel.width; i++)
+            sources[i] =
+                ak_address(q, batch, ak_wrap(p->rows[i].head, q->shape[1]), p->rows[i].token);
+        pitch = ak_spread_pitch(format.width);
+        deck->kernels->row->load(deck->staging, pitch, sources, p->panel.width, &format);
+    }
+    deck->plan->products->pack_queries(&p->panel, rows, pitch, deck->problem->scale);
+}
+
+static void find_visible_keys(const ak_deck *deck, ak_deck_panel *p)
+{
+    const attnkit_attention_args *args = &deck->problem->args;
+    const int64_t kv_len = deck->plan->sequence.kv_len;
+    const ak_range first = ak_visible_keys(args, kv_len, p->rows[0].position);
+    const ak_range last = ak_visible_keys(args, kv_len, p->rows[p->row_count - 1].position);
+    p->seen_by_any = (ak_range){first.begin, last.end};
+    p->seen_by_all = (ak_range){last.begin, first.end};
+}
+
+int64_t ak_deck_open(ak_deck *deck, const ak_worker_layout *layout, char *scratch, int64_t offset,
+                     ak_range panels)
+{
+    const int64_t lanes = deck->kernels->attention->lanes;
+    const ak_sequence_plan *plan = deck->plan;
+    const int64_t key_size = deck->problem->args.k.shape[3];
+    const int64_t query_bytes = ak_float_bytes(ak_padded_size(key_size));
+    const ak_range range = {ak_panel_start(plan, panels.begin), ak_panel_start(plan, panels.end)};
+    const int64_t row_count = range.end - range.begin;
+
+    deck->scores = (float *)(scratch + layout->scores);
+    deck->mask = (float *)(scratch + layout->mask);
+    deck->staging = (float *)(scratch + layout->staging);
+    deck->key_room = scratch + layout->keys;
+    deck->value_room = scratch + layout->values;
+    deck->first_panel = panels.begin;
+    deck->panel_count = panels.end - panels.begin;
+
+    int64_t end = offset;
+    deck->panels =
+        ak_take_scratch(scratch, &end, deck->panel_count * (int64_t)sizeof *deck->panels);
+    ak_query_row *rows = ak_take_scratch(scratch, &end, row_count * (int64_t)sizeof *rows);
+    char *queries = ak_take_scratch(scratch, &end, row_count * query_bytes);
+    int64_t state_floats = 0;
+
+    describe_rows(deck, rows, range);
+    for (int64_t i = 0, start = range.begin; i < deck->panel_count; i++) {
+        const int64_t next = ak_panel_start(plan, panels.begin + i + 1);
+        ak_deck_panel *p = &deck->panels[i];
+        p->panel = (ak_panel){.width = next - start,
+                              .key_size = key_size,
+                              .value_size = deck->problem->args.v.shape[3],
+                              .queries = queries + (start - range.begin) * query_bytes};
+        p->rows = rows + (start - range.begin);
+        p->row_count = ak_min(next, plan->rows) - start;
+        find_visible_keys(deck, p);
+        pack_queries(deck, p);
+        p->state_offset = state_floats;
+        state_floats += ak_state_floats(lanes, p->panel.width, p->panel.value_size);
+        start = next;
+    }
+    deck->state = ak_take_scratch(scratch, &end, ak_float_bytes(state_floats));
+    deck->segment_state =
+        ak_take_scratch(scratch, &end, plan->segments > 1 ? ak_float_bytes(state_floats) : 0);
+    deck->settled = ak_take_scratch(
+        scratch, &end, ak_plan_settles(plan) ? state_floats * (int64_t)sizeof(double) : 0);
+    return end;
+}
