@@ -1,4 +1,6 @@
 /* What servers rely on: bits that do not depend on the batch or the pages, and bounded scratch. */
+#include <stdio.h>
+
 #include "attention/cases.h"
 
 static attnkit_tensor entry_of(attnkit_tensor t, int32_t axis, int64_t index)
@@ -163,4 +165,33 @@ KERNEL_TEST(attention, workspace_is_small_and_covers_smaller_calls)
         const attnkit_context *context = test_context(isa, (int32_t)rng_int(&r, 1, 3));
         CHECK(workspace_for(context, small) <= workspace_for(context, large), "a smaller call");
     }
+}
+
+static void check_last_kernel(attnkit_isa isa, const char *suffix)
+{
+    char expected[64];
+    (void)snprintf(expected, sizeof expected, "attention/%s%s", attnkit_isa_name(isa), suffix);
+    CHECK(strcmp(attnkit_last_kernel(), expected) == 0, "%s ran", attnkit_last_kernel());
+}
+
+KERNEL_TEST(attention, last_kernel_is_the_costliest_sequences)
+{
+    rng r = rng_for_round(0);
+    attnkit_attention_args args = {
+        .struct_size = sizeof args,
+        .q = test_input(&r, ATTNKIT_F32, SHAPE(1, 1, 42, 8)),
+        .k = test_input(&r, ATTNKIT_F32, SHAPE(1, 1, 9, 8)),
+        .out = test_tensor(ATTNKIT_F32, SHAPE(1, 1, 42, 8)),
+        .q_starts = test_list(ATTNKIT_I32, VALUES(0, 1, 41, 42)),
+    };
+    args.v = args.k;
+    CHECK_OK(attnkit_attention(test_context(isa, 1), &args));
+    check_last_kernel(isa, "/f32-wide");
+    args.q_starts.dtype = ATTNKIT_NONE;
+    args.q.shape[2] = args.out.shape[2] = 1;
+    CHECK_OK(attnkit_attention(test_context(isa, 1), &args));
+    check_last_kernel(isa, "/f32-thin");
+    args.q.shape[2] = args.out.shape[2] = 0;
+    CHECK_OK(attnkit_attention(test_context(isa, 1), &args));
+    check_last_kernel(isa, "");
 }
