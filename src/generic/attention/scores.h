@@ -119,7 +119,7 @@ static void mask_shared_vectors(const ak_score_tile *tile, const float *mask, bo
 
 static void apply_mask(const ak_score_tile *tile, const float *mask, bool is_boolean)
 {
-    if (tile->width < VEC_LANES)
+    if (VEC_LANES > 1 && tile->width < VEC_LANES)
         mask_shared_vectors(tile, mask, is_boolean);
     else if (is_boolean)
         mask_whole_vectors(tile, mask, true);
