@@ -11,7 +11,7 @@ enum {
     DECK_PARTS = 6, /* each is aligned */
 };
 
-/* Room for any one deck, which is also the most rows that it may have. */
+/* Room for any one deck of up to `*max_rows`. */
 static int64_t deck_room(const ak_attention_problem *problem, int64_t *max_rows)
 {
     /* Per row, at worst: the maximum and sum of a thin panel take a whole vector each. */
