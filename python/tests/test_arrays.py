@@ -120,8 +120,8 @@ def test_unusable_out_is_refused(rng, out, message):
 )
 def test_indices_and_slopes_of_any_type(rng, lengths):
     x = normal(rng, SHAPE)
-    expected = attend(x, kv_lens=np.array([3, 5]), alibi_slopes=make([3, 5]))
-    assert_same(attend(x, kv_lens=lengths, alibi_slopes=lengths), expected)
+    expected = attend(x, kv_lens=np.array([3, 5]), alibi_slopes=make([3, 5]), q_offset=0)
+    assert_same(attend(x, kv_lens=lengths, alibi_slopes=lengths, q_offset=0), expected)
 
 
 @pytest.mark.parametrize("scalar", [np.int32, np.uint8, np.array])

@@ -79,7 +79,10 @@ def test_random_mixes(seed, kind):
         "sinks": normal(rng, heads, kind, rng.choice(FLOATS)),
         "head_mapping": "tiled",
     }
-    check(q, k, v, **{name: value for name, value in options.items() if rng.random() < 0.4})
+    chosen = {name: value for name, value in options.items() if rng.random() < 0.4}
+    if "kv_lens" in chosen and any(0 < n < q_len for n in chosen["kv_lens"]):
+        chosen["q_offset"] = options["q_offset"]  # the default would be ambiguous
+    check(q, k, v, **chosen)
 
 
 @pytest.mark.parametrize("masking", ["none", "causal", "bool", "additive"])
