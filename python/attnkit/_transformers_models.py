@@ -4,7 +4,7 @@ transformers lets any model take a registered name, even one that will never loo
 """
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache, wraps
 from typing import Any, NoReturn
 
@@ -84,26 +84,28 @@ def _refuse_in_class_tables(model: PreTrainedModel) -> None:
                 table.setdefault(NAME, _refuse_layer)
 
 
-def _keep_picklable(module: nn.Module) -> None:
-    """Make unpickling import the integration. Pickle finds a function by importing its module."""
+def _keep_picklable(module: nn.Module, importer: Callable[..., Any]) -> None:
     if _uses_attnkit(module):
-        vars(module)[_IMPORTER] = AttentionInterface()[NAME]
+        vars(module)[_IMPORTER] = importer
     else:
         vars(module).pop(_IMPORTER, None)
 
 
-def _on_new_child(parent: nn.Module, name: str, child: nn.Module | None) -> None:
-    if _IMPORTER in vars(parent) or not _uses_attnkit(parent):
-        return
-    if isinstance(parent, PreTrainedModel):
-        _refuse_own_attention(parent)
-        _refuse_in_class_tables(parent)
-    _keep_picklable(parent)
+def watch_models(importer: Callable[..., Any]) -> None:
+    """Check each model that is built with attnkit, or switched to it.
 
+    Such models hold `importer`, so that unpickling one imports that function's module.
+    """
 
-def watch_models() -> None:
-    """Check each model that is built with attnkit, or switched to it."""
-    nn.modules.module.register_module_module_registration_hook(_on_new_child)
+    def on_new_child(parent: nn.Module, name: str, child: nn.Module | None) -> None:
+        if _IMPORTER in vars(parent) or not _uses_attnkit(parent):
+            return
+        if isinstance(parent, PreTrainedModel):
+            _refuse_own_attention(parent)
+            _refuse_in_class_tables(parent)
+        _keep_picklable(parent, importer)
+
+    nn.modules.module.register_module_module_registration_hook(on_new_child)
 
     # A switch has no hook: where transformers cannot make it, it only logs a warning.
     switch = PreTrainedModel.set_attn_implementation
@@ -119,6 +121,6 @@ def watch_models() -> None:
             self.config._attn_implementation = {"": NAME}
         switch(self, attn_implementation, *args, **kwargs)
         for module in self.modules():
-            _keep_picklable(module)
+            _keep_picklable(module, importer)
 
     PreTrainedModel.set_attn_implementation = checked_switch  # type: ignore[method-assign]

@@ -144,4 +144,4 @@ def attention_forward(
 
 AttentionInterface.register(NAME, attention_forward)
 AttentionMaskInterface.register(NAME, create_mask)
-watch_models()
+watch_models(attention_forward)

@@ -1,4 +1,6 @@
 /* torch tensors. Nothing links against torch, so one build serves every version of it. */
+#include <algorithm>
+
 #include "dlpack_reader.h"
 #include "framework.h"
 #include "torch_refusals.h"
@@ -131,9 +133,11 @@ class Torch final : public Framework
                  nb::getattr(tensor, "device").ptr());
         if (const nb::object layout = tensor.attr("layout"); !layout.is(strided))
             fail(PyExc_TypeError, "%s: layout is %S; expected a dense tensor", name, layout.ptr());
-        if (tensor.attr("is_quantized").is(Py_True))
-            fail(PyExc_TypeError, "%s: dtype is %S; dequantize the tensor first", name,
-                 nb::getattr(tensor, "dtype").ptr());
+        const nb::object dtype = tensor.attr("dtype");
+        if (std::none_of(std::begin(dtypes), std::end(dtypes),
+                         [&](const TorchDtype &known) { return known.object.is(dtype); }))
+            fail(PyExc_TypeError, "%s: dtype is %S, which attnkit cannot read; convert the tensor",
+                 name, dtype.ptr());
         fail(PyExc_TypeError,
              "%s: has no plain strided memory; attnkit takes no nested tensor, and cannot run "
              "under torch.vmap or another transform of torch.func",
