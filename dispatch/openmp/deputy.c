@@ -25,6 +25,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
 static _Atomic deputy_state state;
 static request *asked;
+static int32_t warm_size; /* of the team that the deputy has led */
 
 static bool change(deputy_state from, deputy_state to)
 {
@@ -80,6 +81,7 @@ static bool ask(request *r)
         wake_sleeper();
         return true;
     }
+    warm_size = 0;
     state = ASKED;
     pthread_t thread;
     if (!ak_start_thread(&thread, serve)) {
@@ -96,10 +98,12 @@ void ak_deputy_run(int32_t size, ak_member_fn run, void *work)
     const bool takes_part = omp_get_proc_bind() == omp_proc_bind_false;
     request r = {size, takes_part, run, work};
     const bool has_deputy = ask(&r);
-    if (takes_part || !has_deputy) {
+    if (takes_part || !has_deputy)
         run(work, 0);
-        change(ASKED, IDLE); /* all is done before it woke */
-    }
+    /* All may be done before it wakes. A new team is waited for, so that one call warms it up. */
+    if (takes_part && size == warm_size)
+        change(ASKED, IDLE);
+    warm_size = size;
     for (deputy_state now; (now = state) == ASKED || now == BUSY;)
         wait_while(now);
     asked = NULL;

@@ -29,7 +29,7 @@ typedef enum { PASSED, FAILED, SKIPPED } outcome;
 static outcome run_in_child(const test_case *test)
 {
     (void)fflush(stdout);
-    /* Without fork handlers: the library would count QEMU's own thread, and give up OpenMP. */
+    /* Without fork handlers: the library would take QEMU's own thread for a lost team. */
     const pid_t child = _Fork();
     if (child == 0) {
         test->body();

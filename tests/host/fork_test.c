@@ -1,4 +1,5 @@
 /* Servers that fork their workers. */
+#include <pthread.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -31,12 +32,30 @@ static bool works_after_fork(const sample *call, attnkit_context *context,
     return works;
 }
 
+static void *do_nothing(void *unused) { return unused; }
+
+/* QEMU's user mode aborts instead, if the parent has threads. */
+static bool children_can_start_threads(void)
+{
+    const pid_t child = fork();
+    if (child == 0) {
+        close(STDOUT_FILENO);
+        close(STDERR_FILENO);
+        pthread_t thread;
+        _exit(pthread_create(&thread, NULL, do_nothing, NULL) || pthread_join(thread, NULL));
+    }
+    int status;
+    return child > 0 && waitpid(child, &status, 0) == child && status == 0;
+}
+
 TEST(fork, a_child_repeats_its_parents_threaded_call)
 {
     const attnkit_isa isa = attnkit_context_isa(NULL);
     const sample call = sample_make(0, 0);
     const attnkit_tensor expected = sample_expected(&call, isa);
     sample_check(&call, test_context(isa, 3), &expected);
+    if (!children_can_start_threads())
+        test_skip("this emulator cannot start a thread after a fork");
     CHECK(works_after_fork(&call, test_context(isa, 3), &expected, 2), "a child hung or erred");
     sample_check(&call, test_context(isa, 3), &expected);
 }

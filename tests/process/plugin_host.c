@@ -137,9 +137,7 @@ static void call_on_three(void)
 {
     for (int round = 0; round < 20; round++)
         require(call(3), "the result is wrong");
-    /* The helpers may have found the work done, and not started, so far. */
-    for (int round = 0; count_threads() < 3; round++)
-        require(round < 10000 && call(3), "the child has lost its threads");
+    call_and_count(3, 3);
 }
 
 static void call_in_two_generations(void)
