@@ -6,6 +6,8 @@ the kind of their first argument. A refused call raises ValueError or TypeError 
 
 from attnkit import _core
 from attnkit._attention import attention as attention
+from attnkit._blocks import dequantize as dequantize
+from attnkit._blocks import quantize as quantize
 from attnkit._core import PackedWeights as PackedWeights
 from attnkit._gemm import gemm as gemm
 from attnkit._gemm import pack_weights as pack_weights

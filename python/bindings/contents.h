@@ -21,7 +21,8 @@ constexpr Contents MASK = {ATTNKIT_NONE, "bool, float32, float16 or bfloat16", n
 
 /* What the layout operators move. */
 constexpr Contents ELEMENTS = {ATTNKIT_NONE, "float32, float16, bfloat16, bool, int32 or int64",
-                               "to move quantised bytes, assign them: out[...] = x"};
+                               "to move quantised bytes, assign them: out[...] = x; "
+                               "dequantize decodes them"};
 
 } // namespace ak
 

@@ -13,6 +13,7 @@ namespace ak
 void bind_attention(nb::module_ &module);
 void bind_gemm(nb::module_ &module);
 void bind_layout(nb::module_ &module);
+void bind_blocks(nb::module_ &module);
 void bind_linear(nb::module_ &module);
 void bind_serving(nb::module_ &module);
 

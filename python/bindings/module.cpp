@@ -63,6 +63,7 @@ NB_MODULE(_core, module)
     ak::bind_attention(module);
     ak::bind_gemm(module);
     ak::bind_layout(module);
+    ak::bind_blocks(module);
     ak::bind_linear(module);
     ak::bind_serving(module);
 }

@@ -111,6 +111,18 @@ int32_t to_head_mapping(nb::handle head_mapping)
                      {{"grouped", ATTNKIT_HEADS_GROUPED}, {"tiled", ATTNKIT_HEADS_TILED}});
 }
 
+Contents to_block_format(const char *name, nb::handle format)
+{
+    const int32_t chosen = to_choice(name, format,
+                                     {{"q8_0", ATTNKIT_Q8_0},
+                                      {"q4_0", ATTNKIT_Q4_0},
+                                      {"q5_0", ATTNKIT_Q5_0},
+                                      {"q4_K", ATTNKIT_Q4_K},
+                                      {"q5_K", ATTNKIT_Q5_K},
+                                      {"q6_K", ATTNKIT_Q6_K}});
+    return {static_cast<attnkit_dtype>(chosen), "uint8, the bytes of quantised blocks", nullptr};
+}
+
 static Contents to_kv_format(nb::handle format)
 {
     if (format.is_none())

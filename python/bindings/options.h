@@ -23,7 +23,7 @@ int64_t to_int(const char *name, nb::handle value);
 float to_float(const char *name, nb::handle value);
 
 struct Choice {
-    const char *text; /* in lower case */
+    const char *text;
     int32_t value;
 };
 
@@ -32,6 +32,9 @@ int32_t to_choice(const char *name, nb::handle value, std::initializer_list<Choi
 
 /* An attnkit_head_mapping. */
 int32_t to_head_mapping(nb::handle head_mapping);
+
+/* The blocks of the quantised format that a string names, for Call::input or Call::output. */
+Contents to_block_format(const char *name, nb::handle format);
 
 struct KvFormats {
     Contents k, v;

@@ -21,6 +21,8 @@ SIGNATURES = {
     "epilogue=(), out=None)",
     "pack_weights": "(b, *, transpose_b=False)",
     "copy": "(x, out, *, bias=None)",
+    "dequantize": "(blocks, format, *, out=None)",
+    "quantize": "(x, format, *, out=None)",
     "split_qkv": "(packed, q_dim, k_dim, v_dim, *, out=None)",
     "split_qkv_backward": "(dq, dk, dv, *, out=None)",
     "split_qkv_heads": "(packed, q_dim, k_dim, v_dim, heads, kv_heads, *, per_group=False, "
