@@ -1,6 +1,6 @@
 /* GEMM rows: M x N x K with a bias. */
 #include "bench/bench.h"
-#include "core/base.h"
+#include "core/traits.h"
 
 typedef enum { PACKED, ROW_MAJOR, TRANSPOSED } weight_form;
 
@@ -11,6 +11,7 @@ typedef struct {
     weight_form form;
     bool transpose_a;
     attnkit_step_op step;
+    attnkit_precision precision;
 } gemm_row;
 
 static const char *const form_names[] = {"packed", "kn", "nk"};
@@ -24,7 +25,10 @@ static attnkit_tensor matrices(attnkit_dtype dtype, int64_t batch, int64_t rows,
 
 static void pack_b(attnkit_gemm_args *args)
 {
-    const attnkit_pack_weights_args pack = {.struct_size = sizeof pack, .b = args->b};
+    const attnkit_pack_weights_args pack = {.struct_size = sizeof pack,
+                                            .b = args->b,
+                                            .transpose_b = args->transpose_b,
+                                            .precision = args->precision};
     size_t size = 0;
     if (attnkit_pack_weights_size(NULL, &pack, &size) ||
         attnkit_pack_weights(NULL, &pack, bench_alloc((int64_t)size), size, &args->packed_b))
@@ -35,16 +39,18 @@ static void pack_b(attnkit_gemm_args *args)
 static void time_row(gemm_row row)
 {
     attnkit_epilogue_step step = {.op = row.step};
+    const bool transposed = row.form == TRANSPOSED || ak_is_quantised(row.weights);
     attnkit_gemm_args args = {
         .struct_size = sizeof args,
         .a = row.transpose_a ? matrices(row.values, row.batch, row.k, row.m)
                              : matrices(row.values, row.batch, row.m, row.k),
-        .b = row.form == TRANSPOSED ? matrices(row.weights, row.batch, row.n, row.k)
-                                    : matrices(row.weights, row.batch, row.k, row.n),
+        .b = transposed ? matrices(row.weights, row.batch, row.n, row.k)
+                        : matrices(row.weights, row.batch, row.k, row.n),
         .out = matrices(row.values, row.batch, row.m, row.n),
         .bias = bench_tensor(ATTNKIT_F32, DIMS(row.n)),
         .transpose_a = row.transpose_a,
-        .transpose_b = row.form == TRANSPOSED,
+        .transpose_b = transposed,
+        .precision = (int32_t)row.precision,
         .epilogue = &step,
         .epilogue_count = row.step != 0,
         .epilogue_step_size = sizeof step,
@@ -120,4 +126,28 @@ BENCH_SWEEP(gemm_sweep)
     sweep_rows();
     sweep_shapes();
     sweep_options();
+}
+
+/* Rows "narrow/<weights>/<precision>/<form>/<M>": each format at f32 and at its fastest precision,
+ * from one row to a prompt. */
+static void sweep_narrow(attnkit_dtype dtype, attnkit_precision precision, const char *label)
+{
+    static const int64_t counts[] = {1, 2, 3, 4, 6, 7, 8, 12, 16, 24, 25, 32, 47, 48, 64, 128, 512};
+    for (weight_form form = PACKED; form <= TRANSPOSED; form += TRANSPOSED)
+        for (int64_t i = 0; i < AK_COUNT_OF(counts); i++)
+            if (bench_begin("%s/%s/%s/%d", attnkit_dtype_name(dtype), label, form_names[form],
+                            (int)counts[i]))
+                time_row((gemm_row){counts[i], counts[i] > 16 ? 4096 : 14336, 4096,
+                                    .weights = dtype, .form = form, .precision = precision});
+}
+
+BENCH_SWEEP(narrow)
+{
+    for (attnkit_dtype dtype = ATTNKIT_F32; AK_WEIGHT_DTYPES >> dtype; dtype++)
+        if (ak_is_quantised(dtype)) {
+            sweep_narrow(dtype, ATTNKIT_PRECISION_F32, "f32");
+            sweep_narrow(dtype, ATTNKIT_PRECISION_INT8, "int8");
+        } else if (ak_dtype_in(dtype, AK_FLOATS)) {
+            sweep_narrow(dtype, ATTNKIT_PRECISION_F16, "f16");
+        }
 }

@@ -46,6 +46,15 @@ static uint32_t random_bits(void)
     return (uint32_t)(state >> 32);
 }
 
+static void set_scales(attnkit_dtype dtype, char *block)
+{
+    const bool is_k_format = ak_element_values(dtype) > ATTNKIT_QUANT_BLOCK;
+    const float scale = is_k_format ? 0.002F : dtype == ATTNKIT_Q8_0 ? 0.0135F : 0.217F;
+    ak_store_float(ATTNKIT_F16, block + (dtype == ATTNKIT_Q6_K ? 208 : 0), scale);
+    if (is_k_format)
+        ak_store_float(ATTNKIT_F16, block + 2, scale);
+}
+
 attnkit_tensor bench_tensor(attnkit_dtype dtype, int32_t rank, const int64_t *shape)
 {
     attnkit_tensor t = attnkit_tensor_view(NULL, dtype, rank, shape, NULL);
@@ -60,7 +69,7 @@ attnkit_tensor bench_tensor(attnkit_dtype dtype, int32_t rank, const int64_t *sh
         for (int64_t i = 0; i < step; i++)
             element[i] = (char)random_bits();
         if (ak_is_quantised(t.dtype))
-            ak_store_float(ATTNKIT_F16, element, dtype == ATTNKIT_Q8_0 ? 0.0135F : 0.217F);
+            set_scales(dtype, element);
     }
     return t;
 }

@@ -27,10 +27,11 @@ static const probe *default_probe(void)
     }
 }
 
-/* One thread's part of a trial: FMAs, or reading if `memory` is set. */
+/* One thread's part of a trial: its loop, or reading if `memory` is set. */
 typedef struct {
     pthread_t thread;
     pthread_barrier_t *gate;
+    peak_loop loop;
     const char *memory;
     int64_t bytes, streams, distance;
     double amount, started, ended;
@@ -45,16 +46,15 @@ static void *run_share(void *opaque)
     s->started = seconds_now();
     for (int64_t pass = 0; pass < passes; pass++)
         loops->read(s->memory, s->bytes, s->streams, s->distance);
-    s->amount = s->memory ? (double)(passes * s->bytes) : loops->multiply_add(4000000);
+    s->amount = s->memory ? (double)(passes * s->bytes) : s->loop(1000000);
     s->ended = seconds_now();
     return NULL;
 }
 
 /* The rate of all threads together, each with its own part of the memory. */
-static double run_trial(share model)
+static double run_trial(share model, int32_t threads)
 {
     static share shares[ATTNKIT_MAX_THREADS];
-    const int32_t threads = attnkit_context_threads(NULL);
     pthread_barrier_t gate;
     pthread_barrier_init(&gate, NULL, (unsigned)threads);
     for (int32_t i = 0; i < threads; i++) {
@@ -77,11 +77,12 @@ static double run_trial(share model)
     return amount / (ended - started);
 }
 
-double measure_peak_flops(void)
+double measure_peak(peak_loop loop, int32_t threads)
 {
     double best = 0;
-    for (int trial = 0; trial < 15; trial++)
-        best = fmax(best, run_trial((share){0}));
+    for (int trial = 0; trial < 30; trial++)
+        best = fmax(
+            best, run_trial((share){.loop = loop ? loop : default_probe()->multiply_add}, threads));
     return best;
 }
 
@@ -98,7 +99,7 @@ double measure_read_rate(int64_t bytes)
             for (int64_t distance = 0; distance <= 2048; distance += 2048) {
                 const share model = {
                     .memory = memory, .bytes = each, .streams = streams, .distance = distance};
-                best = fmax(best, run_trial(model));
+                best = fmax(best, run_trial(model, threads));
             }
     return best;
 }

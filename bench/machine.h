@@ -2,10 +2,11 @@
 #ifndef BENCH_MACHINE_H
 #define BENCH_MACHINE_H
 
-#include <stdint.h>
+#include "bench/peaks.h"
 
-/* The best FLOP/s of a loop of nothing but FMAs. */
-double measure_peak_flops(void);
+/* The best operations a second of `loop` on this many threads; of nothing but FMAs if it is null.
+ */
+double measure_peak(peak_loop loop, int32_t threads);
 
 /* The best bytes/s at which a buffer of this size is read again and again, over several ways of
  * reading it. Small buffers give the rate of the cache that they fit. */

@@ -31,13 +31,15 @@ static void print_row(const bench_row *row)
     const double seconds = best_time(row);
     const double flop_rate = row->flops / seconds;
     const double byte_rate = row->bytes / seconds;
-    const double compute_share = flop_rate / peak_flops;
+    const double compute_share = flop_rate / (row->peak ? row->peak : peak_flops);
     /* A row with this much arithmetic per byte is bound by the FMA units on any machine. */
     const bool streams = !quick && row->flops < 32 * row->bytes;
     const double memory_share = streams ? byte_rate / measure_read_rate((int64_t)row->bytes) : 0;
-    printf("%-40s %11.4f %9.1f %7.1f %5.0f%% of %s\n", row->name, 1e3 * seconds, 1e-9 * flop_rate,
+    printf("%-48s %11.4f %9.1f %7.1f %5.0f%% of %s\n", row->name, 1e3 * seconds, 1e-9 * flop_rate,
            1e-9 * byte_rate, 100 * fmax(compute_share, memory_share),
-           memory_share > compute_share ? "read rate" : "FMA peak");
+           memory_share > compute_share ? "read rate"
+           : row->peak                  ? "its own peak"
+                                        : "FMA peak");
 }
 
 static void print_limits(char **sizes)
@@ -56,7 +58,7 @@ int main(int argc, char **argv)
 {
     if (!attnkit_context_isa(NULL) || !attnkit_context_threads(NULL))
         bench_fail(attnkit_last_error());
-    peak_flops = measure_peak_flops();
+    peak_flops = measure_peak(NULL, attnkit_context_threads(NULL));
     if (argc > 1 && strcmp(argv[1], "--limits") == 0) {
         print_limits(argv + 2);
         return EXIT_SUCCESS;
@@ -68,7 +70,7 @@ int main(int argc, char **argv)
     if (!quick)
         printf(", memory %.1f GB/s", 1e-9 * measure_read_rate(INT64_C(1) << 29));
     bench_free_all();
-    printf("\n%-40s %11s %9s %7s  %s\n", "row", "ms", "GFLOP/s", "GB/s", "share of the limit");
+    printf("\n%-48s %11s %9s %7s  %s\n", "row", "ms", "GFLOP/s", "GB/s", "share of the limit");
     bench_measure_rows(argv + 1 + quick, print_row);
     return EXIT_SUCCESS;
 }

@@ -50,7 +50,14 @@ bool bench_begin(const char *format, ...)
 
 void bench_finish(attnkit_status (*run)(const void *), const void *args, double flops, double bytes)
 {
-    walk.measure(&(bench_row){walk.row_name, run, args, flops, bytes, walk.family->on_request});
+    bench_finish_row((bench_row){.run = run, .args = args, .flops = flops, .bytes = bytes});
+}
+
+void bench_finish_row(bench_row row)
+{
+    row.name = walk.row_name;
+    row.in_sweep = walk.family->on_request;
+    walk.measure(&row);
     (void)fflush(stdout);
     bench_free_all();
     walk.rows_measured++;

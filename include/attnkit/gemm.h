@@ -44,6 +44,15 @@ typedef enum attnkit_step_op {
 /* "add", "gelu_tanh" and so on; "unknown" for the rest. */
 ATTNKIT_API const char *attnkit_step_name(attnkit_step_op op);
 
+typedef enum attnkit_step_kind {
+    ATTNKIT_STEP_KIND_UNKNOWN = 0, /* no step of this version. Steps count from 1, without gaps. */
+    ATTNKIT_STEP_KIND_UNARY = 1,   /* takes no operand */
+    ATTNKIT_STEP_KIND_BINARY = 2,  /* reads a tensor or a scalar */
+    ATTNKIT_STEP_KIND_OUTPUT = 3,  /* writes a tensor */
+} attnkit_step_kind;
+
+ATTNKIT_API attnkit_step_kind attnkit_step_kind_of(attnkit_step_op op);
+
 typedef struct attnkit_epilogue_step {
     int32_t op; /* an attnkit_step_op */
     float scalar;
@@ -52,7 +61,7 @@ typedef struct attnkit_epilogue_step {
     attnkit_tensor tensor;
 } attnkit_epilogue_step;
 
-/* A right-hand matrix laid out for one ISA. It is read-only, so threads may share it. */
+/* A right-hand matrix laid out for one kernel. It is read-only, so threads may share it. */
 typedef struct attnkit_packed_weights attnkit_packed_weights;
 
 /* "Float" is f32, f16 or bf16, chosen per tensor. The leading axes of a and b are the batch, and
@@ -61,7 +70,7 @@ typedef struct attnkit_gemm_args {
     uint64_t struct_size;
 
     attnkit_tensor a;    /* [...,M,K] float */
-    attnkit_tensor b;    /* [...,K,N] float */
+    attnkit_tensor b;    /* [...,K,N] float, or with transpose_b any quantised dtype */
     attnkit_tensor out;  /* [...,M,N] float */
     attnkit_tensor bias; /* float: broadcasts against `out`, or is `out`; not read if beta is 0 */
 
@@ -76,18 +85,29 @@ typedef struct attnkit_gemm_args {
     int32_t epilogue_count;
     uint32_t epilogue_step_size; /* sizeof(attnkit_epilogue_step) */
 
-    float alpha;      /* the default is 1; set has_alpha to mean 0 */
-    float beta;       /* the default is 1; set has_beta to mean 0 */
+    float alpha;      /* the default is 1; set has_alpha to mean 0, and then a and b are not read */
+    float beta;       /* needs has_beta; the default is 1 */
     bool transpose_a; /* a is [...,K,M] */
     bool transpose_b; /* b is [...,N,K]; with packed_b, it may only restate how that was packed */
     bool has_alpha;   /* use alpha even if it is 0 */
-    bool has_beta;    /* use beta even if it is 0 */
-    uint8_t reserved[4]; /* must be zero */
+    bool has_beta;    /* use beta */
+    int32_t precision; /* an attnkit_precision; with packed_b, none finer than it was packed for */
 } attnkit_gemm_args;
 
 /* `out` and stored tensors must overlap no other argument, except where an input is `out` itself.
- * On one ISA, the bits do not depend on the threads. */
+ * On one ISA, the bits do not depend on the threads. With packed_b, a row's bits do not depend on
+ * the other rows either, nor on their number or its place among them. */
 ATTNKIT_API attnkit_status attnkit_gemm(attnkit_context *context, const attnkit_gemm_args *args);
+
+/* Makes the call's checks of shapes, dtypes and options. The tensors' data may be null. */
+ATTNKIT_API attnkit_status attnkit_gemm_supported(const attnkit_context *context,
+                                                  const attnkit_gemm_args *args);
+
+/* Sets *form to a contiguous view with null data, a's dtype and the shape that `out` must have.
+ * Reads the shapes of a and b only. */
+ATTNKIT_API attnkit_status attnkit_gemm_out_form(const attnkit_context *context,
+                                                 const attnkit_gemm_args *args,
+                                                 attnkit_tensor *form);
 
 /* Workspace bytes that serve this call on this context, and every call whose sizes are no larger,
  * whatever its options, dtypes and strides. Reads the shapes of a and out only. */
@@ -96,22 +116,43 @@ ATTNKIT_API attnkit_status attnkit_gemm_workspace_size(const attnkit_context *co
 
 typedef struct attnkit_pack_weights_args {
     uint64_t struct_size;
-    attnkit_tensor b;    /* [...,K,N] float; the packed weights keep its dtype */
+    attnkit_tensor b;    /* as for attnkit_gemm */
     bool transpose_b;    /* b is [...,N,K] */
-    uint8_t reserved[7]; /* must be zero */
+    uint8_t reserved[3]; /* must be zero */
+    int32_t
+        precision; /* an attnkit_precision; it becomes the default of calls with these weights */
 } attnkit_pack_weights_args;
 
-/* Bytes that attnkit_pack_weights needs on this context's ISA. Reads b's shape and dtype only. */
+/* Bytes that attnkit_pack_weights needs on this context. Makes its checks of shapes, dtypes and
+ * options: b's data may be null. */
 ATTNKIT_API attnkit_status attnkit_pack_weights_size(const attnkit_context *context,
                                                      const attnkit_pack_weights_args *args,
                                                      size_t *size);
 
 /* Packs b into `size` bytes of the caller's memory, at any alignment, and points *packed into it.
  * The result lasts as long as that memory, needs no destructor, and serves any context of the same
- * ISA. It is not a file format: do not copy, move or save it. Needs no workspace. */
+ * ISA and features. It is not a file format: do not copy, move or save it. Needs no workspace. */
 ATTNKIT_API attnkit_status attnkit_pack_weights(attnkit_context *context,
                                                 const attnkit_pack_weights_args *args, void *memory,
                                                 size_t size, const attnkit_packed_weights **packed);
+
+/* Sets *form to a contiguous view with null data, and the dtype and shape that b was given in. */
+ATTNKIT_API attnkit_status attnkit_packed_weights_form(const attnkit_packed_weights *packed,
+                                                       attnkit_tensor *form);
+
+typedef struct attnkit_unpack_weights_args {
+    uint64_t struct_size;
+    union {
+        const attnkit_packed_weights *packed_b;
+        uint64_t packed_b_storage; /* unused: gives 32-bit hosts the same layout */
+    };
+    attnkit_tensor out; /* the dtype and shape of attnkit_packed_weights_form, with any strides */
+} attnkit_unpack_weights_args;
+
+/* Gives b back as it was packed. Only float weights at a precision other than f32 come back
+ * rounded, within its class. Needs no workspace. */
+ATTNKIT_API attnkit_status attnkit_unpack_weights(attnkit_context *context,
+                                                  const attnkit_unpack_weights_args *args);
 
 #ifdef __cplusplus
 }

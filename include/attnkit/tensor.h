@@ -101,6 +101,16 @@ ATTNKIT_API int64_t attnkit_dtype_block_values(attnkit_dtype dtype);
 /* "f32", "q8_0" and so on; "none" or "unknown" for the rest. */
 ATTNKIT_API const char *attnkit_dtype_name(attnkit_dtype dtype);
 
+/* The error that a call permits: the RMS error over the RMS result, for unit-normal inputs. The
+ * library runs its fastest kernel within that class, whatever the tensors' dtypes. */
+typedef enum attnkit_precision {
+    ATTNKIT_PRECISION_DEFAULT = 0, /* f32, or what packed weights were packed for */
+    ATTNKIT_PRECISION_F32 = 1,     /* f32 arithmetic */
+    ATTNKIT_PRECISION_F16 = 2,     /* 1e-3 */
+    ATTNKIT_PRECISION_BF16 = 3,    /* 6e-3 */
+    ATTNKIT_PRECISION_INT8 = 4,    /* 2e-2 */
+} attnkit_precision;
+
 /* How an operator pairs H query heads with fewer key or value heads. */
 typedef enum attnkit_head_mapping {
     ATTNKIT_HEADS_GROUPED = 0, /* head h reads h / (H / heads): neighbours share, as in GQA */

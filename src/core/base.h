@@ -20,16 +20,20 @@
 #endif
 
 /* A loop over a constant count is unrolled fully so that the arrays it indexes become registers.
- * Unrolling any loop twice halves the cost of its counters. */
+ * Unrolling any loop twice halves the cost of its counters. A loop with a long body stays
+ * rolled to keep the code small. */
 #if defined(AK_COMPACT_CODE)
 #define AK_UNROLL_FULLY
 #define AK_UNROLL_TWICE
+#define AK_ROLLED
 #elif defined(__clang__)
 #define AK_UNROLL_FULLY _Pragma("clang loop unroll(full)")
 #define AK_UNROLL_TWICE _Pragma("clang loop unroll_count(2)")
+#define AK_ROLLED _Pragma("clang loop unroll(disable)")
 #else
 #define AK_UNROLL_FULLY _Pragma("GCC unroll 32")
 #define AK_UNROLL_TWICE _Pragma("GCC unroll 2")
+#define AK_ROLLED _Pragma("GCC unroll 1")
 #endif
 // NOLINTNEXTLINE(bugprone-macro-parentheses): `i` is a declarator.
 #define AK_UNROLLED_FOR(i, count) AK_UNROLL_FULLY for (int64_t i = 0; i < (count); i++)
@@ -48,6 +52,12 @@ AK_INLINE void ak_prefetch(uintptr_t address)
 AK_INLINE void ak_prefetch_far(uintptr_t address)
 {
     __builtin_prefetch((const void *)address, 0, 2); // NOLINT(performance-no-int-to-ptr)
+}
+
+/* Makes the compiler keep what `pointer` leads to in memory here, and read it again afterwards. */
+AK_INLINE void ak_keep_in_memory(void *pointer)
+{
+    __asm__ volatile("" : : "r"(pointer) : "memory");
 }
 
 static inline int64_t ak_min(int64_t a, int64_t b) { return a < b ? a : b; }

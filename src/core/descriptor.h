@@ -26,6 +26,11 @@ static inline bool ak_descriptor_fits(const ak_descriptor *descriptor, const ak_
     return (descriptor->features & ~cpu->features) == 0 && descriptor->precision <= precision;
 }
 
+/* Sets *precision to a caller's attnkit_precision, unless that is the default. */
+attnkit_status ak_read_precision(int32_t given, ak_precision *precision);
+
+const char *ak_precision_name(ak_precision precision);
+
 /* Sets this thread's attnkit_last_kernel. A driver calls it once nothing can fail any more. */
 void ak_note_kernel(const char *name);
 

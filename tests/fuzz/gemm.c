@@ -51,8 +51,7 @@ static attnkit_gemm_args make_product(void)
         .transpose_a = fuzz_flag(),
         .transpose_b = fuzz_flag(),
         .has_alpha = fuzz_rarely(),
-        .has_beta = fuzz_rarely(),
-        .reserved = {fuzz_rarely()},
+        .has_beta = !fuzz_rarely(),
     };
     a.a = matrices(full, rank, full[2], depth, a.transpose_a);
     a.b = matrices(full, rank - (int32_t)fuzz_below(rank - 1), depth, full[3], a.transpose_b);

@@ -1,5 +1,7 @@
 #include "gemm/cases.h"
 
+#include "dispatch/isa.h"
+
 attnkit_gemm_args gemm_of_ones(int64_t m, int64_t n, int64_t k)
 {
     const attnkit_gemm_args args = {.struct_size = sizeof args,
@@ -20,8 +22,10 @@ void gemm_set_epilogue(attnkit_gemm_args *args, const attnkit_epilogue_step *ste
 
 attnkit_gemm_args gemm_with_packed_b(attnkit_context *context, attnkit_gemm_args args)
 {
-    const attnkit_pack_weights_args pack = {
-        .struct_size = sizeof pack, .b = args.b, .transpose_b = args.transpose_b};
+    const attnkit_pack_weights_args pack = {.struct_size = sizeof pack,
+                                            .b = args.b,
+                                            .transpose_b = args.transpose_b,
+                                            .precision = args.precision};
     size_t size = 0;
     CHECK_OK(attnkit_pack_weights_size(context, &pack, &size));
     void *memory = arena_alloc((int64_t)size);
@@ -29,4 +33,18 @@ attnkit_gemm_args gemm_with_packed_b(attnkit_context *context, attnkit_gemm_args
     arena_freeze(memory);
     args.b = (attnkit_tensor){0};
     return args;
+}
+
+attnkit_dtype gemm_any_format(rng *r)
+{
+    return (attnkit_dtype)rng_int(r, ATTNKIT_Q8_0, ATTNKIT_Q6_K);
+}
+
+void gemm_on_each_kernel(attnkit_isa isa,
+                         void (*body)(attnkit_context *context, const ak_gemm_kernel *kernel))
+{
+    const ak_kernels *kernels = ak_kernels_for(isa);
+    for (const ak_gemm_kernel *const *each = kernels->gemm->ranked; *each; each++)
+        if (ak_descriptor_fits(&(*each)->head, &kernels->cpu, AK_PRECISION_INT8))
+            body(test_context_without(isa, 2, ~(*each)->head.features), *each);
 }

@@ -2,6 +2,7 @@
 #ifndef GEMM_CASES_H
 #define GEMM_CASES_H
 
+#include "core/gemm_kernels.h"
 #include "harness/harness.h"
 #include "reference/gemm.h"
 
@@ -12,5 +13,12 @@ void gemm_set_epilogue(attnkit_gemm_args *args, const attnkit_epilogue_step *ste
 
 /* The same call with b packed into read-only memory of exactly the size asked for. */
 attnkit_gemm_args gemm_with_packed_b(attnkit_context *context, attnkit_gemm_args args);
+
+attnkit_dtype gemm_any_format(rng *r);
+
+/* Calls `body` for each of the ISA's kernels that runs here, with a context that has the features
+ * which that kernel needs and no others. */
+void gemm_on_each_kernel(attnkit_isa isa,
+                         void (*body)(attnkit_context *context, const ak_gemm_kernel *kernel));
 
 #endif

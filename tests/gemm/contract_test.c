@@ -11,8 +11,14 @@ static void refuses_bad_tensors(void)
     const attnkit_gemm_args good = gemm_of_ones(4, 6, 5);
     attnkit_gemm_args args = good;
     CHECK_REFUSED(attnkit_gemm(NULL, NULL), ATTNKIT_ERROR_ARGUMENT, "args: is null");
-    args.reserved[3] = 1;
-    CHECK_GEMM_REFUSED(UNSUPPORTED, "reserved");
+    args.beta = 1;
+    CHECK_GEMM_REFUSED(ARGUMENT, "set has_beta");
+    args.precision = 5;
+    CHECK_GEMM_REFUSED(ARGUMENT, "precision: 5 is not one of");
+    args.b = test_tensor(ATTNKIT_Q4_0, SHAPE(5, 32));
+    CHECK_GEMM_REFUSED(ARGUMENT, "so set transpose_b");
+    args.b.dtype = ATTNKIT_Q4_K;
+    CHECK_GEMM_REFUSED(SHAPE, "no multiple of the q4_K block");
     args.b = (attnkit_tensor){0};
     CHECK_GEMM_REFUSED(ARGUMENT, "b: is required");
     args.a.rank = 1;
@@ -96,6 +102,11 @@ static void refuses_bad_packed_weights(void)
     CHECK_GEMM_REFUSED(ARGUMENT, "both are given");
     args.transpose_b = true;
     CHECK_GEMM_REFUSED(ARGUMENT, "transpose_b: cannot transpose packed weights");
+    args.precision = ATTNKIT_PRECISION_BF16;
+    args.b = plain.b;
+    args = gemm_with_packed_b(NULL, args);
+    args.precision = ATTNKIT_PRECISION_F16;
+    CHECK_GEMM_REFUSED(ARGUMENT, "f16 is finer than the bf16");
     args.a.shape[1] = 4;
     CHECK_GEMM_REFUSED(SHAPE, "inner size K 5 differs from a's 4");
     args.packed_b = memcpy(arena_alloc(256), good.packed_b, 256);
@@ -135,8 +146,70 @@ static void refuses_bad_packing(void)
     CHECK_REFUSED(attnkit_pack_weights_size(NULL, &args, &size), ATTNKIT_ERROR_LIMIT, "overflows");
 }
 
+static void refuses_bad_unpacking(void)
+{
+    const attnkit_gemm_args product = gemm_with_packed_b(NULL, gemm_of_ones(4, 6, 5));
+    attnkit_unpack_weights_args args = {.struct_size = sizeof args,
+                                        .out = test_tensor(ATTNKIT_F16, SHAPE(6, 5))};
+    CHECK_REFUSED(attnkit_unpack_weights(NULL, &args), ATTNKIT_ERROR_ARGUMENT, "packed_b");
+    args.packed_b = product.packed_b;
+    CHECK_REFUSED(attnkit_unpack_weights(NULL, &args), ATTNKIT_ERROR_DTYPE, "expected f32");
+    args.out = test_tensor(ATTNKIT_F32, SHAPE(6, 5));
+    CHECK_REFUSED(attnkit_unpack_weights(NULL, &args), ATTNKIT_ERROR_SHAPE, "expected [5,6]");
+    CHECK_UNTOUCHED(&args.out);
+}
+
+TEST(gemm, answers_from_shapes_alone)
+{
+    attnkit_gemm_args args = {.struct_size = sizeof args,
+                              .a = attnkit_tensor_4d(NULL, ATTNKIT_F16, 3, 1, 7, 512),
+                              .b = attnkit_tensor_3d(NULL, ATTNKIT_Q6_K, 2, 40, 512),
+                              .transpose_b = true};
+    CHECK_OK(attnkit_gemm_out_form(NULL, &args, &args.out));
+    const attnkit_tensor expected = attnkit_tensor_4d(NULL, ATTNKIT_F16, 3, 2, 7, 40);
+    CHECK(args.out.dtype == ATTNKIT_F16 && args.out.rank == 4 &&
+              memcmp(args.out.shape, expected.shape, sizeof expected.shape) == 0,
+          "the product has another form");
+    CHECK_OK(attnkit_gemm_supported(NULL, &args));
+    args.bias = attnkit_tensor_1d(NULL, ATTNKIT_F32, 7);
+    CHECK_REFUSED(attnkit_gemm_supported(NULL, &args), ATTNKIT_ERROR_SHAPE, "bias: shape [7]");
+    args.b.dtype = ATTNKIT_I32;
+    CHECK_REFUSED(attnkit_gemm_supported(NULL, &args), ATTNKIT_ERROR_DTYPE, "b: dtype is i32");
+}
+
+KERNEL_TEST(gemm, packing_keeps_every_byte_and_the_size)
+{
+    attnkit_context *context = test_context(isa, 2);
+    for (int64_t round = 0; round < test_rounds(60); round++) {
+        rng r = rng_for_round(round);
+        const attnkit_dtype dtype = rng_one_in(&r, 3) ? rng_float_dtype(&r) : gemm_any_format(&r);
+        const int64_t n = rng_int(&r, 0, 70);
+        const int64_t k = ak_round_up(rng_int(&r, 0, 300), ak_element_values(dtype));
+        const bool is_narrow = ak_is_quantised(dtype) && rng_one_in(&r, 2);
+        const attnkit_gemm_args plain = {.b = test_input(&r, dtype, SHAPE(2, n, k)),
+                                         .transpose_b = ak_is_quantised(dtype) || rng_one_in(&r, 2),
+                                         .precision = is_narrow ? ATTNKIT_PRECISION_INT8 : 0};
+        attnkit_unpack_weights_args args = {
+            .struct_size = sizeof args, .packed_b = gemm_with_packed_b(context, plain).packed_b};
+        CHECK_OK(attnkit_packed_weights_form(args.packed_b, &args.out));
+        args.out = test_tensor_any_layout(&r, args.out.dtype, args.out.rank, args.out.shape);
+        CHECK_OK(attnkit_unpack_weights(context, &args));
+        CHECK_SAME_BITS(&args.out, &plain.b);
+
+        const attnkit_pack_weights_args large = {.struct_size = sizeof large,
+                                                 .b = attnkit_tensor_2d(NULL, dtype, 192, 1024),
+                                                 .transpose_b = true,
+                                                 .precision = plain.precision};
+        size_t size = 0;
+        CHECK_OK(attnkit_pack_weights_size(context, &large, &size));
+        CHECK((int64_t)size <= attnkit_dtype_bytes(dtype, 192 * 1024) + 256, "%zu bytes", size);
+        arena_reset();
+    }
+}
+
 TEST(gemm, refusals)
 {
+    refuses_bad_unpacking();
     refuses_bad_tensors();
     refuses_bad_steps();
     takes_steps_of_a_later_version();

@@ -25,6 +25,23 @@ static void output_is_not_read(attnkit_context *context)
     check_all_are(&args.out, 6);
 }
 
+static void zero_alpha_leaves_the_product_out(attnkit_context *context)
+{
+    for (int64_t m = 1; m <= 70; m += 69) {
+        attnkit_gemm_args args = gemm_of_ones(m, 9, 3);
+        test_poison(&args.a);
+        test_fill(&args.b, INFINITY);
+        args.bias = test_list(ATTNKIT_F32, VALUES(5));
+        args.has_alpha = true;
+        const attnkit_gemm_args forms[] = {args, gemm_with_packed_b(context, args)};
+        for (int64_t i = 0; i < COUNT_OF(forms); i++) {
+            test_poison(&args.out);
+            CHECK_OK(attnkit_gemm(context, &forms[i]));
+            check_all_are(&args.out, 5);
+        }
+    }
+}
+
 static void empty_k_runs_the_epilogue(attnkit_context *context)
 {
     attnkit_gemm_args args = gemm_of_ones(2, 3, 0);
@@ -87,6 +104,7 @@ KERNEL_TEST(gemm, known_pitfalls)
 {
     attnkit_context *context = test_context(isa, 2);
     output_is_not_read(context);
+    zero_alpha_leaves_the_product_out(context);
     empty_k_runs_the_epilogue(context);
     steps_take_extreme_values(context);
     stores_do_not_round_the_value(context);

@@ -6,6 +6,8 @@ enum { MAX_STEPS = 6 };
 typedef struct {
     int64_t m, n, k;
     int32_t batch_rank;
+    attnkit_dtype format; /* of b, or none for any float */
+    attnkit_precision precision;
 } sizes;
 
 typedef struct {
@@ -54,12 +56,13 @@ static void random_matrices(attnkit_gemm_args *args, rng *r, sizes s)
         out[axis] = a[axis] == 1 ? b[axis] : a[axis];
     }
     args->transpose_a = rng_one_in(r, 3);
-    args->transpose_b = rng_one_in(r, 2);
+    args->transpose_b = s.format || rng_one_in(r, 2);
     a[rank - 2 + args->transpose_a] = out[rank - 2] = s.m;
     b[rank - 1 - args->transpose_b] = out[rank - 1] = s.n;
     a[rank - 1 - args->transpose_a] = b[rank - 2 + args->transpose_b] = s.k;
     args->a = random_input(r, rank - a_skips, a + a_skips);
-    args->b = random_input(r, rank - b_skips, b + b_skips);
+    args->b = s.format ? test_input(r, s.format, rank - b_skips, b + b_skips)
+                       : random_input(r, rank - b_skips, b + b_skips);
     args->out = random_tensor(r, rank, out);
 }
 
@@ -86,11 +89,25 @@ static int64_t add_random_step(attnkit_epilogue_step *steps, rng *r, const attnk
     return 1 + needs_bound;
 }
 
+/* Values that int8 rounds to themselves, so that its results meet the f32 tolerance: whole numbers
+ * times a power of two, with 127 among each 32. */
+static void fill_with_exact_codes(rng *r, const attnkit_gemm_args *args)
+{
+    const attnkit_tensor a =
+        args->transpose_a ? attnkit_tensor_transpose(args->a, args->a.rank - 2, args->a.rank - 1)
+                          : args->a;
+    for (int64_t i = 0; i < ref_count(&a); i++)
+        ref_set_flat(&a, i, (double)(i % 32 == 5 ? 127 : rng_int(r, -127, 127)) / 64);
+}
+
 static void random_case(gemm_case *c, rng *r, sizes s)
 {
     attnkit_gemm_args *args = &c->args;
     *args = (attnkit_gemm_args){.struct_size = sizeof *args};
     random_matrices(args, r, s);
+    args->precision = (int32_t)s.precision;
+    if (s.precision)
+        fill_with_exact_codes(r, args);
     if (!rng_one_in(r, 4))
         args->bias = rng_one_in(r, 6) ? args->out : random_extra(r, &args->out);
     args->has_beta = rng_one_in(r, 3);
@@ -161,14 +178,19 @@ KERNEL_TEST(gemm, random_small_calls)
         const int64_t most = batch_rank > 1 ? 18 : 70;
         const int64_t m = rng_int(&r, 0, rng_one_in(&r, 2) ? 17 : most);
         const int64_t n = rng_one_in(&r, 6) ? 32 : rng_int(&r, 0, most);
-        run_random_case(isa, &r, (sizes){m, n, rng_int(&r, 0, most), batch_rank});
+        run_random_case(isa, &r, (sizes){m, n, rng_int(&r, 0, most), .batch_rank = batch_rank});
     }
 }
 
-/* Each is long enough in one or two sizes to cross the limits of chunks, spans and blocks. */
+static sizes sizes_of(const int64_t shape[4])
+{
+    return (sizes){shape[0], shape[1], shape[2], .batch_rank = (int32_t)shape[3]};
+}
+
+/* Each is long enough in one or two sizes to cross the limits of slices, spans and blocks. */
 KERNEL_TEST(gemm, random_calls_across_blocks)
 {
-    static const sizes shapes[] = {
+    static const int64_t shapes[][4] = {
         {1, 70, 1100, 0},  {2, 2100, 20, 0},   {7, 33, 1030, 0},   {300, 17, 20, 0},
         {600, 2, 270, 0},  {70, 64, 260, 0},   {16, 20, 5000, 0},  {3, 130, 300, 1},
         {40, 2100, 17, 0}, {150, 130, 530, 0}, {300, 1100, 3, 0},  {100, 64, 300, 1},
@@ -176,21 +198,39 @@ KERNEL_TEST(gemm, random_calls_across_blocks)
     const int64_t usable = test_is_reduced() ? 7 : COUNT_OF(shapes);
     for (int64_t round = 0; round < test_rounds(112); round++) {
         rng r = rng_for_round(round);
-        run_random_case(isa, &r, shapes[round % usable]);
+        run_random_case(isa, &r, sizes_of(shapes[round % usable]));
     }
 }
 
-/* Columns for which AVX-512 has 48 in a group of sums, in place of 64. With a long K the sums of
- * all groups are kept at once, and 1630 packed columns are more than a block holds. */
+/* Columns for which AVX-512 has 48 in a slab, in place of 64. With a long K the sums of
+ * all slabs are kept at once, and 1630 packed columns are more than a block holds. */
 KERNEL_TEST(gemm, random_calls_on_wide_panels)
 {
-    static const sizes shapes[] = {{5, 48, 30, 2},   {2, 239, 40, 1},  {26, 144, 9, 1},
-                                   {66, 225, 7, 0},  {12, 1630, 5, 0}, {4, 129, 600, 0},
-                                   {97, 47, 800, 0}, {100, 1630, 1, 0}};
+    static const int64_t shapes[][4] = {{5, 48, 30, 2},   {2, 239, 40, 1},  {26, 144, 9, 1},
+                                        {66, 225, 7, 0},  {12, 1630, 5, 0}, {4, 129, 600, 0},
+                                        {97, 47, 800, 0}, {100, 1630, 1, 0}};
     const int64_t usable = test_is_reduced() ? 4 : COUNT_OF(shapes);
     for (int64_t round = 0; round < test_rounds(64); round++) {
         rng r = rng_for_round(round);
-        run_random_case(isa, &r, shapes[round % usable]);
+        run_random_case(isa, &r, sizes_of(shapes[round % usable]));
+    }
+}
+
+KERNEL_TEST(gemm, random_calls_on_quantised_weights)
+{
+    static const int64_t shapes[][4] = {{3, 20, 64, 2},    {9, 70, 300, 0},   {2, 40, 520, 1},
+                                        {30, 70, 40, 1},   {400, 66, 300, 0}, {5, 2200, 40, 0},
+                                        {130, 5, 4200, 0}, {70, 9, 16000, 0}, {3, 20, 33100, 0}};
+    for (int64_t round = 0; round < test_rounds(126); round++) {
+        rng r = rng_for_round(round);
+        const int64_t *most = shapes[round % (round < 27 && !test_is_reduced() ? 9 : 4)];
+        sizes s = {.m = rng_int(&r, most[0] / 2, most[0]),
+                   .n = rng_int(&r, most[1] * 3 / 4, most[1]),
+                   .batch_rank = (int32_t)most[3],
+                   .format = gemm_any_format(&r),
+                   .precision = rng_one_in(&r, 3) ? 0 : ATTNKIT_PRECISION_INT8};
+        s.k = ak_round_up(rng_one_in(&r, 20) ? 0 : most[2], ak_element_values(s.format));
+        run_random_case(isa, &r, s);
     }
 }
 

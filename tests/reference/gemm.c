@@ -55,7 +55,7 @@ static double *all_values(const attnkit_tensor *t)
     return values;
 }
 
-/* With K = 0 there is no product for alpha to scale, whatever its value, as in BLAS. */
+/* As in BLAS, K = 0 or alpha = 0 leaves the product out, whatever the other holds. */
 static double scaled_product(const attnkit_gemm_args *args, const double *a, const double *b,
                              const int64_t *index)
 {
@@ -75,12 +75,12 @@ static double scaled_product(const attnkit_gemm_args *args, const double *a, con
     for (int64_t p = 0; p < k; p++)
         sum += a[args->transpose_a ? p * m + i : i * k + p] *
                b[args->transpose_b ? j * k + p : p * n + j];
-    return k > 0 ? alpha * sum : 0;
+    return k > 0 && alpha != 0 ? alpha * sum : 0;
 }
 
 void ref_gemm(const attnkit_gemm_args *args, double *out, double *const *stored)
 {
-    const double beta = args->beta != 0 || args->has_beta ? args->beta : 1;
+    const double beta = args->has_beta ? args->beta : 1;
     const int32_t rank = args->out.rank;
     double *a = all_values(&args->a);
     double *b = all_values(&args->b);

@@ -1,19 +1,21 @@
 /* Sorting a GEMM's axes into batch and rows, and finding addresses along them. */
+#include "ops/gemm/matrix.h"
 #include "ops/gemm/problem.h"
 
 enum { ROW_AXIS = ATTNKIT_MAX_RANK - 2 };
 
 /* Up to this many columns, a tall product runs as its transpose, which is a thin one. */
-enum { NARROW_COLUMNS = 12 };
+enum { FEW_COLUMNS = 12 };
 /* The same, where the transpose runs as long dot products. */
-enum { NARROW_DOT_COLUMNS = 16, LONG_DOT = 256 };
+enum { FEW_DOT_COLUMNS = 16, LONG_DOT = 256 };
 
 typedef struct {
     int32_t count;
     attnkit_tensor *views[4 + ATTNKIT_MAX_EPILOGUE_STEPS];
 } view_list;
 
-void ak_gemm_transpose(attnkit_tensor *t)
+/* Swaps the last two axes. */
+static void transpose(attnkit_tensor *t)
 {
     int64_t *shape = t->shape + t->rank - 2;
     int64_t *strides = t->strides + t->rank - 2;
@@ -43,22 +45,24 @@ static void add_view(view_list *list, attnkit_tensor *t)
 static void transpose_problem(ak_gemm_problem *p, const view_list *list)
 {
     for (int32_t i = 0; i < list->count; i++)
-        ak_gemm_transpose(list->views[i]);
+        transpose(list->views[i]);
     const attnkit_tensor a = p->a;
     p->a = p->b;
     p->b = a;
-    p->b_is_packed = false;
+    p->packed = NULL;
 }
 
-/* Packed weights can play the part of `a` if they are one panel, which is a plain matrix. */
+/* Packed weights play the part of `a` only where that leaves every bit as it was. */
 static bool is_better_transposed(const ak_gemm_problem *p)
 {
     const int64_t columns = p->out.shape[AK_GEMM_LAST];
-    const bool has_long_dots = p->a.shape[AK_GEMM_LAST] >= LONG_DOT &&
-                               p->a.strides[AK_GEMM_LAST] == ak_element_bytes(p->a.dtype);
-    return columns <= (has_long_dots ? NARROW_DOT_COLUMNS : NARROW_COLUMNS) &&
-           p->out.shape[ROW_AXIS] > 4 * columns &&
-           (!p->b_is_packed || columns * p->b.strides[AK_GEMM_LAST] <= p->b.strides[ROW_AXIS]);
+    if (p->out.shape[ROW_AXIS] <= 4 * columns || ak_is_quantised(p->b.dtype))
+        return false;
+    const bool is_dense = p->a.strides[AK_GEMM_LAST] == ak_element_bytes(p->a.dtype);
+    if (p->packed)
+        return p->kernel->is_symmetric && is_dense;
+    const bool has_long_dots = is_dense && p->a.shape[AK_GEMM_LAST] >= LONG_DOT;
+    return columns <= (has_long_dots ? FEW_DOT_COLUMNS : FEW_COLUMNS);
 }
 
 static bool steps_evenly(const view_list *list, int32_t outer, int32_t inner, int64_t inner_size)
@@ -93,6 +97,13 @@ static int64_t gather_axes(ak_gemm_problem *p, const view_list *list, bool batch
 
 void ak_gemm_arrange(ak_gemm_problem *p)
 {
+    if (p->transpose_a)
+        transpose(&p->a);
+    if (p->transpose_b)
+        transpose(&p->b);
+    /* As in BLAS, a factor of 0 leaves out what it scales, whatever that holds. */
+    if (p->beta == 0)
+        p->bias.dtype = ATTNKIT_NONE;
     view_list list;
     list.count = 0;
     add_view(&list, &p->a);
@@ -104,9 +115,10 @@ void ak_gemm_arrange(ak_gemm_problem *p)
 
     if (is_better_transposed(p))
         transpose_problem(p, &list);
-    p->columns = p->out.shape[AK_GEMM_LAST];
-    p->depth = p->a.shape[AK_GEMM_LAST];
-    p->b_k_stride = p->b.strides[ROW_AXIS];
+    p->matrix = ak_gemm_source_of(&p->b, false);
+    p->matrix.is_packed = p->packed;
+    if (p->alpha == 0)
+        p->matrix.depth = 0;
     p->b.strides[ROW_AXIS] = 0;
 
     int32_t sources[ATTNKIT_MAX_RANK - 1] = {0};

@@ -2,6 +2,7 @@
 #include "core/args.h"
 #include "core/error.h"
 #include "core/operands.h"
+#include "core/steps.h"
 #include "ops/gemm/problem.h"
 #include "ops/gemm/weights.h"
 
@@ -11,17 +12,16 @@ _Static_assert(sizeof(attnkit_epilogue_step) == sizeof(attnkit_tensor) + 8, "imp
 /* a, b or its packed bytes, out and bias. */
 enum { FIXED_OPERANDS = 4 };
 
+/* The first release's step ended here, so a smaller size is a mistake. */
+enum { SHORTEST_STEP = offsetof(attnkit_epilogue_step, tensor) + sizeof(attnkit_tensor) };
+
 typedef struct {
     char text[sizeof "epilogue[99]"];
 } step_label;
 
-const char *attnkit_step_name(attnkit_step_op op)
-{
-    static const char *const names[] = {
-        "unknown",   "add",  "sub",     "mul",      "div",  "max", "min", "pow",   "relu", "gelu",
-        "gelu_tanh", "silu", "sigmoid", "softplus", "tanh", "exp", "erf", "floor", "store"};
-    return names[(uint32_t)op < AK_COUNT_OF(names) ? op : 0];
-}
+const char *attnkit_step_name(attnkit_step_op op) { return ak_step_traits_of(op)->name; }
+
+attnkit_step_kind attnkit_step_kind_of(attnkit_step_op op) { return ak_step_kind(op); }
 
 /* By hand, since snprintf would be a good part of a small call's time. */
 static step_label label_step(int32_t index)
@@ -35,21 +35,10 @@ static step_label label_step(int32_t index)
     return label;
 }
 
-attnkit_status ak_gemm_check_matrix(const char *name, const attnkit_tensor *t)
-{
-    AK_TRY(ak_check_form(name, t, AK_FLOATS, AK_ANY_RANK));
-    if (t->rank < 2)
-        return AK_FAIL(ATTNKIT_ERROR_SHAPE, "%s: rank is %" PRId32 "; expected 2 or more", name,
-                       t->rank);
-    return ATTNKIT_OK;
-}
-
 attnkit_status ak_gemm_read_args(attnkit_gemm_args *copy, const void *given)
 {
     AK_TRY(ak_read_args("args", copy, sizeof *copy, given));
-    AK_TRY(ak_check_reserved(copy->reserved, sizeof copy->reserved));
-    AK_TRY(ak_gemm_check_matrix("a", &copy->a));
-    return ak_gemm_check_matrix("out", &copy->out);
+    return ak_gemm_check_matrix("a", &copy->a, AK_FLOATS);
 }
 
 /* Counting from the last axis, which is 1. A missing axis has size 1. */
@@ -58,15 +47,18 @@ static int64_t size_from_end(const attnkit_tensor *t, int32_t place)
     return place <= t->rank ? t->shape[t->rank - place] : 1;
 }
 
-static attnkit_status check_product_shape(const ak_gemm_problem *p)
+static attnkit_status find_product_form(const ak_gemm_problem *p, attnkit_tensor *product)
 {
-    if (size_from_end(&p->b, 2) != size_from_end(&p->a, 1))
+    const int64_t a_depth = size_from_end(&p->a, p->transpose_a ? 2 : 1);
+    const int64_t b_depth = size_from_end(&p->b, p->transpose_b ? 1 : 2);
+    if (b_depth != a_depth)
         return AK_FAIL(ATTNKIT_ERROR_SHAPE, "b: inner size K %" PRId64 " differs from a's %" PRId64,
-                       size_from_end(&p->b, 2), size_from_end(&p->a, 1));
-    const int32_t rank = (int32_t)ak_max(p->a.rank, p->b.rank);
-    int64_t shape[ATTNKIT_MAX_RANK];
-    shape[rank - 1] = size_from_end(&p->b, 1);
-    shape[rank - 2] = size_from_end(&p->a, 2);
+                       b_depth, a_depth);
+    const int32_t rank = product->rank = (int32_t)ak_max(p->a.rank, p->b.rank);
+    int64_t *shape = product->shape;
+    product->dtype = p->a.dtype;
+    shape[rank - 1] = size_from_end(&p->b, p->transpose_b ? 2 : 1);
+    shape[rank - 2] = size_from_end(&p->a, p->transpose_a ? 1 : 2);
     for (int32_t place = 3; place <= rank; place++) {
         const int64_t of_a = size_from_end(&p->a, place);
         const int64_t of_b = size_from_end(&p->b, place);
@@ -76,7 +68,7 @@ static attnkit_status check_product_shape(const ak_gemm_problem *p)
                            ak_format_shape(p->a.rank - 2, p->a.shape).text);
         shape[rank - place] = of_a == 1 ? of_b : of_a;
     }
-    return ak_check_shape("out", &p->out, rank, shape);
+    return ATTNKIT_OK;
 }
 
 static attnkit_status check_extra_input(const char *name, const attnkit_tensor *t,
@@ -96,13 +88,14 @@ static attnkit_status check_extra_input(const char *name, const attnkit_tensor *
 static attnkit_status check_step(const char *name, const attnkit_epilogue_step *step,
                                  const attnkit_tensor *out)
 {
-    if (step->op < ATTNKIT_STEP_ADD || step->op > ATTNKIT_STEP_STORE)
+    const attnkit_step_kind kind = ak_step_kind(step->op);
+    if (kind == ATTNKIT_STEP_KIND_UNKNOWN)
         return AK_FAIL(ATTNKIT_ERROR_ARGUMENT, "%s: unknown step %" PRId32, name, step->op);
-    if (step->op == ATTNKIT_STEP_STORE) {
+    if (kind == ATTNKIT_STEP_KIND_OUTPUT) {
         AK_TRY(ak_check_form(name, &step->tensor, AK_FLOATS, AK_ANY_RANK));
         return ak_check_shape(name, &step->tensor, out->rank, out->shape);
     }
-    if (!ak_step_is_binary(step->op) && ak_present(&step->tensor))
+    if (kind == ATTNKIT_STEP_KIND_UNARY && ak_present(&step->tensor))
         return AK_FAIL(ATTNKIT_ERROR_ARGUMENT, "%s: %s takes no tensor", name,
                        attnkit_step_name(step->op));
     return check_extra_input(name, &step->tensor, out);
@@ -119,66 +112,101 @@ static attnkit_status check_step_list(const attnkit_gemm_args *args)
     if (!args->epilogue)
         return AK_FAIL(ATTNKIT_ERROR_ARGUMENT, "epilogue: is null, but epilogue_count is %" PRId32,
                        args->epilogue_count);
-    /* No version's step is shorter than this one's, so a smaller size is a mistake. */
-    if (args->epilogue_step_size < sizeof(attnkit_epilogue_step))
+    if (args->epilogue_step_size < SHORTEST_STEP)
         return AK_FAIL(ATTNKIT_ERROR_ARGUMENT,
                        "epilogue_step_size: is %" PRIu32 "; expected the size of a step (%u)",
                        args->epilogue_step_size, (unsigned)sizeof(attnkit_epilogue_step));
     return ATTNKIT_OK;
 }
 
-/* Sets p->b, and for packed weights the view `bytes` of all their memory. */
-static attnkit_status check_b(ak_gemm_problem *p, attnkit_tensor *bytes,
-                              const attnkit_gemm_args *args, attnkit_isa isa)
+static attnkit_status open_packed_b(ak_gemm_problem *p, const attnkit_gemm_args *args,
+                                    const ak_kernels *kernels)
 {
-    p->b_is_packed = args->packed_b;
-    if (p->b_is_packed && ak_present(&args->b))
+    const attnkit_packed_weights *packed = args->packed_b;
+    if (ak_present(&args->b))
         return AK_FAIL(ATTNKIT_ERROR_ARGUMENT, "packed_b: stands in for b, but both are given");
-    if (p->b_is_packed)
-        return ak_open_weights(args->packed_b, isa, args->transpose_b, &p->b, bytes);
-    p->b = args->b;
-    AK_TRY(ak_gemm_check_matrix("b", &p->b));
-    if (args->transpose_b)
-        ak_gemm_transpose(&p->b);
+    AK_TRY(ak_open_weights(packed, kernels, &p->kernel));
+    if (args->transpose_b && !packed->was_transposed)
+        return AK_FAIL(ATTNKIT_ERROR_ARGUMENT,
+                       "transpose_b: cannot transpose packed weights; set it when packing them");
+    p->b = packed->b;
+    p->transpose_b = packed->was_transposed;
+    p->precision = packed->precision;
+    AK_TRY(ak_read_precision(args->precision, &p->precision));
+    if (p->precision < packed->precision)
+        return AK_FAIL(
+            ATTNKIT_ERROR_ARGUMENT,
+            "precision: %s is finer than the %s that packed_b was packed for; pack again",
+            ak_precision_name(p->precision), ak_precision_name(packed->precision));
     return ATTNKIT_OK;
 }
 
-attnkit_status ak_gemm_check(ak_gemm_problem *p, const attnkit_gemm_args *args, attnkit_isa isa)
+attnkit_status ak_gemm_check_factors(ak_gemm_problem *p, const attnkit_gemm_args *args,
+                                     const ak_kernels *kernels, attnkit_tensor *product)
 {
-    attnkit_tensor packed_bytes;
     p->a = args->a;
+    p->transpose_a = args->transpose_a;
+    p->packed = args->packed_b;
+    if (p->packed) {
+        AK_TRY(open_packed_b(p, args, kernels));
+    } else {
+        p->b = args->b;
+        p->transpose_b = args->transpose_b;
+        p->kernel = NULL;
+        p->precision = AK_PRECISION_F32;
+        AK_TRY(ak_read_precision(args->precision, &p->precision));
+        AK_TRY(ak_gemm_check_b(&p->b, p->transpose_b));
+    }
+    return find_product_form(p, product);
+}
+
+attnkit_status ak_gemm_check_forms(ak_gemm_problem *p, const attnkit_gemm_args *args,
+                                   const ak_kernels *kernels)
+{
+    attnkit_tensor product;
     p->out = args->out;
     p->bias = args->bias;
-    if (args->transpose_a)
-        ak_gemm_transpose(&p->a);
-    AK_TRY(check_b(p, &packed_bytes, args, isa));
-    AK_TRY(check_product_shape(p));
+    AK_TRY(ak_gemm_check_matrix("out", &p->out, AK_FLOATS));
+    AK_TRY(ak_gemm_check_factors(p, args, kernels, &product));
+    AK_TRY(ak_check_shape("out", &p->out, product.rank, product.shape));
     AK_TRY(check_extra_input("bias", &p->bias, &p->out));
-    AK_TRY(check_step_list(args));
+    if (!args->has_beta && !ak_is_zero(args->beta))
+        return AK_FAIL(
+            ATTNKIT_ERROR_ARGUMENT,
+            "beta: is given without has_beta, so a beta of 0 would mean 1; set has_beta");
+    p->alpha = args->has_alpha || !ak_is_zero(args->alpha) ? args->alpha : 1.0F;
+    p->beta = args->has_beta ? args->beta : 1.0F;
 
-    ak_operand operands[FIXED_OPERANDS + ATTNKIT_MAX_EPILOGUE_STEPS];
-    operands[0] = (ak_operand){"a", &p->a, false, NULL};
-    operands[1] = p->b_is_packed ? (ak_operand){"packed_b", &packed_bytes, false, NULL}
-                                 : (ak_operand){"b", &p->b, false, NULL};
-    operands[2] = (ak_operand){"out", &p->out, true, NULL};
-    operands[3] = (ak_operand){"bias", &p->bias, false, &p->out};
-    step_label labels[ATTNKIT_MAX_EPILOGUE_STEPS];
+    AK_TRY(check_step_list(args));
     p->step_count = args->epilogue_count;
     for (int32_t i = 0; i < p->step_count; i++) {
         attnkit_epilogue_step *step = &p->steps[i];
         const char *given = (const char *)args->epilogue + (size_t)i * args->epilogue_step_size;
-        labels[i] = label_step(i);
-        AK_TRY(ak_read_struct(labels[i].text, step, sizeof *step, given, args->epilogue_step_size));
-        AK_TRY(check_step(labels[i].text, step, &p->out));
-        const bool stores = step->op == ATTNKIT_STEP_STORE;
-        operands[FIXED_OPERANDS + i] =
-            (ak_operand){labels[i].text, &step->tensor, stores, stores ? NULL : &p->out};
+        const step_label label = label_step(i);
+        AK_TRY(ak_read_struct(label.text, step, sizeof *step, given, args->epilogue_step_size));
+        AK_TRY(check_step(label.text, step, &p->out));
     }
-    AK_TRY(ak_check_operands(operands, FIXED_OPERANDS + p->step_count));
-
-    p->alpha = args->has_alpha || !ak_is_zero(args->alpha) ? args->alpha : 1.0F;
-    p->beta = args->has_beta || !ak_is_zero(args->beta) ? args->beta : 1.0F;
-    if (p->beta == 0)
-        p->bias.dtype = ATTNKIT_NONE;
     return ATTNKIT_OK;
+}
+
+attnkit_status ak_gemm_check_memory(ak_gemm_problem *p)
+{
+    attnkit_tensor packed_bytes;
+    ak_operand operands[FIXED_OPERANDS + ATTNKIT_MAX_EPILOGUE_STEPS];
+    operands[0] = (ak_operand){"a", &p->a, false, NULL};
+    operands[1] = (ak_operand){"b", &p->b, false, NULL};
+    if (p->packed) {
+        packed_bytes = ak_view_of_bytes(p->packed, p->packed->bytes);
+        operands[1] = (ak_operand){"packed_b", &packed_bytes, false, NULL};
+    }
+    operands[2] = (ak_operand){"out", &p->out, true, NULL};
+    operands[3] = (ak_operand){"bias", &p->bias, false, &p->out};
+    step_label labels[ATTNKIT_MAX_EPILOGUE_STEPS];
+    for (int32_t i = 0; i < p->step_count; i++) {
+        labels[i] = label_step(i);
+        const bool stores = ak_step_kind(p->steps[i].op) == ATTNKIT_STEP_KIND_OUTPUT;
+        operands[FIXED_OPERANDS + i] =
+            (ak_operand){labels[i].text, &p->steps[i].tensor, stores, stores ? NULL : &p->out};
+    }
+    return ak_check_operands(operands, FIXED_OPERANDS + p->step_count);
 }

@@ -1,13 +1,35 @@
-/* Packed weights: a header, then for each matrix its panels [N / panel_width][K][panel_width],
- * in b's own dtype and padded with zero columns. */
+/* Packed weights: a header, then each matrix as its kernel lays it out. */
 #ifndef AK_OPS_GEMM_WEIGHTS_H
 #define AK_OPS_GEMM_WEIGHTS_H
 
-#include "attnkit/gemm.h"
+#include "ops/gemm/matrix.h"
 
-/* Checks that the weights suit this call. `b` gets their shape and dtype, and the strides that
- * address each first panel, and `bytes` is a view of all their memory. */
-attnkit_status ak_open_weights(const attnkit_packed_weights *packed, attnkit_isa isa,
-                               bool transpose_b, attnkit_tensor *b, attnkit_tensor *bytes);
+#define AK_WEIGHTS_MAGIC UINT64_C(0x7468676965776B61)
+
+struct attnkit_packed_weights {
+    uint64_t magic;
+    int64_t bytes; /* of the header and the matrices */
+    int32_t isa;
+    int32_t rank; /* of the kernel that packed them, in that ISA's list */
+    ak_precision precision;
+    bool was_transposed;
+    /* The shape and dtype as they were given. The data and the batch's strides lead to each packed
+     * matrix, and the stride along N is its column_bytes. */
+    attnkit_tensor b;
+};
+
+enum { AK_WEIGHTS_HEADER_BYTES = 3 * AK_CACHE_LINE };
+_Static_assert(sizeof(attnkit_packed_weights) <= AK_WEIGHTS_HEADER_BYTES,
+               "the header outgrew its room");
+
+/* Checks that these are packed weights, and that this CPU setting runs their kernel. */
+attnkit_status ak_open_weights(const attnkit_packed_weights *packed, const ak_kernels *kernels,
+                               const ak_gemm_kernel **kernel);
+
+static inline attnkit_tensor ak_view_of_bytes(const void *data, int64_t bytes)
+{
+    return (attnkit_tensor){
+        .data = (void *)data, .dtype = ATTNKIT_BOOL, .rank = 1, .shape = {bytes}, .strides = {1}};
+}
 
 #endif

@@ -3,12 +3,13 @@
 #define AK_GENERIC_GEMM_STEP_H
 
 #include "core/gemm_kernels.h"
+#include "core/steps.h"
 #include "generic/activations.h"
 
 /* vec_max and vec_min are sure to pass on only their second argument's NaN. */
 AK_INLINE vec unless_nan(vec x, vec result) { return vec_select(vec_eq(x, x), result, x); }
 
-AK_INLINE vec apply_step(int32_t op, vec x, const float *y)
+AK_INLINE vec apply_step(attnkit_step_op op, vec x, const float *y)
 {
     switch (op) {
     case ATTNKIT_STEP_ADD: return vec_add(x, vec_load(y));
@@ -27,14 +28,16 @@ AK_INLINE vec apply_step(int32_t op, vec x, const float *y)
     case ATTNKIT_STEP_TANH: return vec_tanh(x);
     case ATTNKIT_STEP_EXP: return vec_exp(x);
     case ATTNKIT_STEP_ERF: return vec_erf(x);
-    default: return vec_floor(x);
+    case ATTNKIT_STEP_FLOOR: return vec_floor(x);
+    case ATTNKIT_STEP_STORE: break;
     }
+    return x;
 }
 
-AK_INLINE void step_tile(int32_t op, float *x, int64_t rows, int64_t width, const float *y,
+AK_INLINE void step_tile(attnkit_step_op op, float *x, int64_t rows, int64_t width, const float *y,
                          int64_t y_pitch)
 {
-    for (int64_t i = 0; i < rows; i++, x += AK_GEMM_GROUP, y += y_pitch)
+    for (int64_t i = 0; i < rows; i++, x += AK_GEMM_SLAB, y += y_pitch)
         for (int64_t j = 0; j < width; j += VEC_LANES)
             vec_store(x + j, apply_step(op, vec_load(x + j), y + j));
 }
@@ -42,9 +45,9 @@ AK_INLINE void step_tile(int32_t op, float *x, int64_t rows, int64_t width, cons
 static void gemm_step(int32_t op, float *x, int64_t rows, int64_t width, const float *y,
                       int64_t y_pitch)
 {
-    AK_UNROLLED_FOR (i, ATTNKIT_STEP_FLOOR)
-        if (op == ATTNKIT_STEP_ADD + i)
-            step_tile((int32_t)(ATTNKIT_STEP_ADD + i), x, rows, width, y, y_pitch);
+    AK_UNROLLED_FOR (each, AK_STEP_COUNT)
+        if (op == each)
+            step_tile((attnkit_step_op)each, x, rows, width, y, y_pitch);
 }
 
 #endif

@@ -1,0 +1,17 @@
+#include "avx512/words.h"
+
+/* 24 sums, from 10 loads. */
+enum { STRIP_ROWS = 6, PANEL_VECS = 4, DECODING_ROWS = 2 };
+
+/* From the intrinsic, GCC copies each sum to another register and back. */
+AK_INLINE words dot_quads(words sums, words b, words a)
+{
+    __asm__ volatile("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(b), "v"(a));
+    return sums;
+}
+
+#include "generic/gemm/dot_unsigned.h"
+#include "generic/gemm/int8.h"
+
+const ak_gemm_kernel ak_gemm_int8_avx512_vnni = {
+    {"gemm/avx512/int8-avx512_vnni", AK_CPU_AVX512_VNNI, AK_PRECISION_INT8}, GEMM_INT8_KERNEL};

@@ -1,0 +1,48 @@
+/* Integer vectors for AVX-512. scalar/words.h has the contract. */
+#ifndef AK_AVX512_WORDS_H
+#define AK_AVX512_WORDS_H
+
+#include "avx512/vec.h"
+
+typedef uint32_t words __attribute__((vector_size(64)));
+typedef int32_t signed_words __attribute__((vector_size(64)));
+
+AK_INLINE vec words_as_vec(words x) { return (vec)x; }
+AK_INLINE words vec_as_words(vec x) { return (words)x; }
+AK_INLINE vec words_to_vec(words x) { return _mm512_cvtepi32_ps((__m512i)x); }
+
+AK_INLINE void words_store_low_bytes(char *to, const words *x)
+{
+    AK_UNROLLED_FOR (i, 2)
+        _mm_storeu_si128((void *)(to + 16 * i), _mm512_cvtepi32_epi8((__m512i)x[i]));
+}
+
+AK_INLINE void words_store_low_halves(char *to, const words x[2])
+{
+    AK_UNROLLED_FOR (i, 2)
+        _mm256_storeu_si256((void *)(to + 32 * i), _mm512_cvtepi32_epi16((__m512i)x[i]));
+}
+
+AK_INLINE void words_load_quartets(words quartet[4], const char *first, int64_t pitch)
+{
+    __m512i rows[4];
+    __m512i pairs[4];
+    AK_UNROLLED_FOR (i, 4) {
+        rows[i] = _mm512_broadcast_i32x4(_mm_loadu_si128((const void *)(first + i * pitch)));
+        AK_UNROLLED_FOR (j, 3) {
+            const char *row = first + (i + 4 * (j + 1)) * pitch;
+            rows[i] = _mm512_mask_broadcast_i32x4(rows[i], (__mmask16)(0xF0 << 4 * j),
+                                                  _mm_loadu_si128((const void *)row));
+        }
+    }
+    AK_UNROLLED_FOR (i, 2) {
+        pairs[i] = _mm512_unpacklo_epi32(rows[2 * i], rows[2 * i + 1]);
+        pairs[i + 2] = _mm512_unpackhi_epi32(rows[2 * i], rows[2 * i + 1]);
+    }
+    AK_UNROLLED_FOR (i, 2) {
+        quartet[2 * i] = (words)_mm512_unpacklo_epi64(pairs[2 * i], pairs[2 * i + 1]);
+        quartet[2 * i + 1] = (words)_mm512_unpackhi_epi64(pairs[2 * i], pairs[2 * i + 1]);
+    }
+}
+
+#endif

@@ -1,0 +1,225 @@
+/* The int8 kernel for quantised weights, on the dot products of generic/gemm/int8_runs.h.
+ *
+ * A run's sum is an exact integer, and both routes scale and add the runs by the same steps, so
+ * they give the same bits. Up to DECODING_ROWS rows decode the weights in registers. For more, a
+ * slice is expanded to whole bytes in L1 first. An ISA may define EIGHT_BIT_FEWER_ROWS, the rows
+ * that its tile gives up for 8-bit codes, and with HAS_SUM_TILE its own sum_tile. */
+#ifndef AK_GENERIC_GEMM_INT8_H
+#define AK_GENERIC_GEMM_INT8_H
+
+#include "generic/gemm/blocks.h"
+#include "generic/gemm/int8_runs.h"
+
+#ifndef EIGHT_BIT_FEWER_ROWS
+#define EIGHT_BIT_FEWER_ROWS 0
+#endif
+
+/* Up to this many rows, memory bounds the product. */
+#define INT8_THIN_ROWS INT64_C(24)
+
+#ifndef HAS_SUM_TILE
+AK_INLINE void sum_tile(const run_operands *r, int64_t rows, dot_sums sums[][PANEL_VECS])
+{
+    sum_rows(r, 0, rows, PANEL_VECS, sums);
+}
+#endif
+
+/* What turns a run's biased sum into its part of the product. */
+typedef struct {
+    vec scale;
+    vec unbias; /* -INTEGER_BIAS * scale, which is exact */
+    vec min;    /* for codes that count from the middle of their range */
+} run_factors;
+
+AK_INLINE run_factors factors_of(lanes l, int64_t run)
+{
+    const run_scales s = decode_scales(l, run);
+    return (run_factors){s.scale, vec_mul(s.scale, vec_set(-INTEGER_BIAS)),
+                         vec_fnma(s.scale, vec_set((float)middle_code(l.f)), s.min)};
+}
+
+AK_INLINE vec add_run(const run_operands *r, int64_t row, dot_sums sums, run_factors by, vec total)
+{
+    const format_row f = row_of(r->packed.f);
+    const vec biased = words_as_vec(dot_total(f.bits, sums, row_seed(r, row)));
+    /* Without a fused multiply-add, the biased product would be rounded. */
+    vec part = VEC_LANES > 1 ? vec_fma(biased, by.scale, by.unbias)
+                             : vec_mul(vec_sub(biased, vec_set(INTEGER_BIAS)), by.scale);
+    if (f.has_mins)
+        part = vec_fnma(by.min, vec_set(r->rows[row].octets[r->octet].sum), part);
+    return vec_fma(part, vec_set(r->rows[row].octets[r->octet].scale), total);
+}
+
+AK_INLINE int64_t runs_in_octet(format f) { return OCTET / row_of(f).run; }
+
+/* Adds one block of a vector's columns to `totals`. `octet` is its first in the slice. */
+AK_INLINE void add_block(lanes l, int64_t rows, const rounded_row *a, int64_t octet,
+                         vec totals[][PANEL_VECS], lookahead *ahead)
+{
+    vec kept[DECODING_ROWS];
+    AK_UNROLLED_FOR (i, rows)
+        kept[i] = totals[i][l.column / VEC_LANES];
+    AK_UNROLLED_FOR (run, octets_in(l.f) * runs_in_octet(l.f)) {
+        const int64_t own = run / runs_in_octet(l.f);
+        const run_operands r = {l, false, NULL, a, own, octet + own, run % runs_in_octet(l.f)};
+        if (r.index == 0)
+            look_ahead(ahead);
+        dot_sums sums[DECODING_ROWS][PANEL_VECS];
+        sum_rows(&r, 0, rows, 1, sums);
+        const run_factors by = factors_of(l, run);
+        AK_UNROLLED_FOR (i, rows)
+            kept[i] = add_run(&r, i, sums[i][0], by, kept[i]);
+    }
+    AK_UNROLLED_FOR (i, rows)
+        totals[i][l.column / VEC_LANES] = kept[i];
+}
+
+AK_INLINE void clear_totals(int64_t rows, vec totals[][PANEL_VECS])
+{
+    AK_UNROLLED_FOR (i, rows)
+        AK_UNROLLED_FOR (v, PANEL_VECS)
+            totals[i][v] = vec_zero();
+}
+
+AK_INLINE void multiply_in_registers(format f, int64_t rows, const ak_gemm_product *p,
+                                     const char *block, lookahead ahead)
+{
+    vec totals[DECODING_ROWS][PANEL_VECS];
+    clear_totals(rows, totals);
+    for (int64_t octet = 0; octet < p->b.depth / OCTET;
+         octet += octets_in(f), block += packed_block_bytes(f))
+        AK_ROLLED for (int64_t column = 0; column < PANEL_WIDTH; column += VEC_LANES) add_block(
+            (lanes){f, block, column}, rows, (const rounded_row *)p->a, octet, totals, &ahead);
+    finish_tile(rows, totals, p, sums_at(p, 0, 0));
+}
+
+AK_INLINE void multiply_few_rows(format f, const ak_gemm_product *p, const char *blocks,
+                                 const lookahead *ahead)
+{
+    _Static_assert(DECODING_ROWS <= 2, "each height is a copy of every decoder");
+    if (DECODING_ROWS == 1 || p->rows == 1)
+        multiply_in_registers(f, 1, p, blocks, *ahead);
+    else
+        multiply_in_registers(f, DECODING_ROWS, p, blocks, *ahead);
+}
+
+static void multiply_int8_thin(const ak_gemm_product *p)
+{
+    lookahead ahead;
+    const char *blocks = open_blocks(p, PANEL_VECS * p->b.depth / OCTET, &ahead);
+    CALL_WITH_FORMAT(p->b.dtype, multiply_few_rows, p, blocks, &ahead)
+}
+
+/* An expanded run is its quads, then the vectors of its run_factors, each PANEL_WIDTH words. */
+AK_INLINE int64_t expanded_run_bytes(format f)
+{
+    return word_offset(row_of(f).run / 4 + 2 + row_of(f).has_mins, 0);
+}
+
+AK_INLINE int64_t factor_offset(format f, int64_t factor, int64_t column)
+{
+    return word_offset(row_of(f).run / 4 + factor, column);
+}
+
+AK_INLINE void expand_block(lanes l, char *restrict to, lookahead *ahead)
+{
+    const format f = l.f;
+    AK_UNROLLED_FOR (run, octets_in(f) * runs_in_octet(f)) {
+        const run_operands r = {
+            .packed = l, .block_octet = run / runs_in_octet(f), .index = run % runs_in_octet(f)};
+        char *own = to + run * expanded_run_bytes(f);
+        if (r.index == 0)
+            look_ahead(ahead);
+        AK_UNROLLED_FOR (quad, row_of(f).run / 4)
+            words_store(own + word_offset(quad, l.column), codes_at(&r, quad, 0));
+        const run_factors by = factors_of(l, run);
+        vec_store((float *)(own + factor_offset(f, 0, l.column)), by.scale);
+        vec_store((float *)(own + factor_offset(f, 1, l.column)), by.unbias);
+        if (row_of(f).has_mins)
+            vec_store((float *)(own + factor_offset(f, 2, l.column)), by.min);
+    }
+}
+
+AK_INLINE void expand_slice(format f, char *to, const char *block, int64_t depth, lookahead *ahead)
+{
+    for (int64_t k = 0; k < depth; k += ak_element_values(f)) {
+        AK_ROLLED for (int64_t column = 0; column < PANEL_WIDTH; column += VEC_LANES)
+            expand_block((lanes){f, block, column}, to, ahead);
+        block += packed_block_bytes(f);
+        to += octets_in(f) * runs_in_octet(f) * expanded_run_bytes(f);
+    }
+}
+
+/* The integer sums fill the registers, so `totals` stays in L1. */
+AK_INLINE void multiply_expanded(format f, int64_t rows, const ak_gemm_product *p, int64_t first,
+                                 const char *expanded, vec totals[][PANEL_VECS], lookahead *ahead)
+{
+    run_operands r = {.packed.f = f,
+                      .is_expanded = true,
+                      .expanded = expanded,
+                      .rows = (const rounded_row *)p->a + first};
+    clear_totals(rows, totals);
+    for (const int64_t octets = p->b.depth / OCTET; r.octet < octets; r.octet++) {
+        look_ahead(ahead);
+        AK_ROLLED for (r.index = 0; r.index < runs_in_octet(f); r.index++)
+        {
+            dot_sums sums[STRIP_ROWS][PANEL_VECS];
+            sum_tile(&r, rows, sums);
+            AK_UNROLLED_FOR (v, PANEL_VECS) {
+                const float *factors =
+                    (const float *)(r.expanded + factor_offset(f, 0, v * VEC_LANES));
+                const run_factors by = {vec_load(factors), vec_load(factors + PANEL_WIDTH),
+                                        row_of(f).has_mins ? vec_load(factors + 2 * PANEL_WIDTH)
+                                                           : vec_zero()};
+                AK_UNROLLED_FOR (i, rows)
+                    totals[i][v] = add_run(&r, i, sums[i][v], by, totals[i][v]);
+            }
+            r.expanded += expanded_run_bytes(f);
+            ak_keep_in_memory(totals);
+        }
+    }
+    finish_tile(rows, totals, p, sums_at(p, first, 0));
+}
+
+AK_INLINE int64_t strip_rows_for(format f)
+{
+    return STRIP_ROWS - (row_of(f).bits == 8 ? EIGHT_BIT_FEWER_ROWS : 0);
+}
+
+AK_INLINE void multiply_strips(format f, const ak_gemm_product *p)
+{
+    const int64_t most = strip_rows_for(f);
+    const int64_t fewest = ak_min(DECODING_ROWS + 1, (most + 1) / 2);
+    const int64_t steps = (PANEL_VECS + ak_ceil_div(p->rows, most)) * (p->b.depth / OCTET);
+    lookahead ahead;
+    const char *blocks = open_blocks(p, steps, &ahead);
+    char *expanded = scratch_past_blocks(p);
+    vec totals[STRIP_ROWS][PANEL_VECS];
+    expand_slice(f, expanded, blocks, p->b.depth, &ahead);
+    for (int64_t first = 0, rows; first < p->rows; first += rows) {
+        rows = next_strip(p->rows - first, most);
+        warm_rows(p, first, rows, 0);
+        AK_UNROLLED_FOR (spare, most - fewest + 1)
+            if (rows == most - spare)
+                multiply_expanded(f, most - spare, p, first, expanded, totals, &ahead);
+    }
+}
+
+static void multiply_int8(const ak_gemm_product *p)
+{
+    CALL_WITH_FORMAT(p->b.dtype, multiply_strips, p)
+}
+
+static ak_gemm_route route_int8(const ak_gemm_source *b, int64_t rows)
+{
+    (void)b;
+    return (ak_gemm_route){rows <= DECODING_ROWS ? multiply_int8_thin : multiply_int8,
+                           rows <= INT8_THIN_ROWS ? AK_READ_STREAMED : AK_READ_CONVERTED,
+                           PANEL_WIDTH, AK_GEMM_SLICE};
+}
+
+#define GEMM_INT8_KERNEL                                                                           \
+    GEMM_TILE_SIZES, GEMM_BLOCK_LAYOUT, .route = route_int8, .round_a = round_to_int8,             \
+                                        .a_bytes = sizeof(rounded_row)
+
+#endif
