@@ -56,7 +56,7 @@ static attnkit_status drive(const ak_call *call, const void *args)
         next = ak_plan_wave(call, &j.wave, next);
         ak_parallel_for(call, j.wave.workers, ak_attention_task, &j, j.wave.task_count);
     }
-    ak_note_kernel(j.wave.main_products->head.name);
+    ak_note_kernel(j.wave.main_kernel);
     return ATTNKIT_OK;
 }
 

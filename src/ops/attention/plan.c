@@ -167,7 +167,7 @@ int64_t ak_plan_wave(const ak_call *call, ak_wave *wave, int64_t first)
         wave->plan_count++;
         work += (double)groups * plan->group_work;
         if (plan->group_work > wave->main_work) {
-            wave->main_products = plan->products;
+            wave->main_kernel = plan->products->head.name;
             wave->main_work = plan->group_work;
         }
     }

@@ -63,8 +63,8 @@ typedef struct {
     ak_sequence_plan *plans;
     int64_t plan_count, task_count;
     int32_t workers;
-    /* Those of the costliest sequence in any wave so far, and its work. */
-    const ak_attention_products *main_products;
+    /* The name of the costliest sequence's products, in any wave so far, and its work. */
+    const char *main_kernel;
     double main_work;
     /* The room that the schedule has to work with. */
     int64_t max_deck_rows;
