@@ -25,6 +25,7 @@ BENCH_SWEEP(kernel)
     attnkit_context *context;
     if (attnkit_context_create(NULL, &context) != ATTNKIT_OK)
         bench_fail(attnkit_last_error());
+    bench_attention_kernels(&context->kernels);
     bench_gemm_kernels(&context->kernels);
     attnkit_context_destroy(context);
 }

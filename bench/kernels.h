@@ -14,6 +14,7 @@ bool bench_begin_kernel(const ak_kernels *kernels, const ak_descriptor *kernel, 
 void bench_finish_kernel(const ak_descriptor *kernel, attnkit_status (*run)(const void *args),
                          const void *args, double flops);
 
+void bench_attention_kernels(const ak_kernels *kernels);
 void bench_gemm_kernels(const ak_kernels *kernels);
 
 #endif
