@@ -149,7 +149,8 @@ TEST(overlap, decides_for_stepped_slices_of_large_arrays)
         const int32_t rank = (int32_t)rng_int(&r, 1, ATTNKIT_MAX_RANK);
         int64_t shape[ATTNKIT_MAX_RANK];
         for (int32_t axis = 0; axis < rank; axis++)
-            shape[axis] = rng_int(&r, 2, (int64_t)fmin(2e5, pow(AK_MAX_EXTENT / 8, 1.0 / rank)));
+            shape[axis] =
+                rng_int(&r, 2, (int64_t)fmin(2e5, pow((double)AK_MAX_EXTENT / 8, 1.0 / rank)));
         attnkit_tensor views[2];
         views[0] = views[1] = attnkit_tensor_view(buffer, ATTNKIT_F32, rank, shape, NULL);
         bool meet = true;
