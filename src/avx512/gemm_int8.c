@@ -1,8 +1,8 @@
 #include "avx512/words.h"
 
-/* 24 sums, 4 of b, a broadcast and a product. 8-bit codes also keep their magnitudes. */
-enum { STRIP_ROWS = 6, PANEL_VECS = 4, DECODING_ROWS = 2 };
-#define EIGHT_BIT_FEWER_ROWS 2
+/* 12 integer sums and their 12 totals, as with VNNI. */
+enum { STRIP_ROWS = 3, PANEL_VECS = 4, DECODING_ROWS = 2 };
+#define TOTALS_IN_REGISTERS true
 
 AK_INLINE words multiply_bytes(words b, words a)
 {

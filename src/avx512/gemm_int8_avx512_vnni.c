@@ -1,7 +1,8 @@
 #include "avx512/words.h"
 
-/* 24 sums, from 10 loads. */
-enum { STRIP_ROWS = 6, PANEL_VECS = 4, DECODING_ROWS = 2 };
+/* 12 integer sums and their 12 totals. With 24 sums, storing the totals costs a quarter more. */
+enum { STRIP_ROWS = 3, PANEL_VECS = 4, DECODING_ROWS = 2 };
+#define TOTALS_IN_REGISTERS true
 
 /* From the intrinsic, GCC copies each sum to another register and back. */
 AK_INLINE words dot_quads(words sums, words b, words a)

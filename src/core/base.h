@@ -54,10 +54,11 @@ AK_INLINE void ak_prefetch_far(uintptr_t address)
     __builtin_prefetch((const void *)address, 0, 2); // NOLINT(performance-no-int-to-ptr)
 }
 
-/* Makes the compiler keep what `pointer` leads to in memory here, and read it again afterwards. */
-AK_INLINE void ak_keep_in_memory(void *pointer)
+/* The same pointer, but the compiler forgets what it leads to, and so leaves that in memory. */
+AK_INLINE void *ak_opaque(void *pointer)
 {
-    __asm__ volatile("" : : "r"(pointer) : "memory");
+    __asm__ volatile("" : "+r"(pointer));
+    return pointer;
 }
 
 static inline int64_t ak_min(int64_t a, int64_t b) { return a < b ? a : b; }

@@ -2,8 +2,11 @@
  *
  * A run's sum is an exact integer, and both routes scale and add the runs by the same steps, so
  * they give the same bits. Up to DECODING_ROWS rows decode the weights in registers. For more, a
- * slice is expanded to whole bytes in L1 first. An ISA may define EIGHT_BIT_FEWER_ROWS, the rows
- * that its tile gives up for 8-bit codes, and with HAS_SUM_TILE its own sum_tile. */
+ * slice is expanded to whole bytes in L1 first. An ISA may define:
+ *
+ *   EIGHT_BIT_FEWER_ROWS   the rows that its tile gives up for 8-bit codes
+ *   TOTALS_IN_REGISTERS    true if they have room for an f32 total beside each integer sum
+ *   HAS_SUM_TILE           along with its own sum_tile */
 #ifndef AK_GENERIC_GEMM_INT8_H
 #define AK_GENERIC_GEMM_INT8_H
 
@@ -12,6 +15,10 @@
 
 #ifndef EIGHT_BIT_FEWER_ROWS
 #define EIGHT_BIT_FEWER_ROWS 0
+#endif
+
+#ifndef TOTALS_IN_REGISTERS
+#define TOTALS_IN_REGISTERS false
 #endif
 
 /* Up to this many rows, memory bounds the product. */
@@ -88,8 +95,10 @@ AK_INLINE void multiply_in_registers(format f, int64_t rows, const ak_gemm_produ
     clear_totals(rows, totals);
     for (int64_t octet = 0; octet < p->b.depth / OCTET;
          octet += octets_in(f), block += packed_block_bytes(f))
-        AK_ROLLED for (int64_t column = 0; column < PANEL_WIDTH; column += VEC_LANES) add_block(
-            (lanes){f, block, column}, rows, (const rounded_row *)p->a, octet, totals, &ahead);
+        AK_ROLLED
+    for (int64_t column = 0; column < PANEL_WIDTH; column += VEC_LANES)
+        add_block((lanes){f, block, column}, rows, (const rounded_row *)p->a, octet, totals,
+                  &ahead);
     finish_tile(rows, totals, p, sums_at(p, 0, 0));
 }
 
@@ -143,26 +152,30 @@ AK_INLINE void expand_block(lanes l, char *restrict to, lookahead *ahead)
 AK_INLINE void expand_slice(format f, char *to, const char *block, int64_t depth, lookahead *ahead)
 {
     for (int64_t k = 0; k < depth; k += ak_element_values(f)) {
-        AK_ROLLED for (int64_t column = 0; column < PANEL_WIDTH; column += VEC_LANES)
+        AK_ROLLED
+        for (int64_t column = 0; column < PANEL_WIDTH; column += VEC_LANES)
             expand_block((lanes){f, block, column}, to, ahead);
         block += packed_block_bytes(f);
         to += octets_in(f) * runs_in_octet(f) * expanded_run_bytes(f);
     }
 }
 
-/* The integer sums fill the registers, so `totals` stays in L1. */
+/* Totals that do not fit the registers go straight to L1. Left to spill them, GCC stores each
+ * twice. */
 AK_INLINE void multiply_expanded(format f, int64_t rows, const ak_gemm_product *p, int64_t first,
-                                 const char *expanded, vec totals[][PANEL_VECS], lookahead *ahead)
+                                 const char *expanded, lookahead *ahead)
 {
     run_operands r = {.packed.f = f,
                       .is_expanded = true,
                       .expanded = expanded,
                       .rows = (const rounded_row *)p->a + first};
+    vec room[STRIP_ROWS][PANEL_VECS];
+    vec(*totals)[PANEL_VECS] = room;
     clear_totals(rows, totals);
     for (const int64_t octets = p->b.depth / OCTET; r.octet < octets; r.octet++) {
         look_ahead(ahead);
-        AK_ROLLED for (r.index = 0; r.index < runs_in_octet(f); r.index++)
-        {
+        AK_ROLLED
+        for (r.index = 0; r.index < runs_in_octet(f); r.index++) {
             dot_sums sums[STRIP_ROWS][PANEL_VECS];
             sum_tile(&r, rows, sums);
             AK_UNROLLED_FOR (v, PANEL_VECS) {
@@ -175,7 +188,8 @@ AK_INLINE void multiply_expanded(format f, int64_t rows, const ak_gemm_product *
                     totals[i][v] = add_run(&r, i, sums[i][v], by, totals[i][v]);
             }
             r.expanded += expanded_run_bytes(f);
-            ak_keep_in_memory(totals);
+            if (!TOTALS_IN_REGISTERS)
+                totals = ak_opaque(totals);
         }
     }
     finish_tile(rows, totals, p, sums_at(p, first, 0));
@@ -194,14 +208,13 @@ AK_INLINE void multiply_strips(format f, const ak_gemm_product *p)
     lookahead ahead;
     const char *blocks = open_blocks(p, steps, &ahead);
     char *expanded = scratch_past_blocks(p);
-    vec totals[STRIP_ROWS][PANEL_VECS];
     expand_slice(f, expanded, blocks, p->b.depth, &ahead);
     for (int64_t first = 0, rows; first < p->rows; first += rows) {
         rows = next_strip(p->rows - first, most);
         warm_rows(p, first, rows, 0);
         AK_UNROLLED_FOR (spare, most - fewest + 1)
             if (rows == most - spare)
-                multiply_expanded(f, most - spare, p, first, expanded, totals, &ahead);
+                multiply_expanded(f, most - spare, p, first, expanded, &ahead);
     }
 }
 
