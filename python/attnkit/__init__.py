@@ -11,6 +11,7 @@ from attnkit._blocks import quantize as quantize
 from attnkit._core import PackedWeights as PackedWeights
 from attnkit._gemm import gemm as gemm
 from attnkit._gemm import pack_weights as pack_weights
+from attnkit._gemm import unpack_weights as unpack_weights
 from attnkit._layout import bias_add_transform_20314 as bias_add_transform_20314
 from attnkit._layout import copy as copy
 from attnkit._layout import split_qkv as split_qkv

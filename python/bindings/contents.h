@@ -19,6 +19,11 @@ constexpr Contents FLOATS = {ATTNKIT_NONE, "float32, float16 or bfloat16", nullp
 constexpr Contents FLOAT32 = {ATTNKIT_F32, "float32", nullptr};
 constexpr Contents MASK = {ATTNKIT_NONE, "bool, float32, float16 or bfloat16", nullptr};
 
+constexpr Contents blocks_of(attnkit_dtype format)
+{
+    return {format, "uint8, the bytes of quantised blocks", nullptr};
+}
+
 /* What the layout operators move. */
 constexpr Contents ELEMENTS = {ATTNKIT_NONE, "float32, float16, bfloat16, bool, int32 or int64",
                                "to move quantised bytes, assign them: out[...] = x; "

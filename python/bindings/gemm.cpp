@@ -1,4 +1,4 @@
-/* attnkit.gemm and attnkit.pack_weights. */
+/* attnkit.gemm, attnkit.pack_weights and attnkit.unpack_weights. */
 #include <algorithm>
 #include <string>
 
@@ -14,27 +14,38 @@ struct PackedWeights {
     nb::object memory; /* a NumPy array, since NumPy asks for huge pages */
     size_t size;
     const attnkit_packed_weights *packed;
-    attnkit_tensor form; /* the dtype, and the shape [...,K,N] */
+    bool was_transposed;
+    const Framework *framework; /* of the array that was packed */
 };
 
-attnkit_tensor transposed_if(bool condition, const attnkit_tensor &view)
+attnkit_tensor form_of(const PackedWeights &weights)
 {
-    return condition && view.rank >= 2
-               ? attnkit_tensor_transpose(view, view.rank - 2, view.rank - 1)
-               : view;
+    attnkit_tensor form;
+    check(attnkit_packed_weights_form(weights.packed, &form));
+    return form;
 }
 
-PackedWeights pack_weights(nb::handle b, nb::handle transpose_b)
+Contents to_weight_format(nb::handle b_format)
+{
+    if (b_format.is_none())
+        return {ATTNKIT_NONE, FLOATS.dtypes, "quantised weights need their b_format"};
+    return to_block_format("b_format", b_format);
+}
+
+PackedWeights pack_weights(nb::handle b, nb::handle transpose_b, nb::handle b_format,
+                           nb::handle precision)
 {
     Call call;
     attnkit_pack_weights_args args{};
     args.struct_size = sizeof args;
-    args.b = call.input("b", b);
+    args.b = call.input("b", b, to_weight_format(b_format));
     args.transpose_b = to_bool("transpose_b", transpose_b);
+    args.precision = to_precision(precision);
 
     PackedWeights weights{};
     check(attnkit_pack_weights_size(nullptr, &args, &weights.size));
-    weights.form = transposed_if(args.transpose_b, args.b);
+    weights.was_transposed = args.transpose_b;
+    weights.framework = find_framework(b);
     weights.memory = nb::module_::import_("numpy").attr("empty")(weights.size, "uint8");
     void *memory = numpy_framework(weights.memory)->describe("memory", weights.memory).view.data;
     call.run([&] {
@@ -43,20 +54,43 @@ PackedWeights pack_weights(nb::handle b, nb::handle transpose_b)
     return weights;
 }
 
+nb::object unpack_weights(nb::handle packed, nb::object out)
+{
+    if (!nb::isinstance<PackedWeights>(packed))
+        fail(PyExc_TypeError, "packed: expected what pack_weights returned, got %s",
+             type_of(packed));
+    const PackedWeights &weights = *nb::cast<const PackedWeights *>(packed);
+    attnkit_tensor form = form_of(weights);
+    const auto dtype = static_cast<attnkit_dtype>(form.dtype);
+    const bool has_blocks = attnkit_dtype_block_values(dtype) > 1;
+    if (out.is_none()) {
+        int64_t &last = form.shape[form.rank - 1];
+        last = has_blocks ? attnkit_dtype_bytes(dtype, last) : last;
+        attnkit_tensor view;
+        out = weights.framework->allocate("out", has_blocks ? DTYPE_BYTES : form.dtype, form.rank,
+                                          form.shape, view);
+    }
+    Call call;
+    attnkit_unpack_weights_args args{};
+    args.packed_b = weights.packed;
+    args.out = call.output("out", out, has_blocks ? blocks_of(dtype) : FLOATS);
+    call.run(attnkit_unpack_weights, args);
+    return out;
+}
+
 int32_t to_step_op(const char *name, nb::handle value)
 {
     if (!PyUnicode_Check(value.ptr()))
         fail(PyExc_TypeError, "%s: expected a step's name or a (name, operand) pair, got %s", name,
              type_of(value));
     const nb::object lower = value.attr("lower")();
-    std::string known;
-    for (int32_t op = ATTNKIT_STEP_ADD; op <= ATTNKIT_STEP_STORE; op++)
-        if (PyUnicode_CompareWithASCIIString(
-                lower.ptr(), attnkit_step_name(static_cast<attnkit_step_op>(op))) == 0)
+    const auto step = [](int32_t op) { return static_cast<attnkit_step_op>(op); };
+    for (int32_t op = 1; attnkit_step_kind_of(step(op)); op++)
+        if (PyUnicode_CompareWithASCIIString(lower.ptr(), attnkit_step_name(step(op))) == 0)
             return op;
-    for (int32_t op = ATTNKIT_STEP_ADD; op <= ATTNKIT_STEP_STORE; op++)
-        known.append(known.empty() ? "" : ", ")
-            .append(attnkit_step_name(static_cast<attnkit_step_op>(op)));
+    std::string known;
+    for (int32_t op = 1; attnkit_step_kind_of(step(op)); op++)
+        known.append(known.empty() ? "" : ", ").append(attnkit_step_name(step(op)));
     fail(PyExc_ValueError, "%s: unknown step %R; expected one of %s", name, value.ptr(),
          known.c_str());
 }
@@ -68,7 +102,8 @@ attnkit_epilogue_step to_step(Call &call, const char *name, const nb::tuple &par
         fail(PyExc_ValueError, "%s: is empty; expected a step's name", name);
     attnkit_epilogue_step step{};
     step.op = to_step_op(name, parts[0]);
-    const size_t operands = step.op <= ATTNKIT_STEP_POW || step.op == ATTNKIT_STEP_STORE ? 1 : 0;
+    const attnkit_step_kind kind = attnkit_step_kind_of(static_cast<attnkit_step_op>(step.op));
+    const size_t operands = kind == ATTNKIT_STEP_KIND_UNARY ? 0 : 1;
     if (parts.size() != 1 + operands)
         fail(PyExc_ValueError, "%s: %s takes %s operand, but has %zu", name,
              attnkit_step_name(static_cast<attnkit_step_op>(step.op)), operands ? "one" : "no",
@@ -76,7 +111,7 @@ attnkit_epilogue_step to_step(Call &call, const char *name, const nb::tuple &par
     if (operands == 0)
         return step;
     const nb::handle operand = parts[1];
-    if (step.op == ATTNKIT_STEP_STORE)
+    if (kind == ATTNKIT_STEP_KIND_OUTPUT)
         step.tensor = call.output(name, operand);
     else if (is_array(operand))
         step.tensor = call.input(name, operand);
@@ -114,44 +149,28 @@ Epilogue to_epilogue(Call &call, nb::handle given)
     return epilogue;
 }
 
-/* Counting from the last axis, which is 1. A missing axis has size 1. */
-int64_t size_from_end(const attnkit_tensor &view, int32_t place)
-{
-    return place <= view.rank ? view.shape[view.rank - place] : 1;
-}
-
-attnkit_tensor product_result(Call &call, nb::object &out, const attnkit_tensor &a,
-                              const attnkit_tensor &b)
-{
-    const int32_t rank = std::max({a.rank, b.rank, 2});
-    int64_t shape[ATTNKIT_MAX_RANK] = {};
-    // For a call that the library is about to refuse, an empty result is enough.
-    bool fits = a.rank >= 2 && b.rank >= 2 && size_from_end(a, 1) == size_from_end(b, 2);
-    for (int32_t place = 3; place <= rank; place++) {
-        const int64_t of_a = size_from_end(a, place);
-        const int64_t of_b = size_from_end(b, place);
-        fits = fits && (of_a == of_b || of_a == 1 || of_b == 1);
-        shape[rank - place] = of_a == 1 ? of_b : of_a;
-    }
-    shape[rank - 2] = fits ? size_from_end(a, 2) : 0;
-    shape[rank - 1] = size_from_end(b, 1);
-    return call.result("out", out, a.dtype, rank, shape);
-}
-
 nb::object gemm(nb::handle a, nb::handle b, nb::handle bias, nb::handle alpha, nb::handle beta,
-                nb::handle transpose_a, nb::handle transpose_b, nb::handle steps, nb::object out)
+                nb::handle transpose_a, nb::handle transpose_b, nb::handle steps, nb::object out,
+                nb::handle b_format, nb::handle precision)
 {
     Call call;
     attnkit_gemm_args args{};
+    args.struct_size = sizeof args;
+    args.precision = to_precision(precision);
     args.a = call.input("a", a);
     args.transpose_a = to_bool("transpose_a", transpose_a);
     args.transpose_b = to_bool("transpose_b", transpose_b);
     const PackedWeights *weights =
         nb::isinstance<PackedWeights>(b) ? nb::cast<const PackedWeights *>(b) : nullptr;
+    const Contents contents = to_weight_format(b_format);
     if (weights)
         args.packed_b = weights->packed;
     else
-        args.b = call.input("b", b);
+        args.b = call.input("b", b, contents);
+    if (weights && contents.format && contents.format != form_of(*weights).dtype)
+        fail(PyExc_ValueError, "b_format: is %s, but b was packed from %s",
+             attnkit_dtype_name(contents.format),
+             attnkit_dtype_name(static_cast<attnkit_dtype>(form_of(*weights).dtype)));
     args.bias = is_array(bias) ? call.input("bias", bias) : call.floats("bias", bias);
     args.alpha = to_float("alpha", alpha);
     args.beta = to_float("beta", beta);
@@ -161,17 +180,21 @@ nb::object gemm(nb::handle a, nb::handle b, nb::handle bias, nb::handle alpha, n
     args.epilogue = epilogue.steps.data();
     args.epilogue_count = static_cast<int32_t>(std::min<size_t>(epilogue.steps.size(), INT32_MAX));
     args.epilogue_step_size = sizeof(attnkit_epilogue_step);
-    args.out = product_result(call, out, transposed_if(args.transpose_a, args.a),
-                              weights ? weights->form : transposed_if(args.transpose_b, args.b));
+    if (out.is_none())
+        check(attnkit_gemm_out_form(nullptr, &args, &args.out));
+    args.out = call.result("out", out, args.out.dtype, args.out.rank, args.out.shape);
     call.run(attnkit_gemm, args);
     return out;
 }
 
 nb::tuple shape_of(const PackedWeights &weights)
 {
+    attnkit_tensor form = form_of(weights);
+    if (weights.was_transposed)
+        std::swap(form.shape[form.rank - 2], form.shape[form.rank - 1]);
     nb::list shape;
-    for (int32_t axis = 0; axis < weights.form.rank; axis++)
-        shape.append(weights.form.shape[axis]);
+    for (int32_t axis = 0; axis < form.rank; axis++)
+        shape.append(form.shape[axis]);
     return nb::tuple(shape);
 }
 
@@ -187,6 +210,7 @@ void bind_gemm(nb::module_ &module)
         .def("__copy__", [](nb::object self) { return self; })
         .def("__deepcopy__", [](nb::object self, nb::handle /*memo*/) { return self; });
     define(module, "pack_weights", pack_weights);
+    define(module, "unpack_weights", unpack_weights);
     define(module, "gemm", gemm);
 }
 

@@ -120,7 +120,18 @@ Contents to_block_format(const char *name, nb::handle format)
                                       {"q4_K", ATTNKIT_Q4_K},
                                       {"q5_K", ATTNKIT_Q5_K},
                                       {"q6_K", ATTNKIT_Q6_K}});
-    return {static_cast<attnkit_dtype>(chosen), "uint8, the bytes of quantised blocks", nullptr};
+    return blocks_of(static_cast<attnkit_dtype>(chosen));
+}
+
+int32_t to_precision(nb::handle precision)
+{
+    if (precision.is_none())
+        return ATTNKIT_PRECISION_DEFAULT;
+    return to_choice("precision", precision,
+                     {{"f32", ATTNKIT_PRECISION_F32},
+                      {"f16", ATTNKIT_PRECISION_F16},
+                      {"bf16", ATTNKIT_PRECISION_BF16},
+                      {"int8", ATTNKIT_PRECISION_INT8}});
 }
 
 static Contents to_kv_format(nb::handle format)

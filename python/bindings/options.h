@@ -36,6 +36,9 @@ int32_t to_head_mapping(nb::handle head_mapping);
 /* The blocks of the quantised format that a string names, for Call::input or Call::output. */
 Contents to_block_format(const char *name, nb::handle format);
 
+/* An attnkit_precision; None is the default. */
+int32_t to_precision(nb::handle precision);
+
 struct KvFormats {
     Contents k, v;
 };

@@ -18,8 +18,9 @@ SIGNATURES = {
     "causal_conv": "(x, weight, *, bias=None, state=None, activation=None, q_starts=None, "
     "state_slots=None, out=None, state_out=None)",
     "gemm": "(a, b, *, bias=None, alpha=1.0, beta=1.0, transpose_a=False, transpose_b=False, "
-    "epilogue=(), out=None)",
-    "pack_weights": "(b, *, transpose_b=False)",
+    "epilogue=(), out=None, b_format=None, precision=None)",
+    "pack_weights": "(b, *, transpose_b=False, b_format=None, precision=None)",
+    "unpack_weights": "(packed, *, out=None)",
     "copy": "(x, out, *, bias=None)",
     "dequantize": "(blocks, format, *, out=None)",
     "quantize": "(x, format, *, out=None)",
