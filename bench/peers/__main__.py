@@ -63,7 +63,9 @@ def main() -> int:
         from bench.peers import chart
 
         chart.draw(results, args.out / "chart.png")
-    print(f"\n{tables.machine(results)}\n{tables.verdict(results)}\nWritten to {args.out}")
+    for text in tables.machine(results), tables.headline(results), tables.targets(results):
+        print(f"\n{text}")
+    print(f"Written to {args.out}")
     return int(any(timing.is_wrong for row in results.rows for timing in row.timings))
 
 

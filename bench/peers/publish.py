@@ -3,7 +3,7 @@
     <!-- bench: times prefill/* decode/* -->
     <!-- /bench -->
 
-The first word is `machine`, `verdict`, or one of the tables `times`, `summary` and `forms`. Any
+The first word is `machine`, `headline`, `targets`, or one of the tables `times` and `forms`. Any
 further words are patterns that choose the rows.
 """
 
@@ -23,9 +23,9 @@ MARKED = re.compile(
 )
 RENDERERS: dict[str, Callable[[Results], str]] = {
     "machine": tables.machine,
-    "verdict": tables.verdict,
+    "headline": tables.headline,
+    "targets": tables.targets,
     "times": lambda results: tables.times(results.rows),
-    "summary": lambda results: tables.summary(results.rows),
     "forms": lambda results: tables.forms(results.rows),
 }
 

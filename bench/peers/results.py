@@ -39,7 +39,7 @@ class RowResult:
     limit: str  # "FMA" or "read"
 
     @property
-    def group(self) -> str:
+    def family(self) -> str:
         """The part of the name before the slash."""
         return self.name.partition("/")[0]
 
@@ -107,6 +107,16 @@ class Results:
     machine: Machine
     quick: bool
     rows: list[RowResult]
+
+    @property
+    def contested(self) -> list[RowResult]:
+        """The rows that have a peer."""
+        return [row for row in self.rows if row.rival and not row.has_baseline]
+
+    @property
+    def families(self) -> list[str]:
+        """Those of the contested rows, in the order of the run."""
+        return list(dict.fromkeys(row.family for row in self.contested))
 
     def save(self, path: Path) -> None:
         """Writes JSON. The derived figures are included for other readers; `load` ignores them."""

@@ -57,7 +57,7 @@ class Case:
 class Row:
     """A line of the results."""
 
-    name: str  # "group/row"; the group picks the table
+    name: str  # "family/row"; the family picks the table
     shape: str
     target: float  # the fastest other contender's time over attnkit's
     build: Callable[[int], Case]  # takes the number of threads

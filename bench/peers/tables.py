@@ -5,6 +5,16 @@ from collections.abc import Iterable, Sequence
 from bench.peers.results import NEAR_LIMIT, Results, RowResult, Timing
 from bench.peers.row import ATTNKIT, BASELINE, PEERS
 
+# Any other family goes by its own name.
+FAMILY_TITLES = {
+    "prefill": "Prefill",
+    "decode": "Decode",
+    "quantised": "Quantised cache",
+    "gemm": "GEMM",
+    "layout": "Layout",
+    "linear": "Linear attention",
+}
+
 _CONSOLE = "{:26} {:>9} {:>18} {:>7} {:>7} {:>4} {:>10} {:>8}"
 CONSOLE_HEADER = " " * 8 + _CONSOLE.format(
     "row", "ms", "fastest other", "ratio", "target", "met", "of limit", "error"
@@ -72,18 +82,6 @@ def times(rows: Sequence[RowResult]) -> str:
     )
 
 
-def summary(rows: Sequence[RowResult]) -> str:
-    """attnkit against the fastest other contender only."""
-    header = ["Row", "attnkit, ms", "Fastest peer, ms", "Ratio", "Error", "Peer's error"]
-    return _markdown(
-        header,
-        (
-            [r.name, _milliseconds(r.ours), _rival(r), _ratio(r), _error(r.ours), _error(r.rival)]
-            for r in rows
-        ),
-    )
-
-
 def forms(rows: Sequence[RowResult]) -> str:
     """The form that gave each peer its time, with its error."""
 
@@ -108,18 +106,32 @@ def machine(results: Results) -> str:
     )
 
 
-def verdict(results: Results) -> str:
-    """How many rows attnkit wins, and by name those that it loses or that miss their target."""
+def _listed(rows: Iterable[RowResult]) -> str:
+    return ", ".join(f"{row.name} ({_ratio(row)})" for row in rows) or "none"
 
-    def listed(rows: Iterable[RowResult]) -> str:
-        return ", ".join(f"{row.name} ({_ratio(row)})" for row in rows) or "none"
 
-    contested = [row for row in results.rows if row.rival and not row.has_baseline]
-    lost = [row for row in contested if (row.ratio or 0) < 1]
+def headline(results: Results) -> str:
+    """Each family's range of ratios, and by name the rows that attnkit loses."""
+
+    def span(family: str) -> str:
+        ratios = [row.ratio for row in results.contested if row.family == family and row.ratio]
+        ends = dict.fromkeys(f"{end(ratios):.2f}" for end in (min, max) if ratios)
+        return f"{' to '.join(ends)}x" if ends else "n/a"
+
+    families = results.families
+    table = _markdown([FAMILY_TITLES.get(f, f) for f in families], [[span(f) for f in families]])
+    rows = results.contested
+    lost = [row for row in rows if (row.ratio or 0) < 1]
+    return (
+        f"{table}\n\nattnkit is the fastest in {len(rows) - len(lost)} of {len(rows)} rows. "
+        f"Rows that it loses: {_listed(lost)}."
+    )
+
+
+def targets(results: Results) -> str:
+    """How many rows meet their target, and by name those that do not."""
     short = [row for row in results.rows if not row.met]
     return (
-        f"attnkit is the fastest in {len(contested) - len(lost)} of {len(contested)} rows that "
-        f"have a peer. Rows that it loses: {listed(lost)}.\n"
         f"{len(results.rows) - len(short)} of {len(results.rows)} rows reach their target or "
-        f"{NEAR_LIMIT:.0%} of the machine's limit. Rows that do not: {listed(short)}."
+        f"{NEAR_LIMIT:.0%} of the machine's limit. Rows that do not: {_listed(short)}."
     )

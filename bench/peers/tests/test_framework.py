@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from bench.peers import chart, ggml, publish
+from bench.peers import chart, ggml, publish, tables
 from bench.peers.measure import Schedule, measure
 from bench.peers.results import Machine, Results, RowResult, Timing
 from bench.peers.row import ATTNKIT, BASELINE, GGML, ORT, TORCH, Call, Case, Form, UnsupportedError
@@ -70,13 +70,24 @@ def test_results_survive_json_and_draw(tmp_path):
 def test_publishing_replaces_only_the_marked_text():
     results = Results(MACHINE, False, [row(), row("prefill/b", ours=0.004)])
     page = "<!-- bench: times decode/* -->\nold\n<!-- /bench -->\nkept\n"
-    filled = publish.fill(page + "<!-- bench: verdict -->\n<!-- /bench -->\n", results)
+    filled = publish.fill(page + "<!-- bench: headline -->\n<!-- /bench -->\n", results)
     assert "| decode/a | 1 x 2 | **2.00** | n/a | 3.00 | 1.50x | 2x | no | 50% read |" in filled
     assert "loses: prefill/b (0.75x)" in filled
     assert ("old" in filled, "| prefill/b" in filled, "\nkept\n" in filled) == (False, False, True)
     assert publish.fill(filled, results) == filled
     with pytest.raises(ValueError, match="no such row"):
         publish.fill(page.replace("decode", "gemm"), results)
+
+
+def test_the_headline_gives_ranges_and_losses_but_no_targets():
+    rows = [row(), row("new/c"), row("decode/b", ours=0.004), row("serving/d", rival=BASELINE)]
+    assert tables.headline(Results(MACHINE, False, rows)).splitlines() == [
+        "| Decode | new |",
+        "| --- | --- |",
+        "| 0.75 to 1.50x | 1.50x |",
+        "",
+        "attnkit is the fastest in 2 of 3 rows. Rows that it loses: decode/b (0.75x).",
+    ]
 
 
 def test_a_ggml_graph_reads_quantised_blocks():
