@@ -5,6 +5,8 @@ FILTER ?=
 # Percentage of the usual rounds under an emulator.
 EMULATED_EFFORT ?= 5
 WERROR ?= OFF
+# Any value makes the targets run their long sweeps too, as test-all does.
+LONG ?=
 # For `make bench-against`: the commit to compare with.
 REV ?=
 # For `make fuzz`. The default is every operator.
@@ -20,7 +22,8 @@ SHELL := bash
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
 .PHONY: all demo bench bench-c bench-against bench-publish clean format python-package \
-	test test-c test-python test-torch test-peers test-arm64 test-armv7 test-avx512 test-old-x86 \
+	test test-all test-c test-python test-torch test-peers test-arm64 test-armv7 test-avx512 \
+	test-bochs test-old-x86 test-lto python-environments sysroots \
 	test-clang test-asan test-tsan test-install test-static test-abi test-portable test-wheel \
 	test-fuzz fuzz fuzzer-build abi-baseline wheel \
 	lint lint-format lint-tidy lint-tidy-neon lint-python lint-shell
@@ -41,6 +44,13 @@ plain_suite = build/$1/tests/attnkit_plain_tests $(call selection,$2)
 # Tests start more threads than there are cores, so idle ones must not spin.
 test%: export OMP_WAIT_POLICY := passive
 emulated := ATTNKIT_TEST_EFFORT=$(EMULATED_EFFORT)
+# $(call unless_long,FILTER): the user's filter if there is one, or else this one or all.
+unless_long = $(or $(FILTER),$(if $(LONG),,$1))
+# Enough to show that a CPU gets kernels that it can run, and that each of those is right.
+every_operator := heap/is_unused_with_callers_memory
+every_kernel := kernels/*|$(every_operator)
+# For a build that differs from test-c's in its compiler alone.
+repeated := $(if $(LONG),,ATTNKIT_TEST_EFFORT=$${ATTNKIT_TEST_EFFORT:-20})
 
 # An initialiser need not zero padding, so a later field could not take its place.
 no_padding := -fsyntax-only -Wpadded -Werror -Iinclude -xc include/attnkit/attnkit.h
@@ -84,9 +94,14 @@ clean:
 $(SYSROOTS)/sysroot-%:
 	scripts/make-sysroot $* $@
 
+sysroots: $(SYSROOTS)/sysroot-arm64 $(SYSROOTS)/sysroot-armhf
+
 # Tests
 
 test: test-c $(if $(FILTER),,test-python)
+
+test-all:
+	LONG=1 .ci/run
 
 test-c:
 	@$(packages) build test
@@ -100,10 +115,15 @@ test-arm64:
 	$(call build,native,,attnkit_tests)
 	ATTNKIT_TEST_ISA=neon $(call suite,native,$(FILTER))
 else
+# $(call on_arm64,QEMU_CPU,FEATURES,FILTER)
+on_arm64 = QEMU_CPU=$1 ATTNKIT_TEST_ISA=neon ATTNKIT_TEST_FEATURES='$2' \
+	$(call qemu,qemu-aarch64,arm64) $(call plain_suite,arm64,$3)
 test-arm64: $(SYSROOTS)/sysroot-arm64
 	@$(packages) build arm64 qemu
 	$(call build,arm64,$(arm64_options),attnkit_plain_tests)
-	ATTNKIT_TEST_ISA=neon $(call qemu,qemu-aarch64,arm64) $(call plain_suite,arm64,$(FILTER))
+	$(call on_arm64,max,dotprod i8mm fp16 bf16,$(FILTER))
+	$(call on_arm64,neoverse-n1,dotprod fp16,$(call unless_long,$(every_kernel)))
+	$(call on_arm64,cortex-a72,,$(call unless_long,$(every_kernel)))
 endif
 
 test-armv7: $(SYSROOTS)/sysroot-armhf
@@ -113,7 +133,7 @@ test-armv7: $(SYSROOTS)/sysroot-armhf
 	ATTNKIT_TEST_ISA=neon QEMU_CPU=cortex-a15 $(call qemu,qemu-arm,armhf) \
 		$(call plain_suite,armv7,$(FILTER))
 	ATTNKIT_TEST_ISA=scalar QEMU_CPU=cortex-a15,neon=off $(call qemu,qemu-arm,armhf) \
-		$(call plain_suite,armv7,$(FILTER))
+		$(call plain_suite,armv7,$(call unless_long,$(every_kernel)))
 
 # Distributions ship SLEEF as a shared library only, so this has the scalar kernels.
 # docs/building.md has the steps for NEON.
@@ -124,38 +144,54 @@ test-static: $(SYSROOTS)/sysroot-armhf
 	$(call build,static,$(armv7_options) $(static_options),no_heap)
 	qemu-arm build/static/examples/no_heap
 	arm-linux-gnueabihf-size build/static/examples/no_heap
+	arm-linux-gnueabihf-size --totals build/static/libattnkit.a | sed -n '$$s/(TOTALS)/libattnkit.a/p'
 
 ifeq ($(host),x86_64)
-has_avx512 = $(shell grep -sw avx512bw /proc/cpuinfo | grep -w avx512dq | grep -wm1 avx512vl)
+cpu_has = $(shell grep -swm1 $1 /proc/cpuinfo)
+has_avx512 = $(and $(call cpu_has,avx512bw),$(call cpu_has,avx512dq),$(call cpu_has,avx512vl))
+has_vnni = $(and $(has_avx512),$(call cpu_has,avx512_vnni))
+
+test-avx512: test-bochs
 ifneq ($(has_avx512),)
-test-avx512:
 	@$(packages) build test
 	$(call build,native,,attnkit_tests)
 	ATTNKIT_TEST_ISA=avx512 $(call suite,native,$(FILTER))
-else
-test-avx512:
+endif
+
+# What this CPU lacks of AVX-512 with VNNI.
+bochs_filter = $(if $(has_avx512),$(call unless_long,$(every_kernel)),$(FILTER))
+test-bochs:
+ifeq ($(has_vnni),)
 	@$(packages) build test bochs
 	$(call build,native,,attnkit_plain_tests)
-	ATTNKIT_TEST_ISA=avx512 $(emulated) scripts/run-avx512 $(call plain_suite,native,$(FILTER))
+	ATTNKIT_TEST_ISA=avx512 ATTNKIT_TEST_FEATURES=avx512_vnni $(emulated) scripts/run-avx512 \
+		$(call plain_suite,native,$(bochs_filter))
+else
+	@echo "skipped: this CPU has AVX-512 with VNNI, so test-c runs those kernels itself"
 endif
 
 # $(call on_x86,QEMU_CPU,ISA,NAME,FILTER)
-on_x86 = QEMU_CPU=$1,check=off ATTNKIT_TEST_ISA=$2 $(call qemu,qemu-x86_64) $(call plain_suite,$3,$4)
-every_operator := heap/is_unused_with_callers_memory
-test-old-x86:
+on_x86 = QEMU_CPU=$1,check=off ATTNKIT_TEST_ISA=$2 ATTNKIT_TEST_FEATURES= \
+	$(call qemu,qemu-x86_64) $(call plain_suite,$3,$4)
+# $(call on_old_x86,NAME,OPTIONS)
+define on_old_x86
 	@$(packages) build test qemu
-	$(call build,native,,attnkit_plain_tests)
-	$(call build,lto,-DCMAKE_INTERPROCEDURAL_OPTIMIZATION=ON,attnkit_plain_tests)
-	$(call on_x86,Nehalem,scalar,native,$(FILTER))
-	$(call on_x86,Nehalem,scalar,lto,$(FILTER))
-	for name in native lto; do \
-		for cpu in SandyBridge Haswell,-fma Haswell,-f16c Haswell,-avx2 Haswell,-xsave; do \
-			$(call on_x86,$$cpu,scalar,$$name,$(every_operator)); \
-		done; \
-		$(call on_x86,Haswell,avx2,$$name,$(every_operator)); \
+	$(call build,$1,$2,attnkit_plain_tests)
+	$(call on_x86,Nehalem,scalar,$1,$(call unless_long,$(every_kernel)))
+	for cpu in SandyBridge Haswell,-fma Haswell,-f16c Haswell,-avx2 Haswell,-xsave; do \
+		$(call on_x86,$$cpu,scalar,$1,$(every_operator)); \
 	done
+	$(call on_x86,Haswell,avx2,$1,$(every_operator))
+endef
+
+test-old-x86:
+	$(call on_old_x86,native)
+
+# LTO could carry a kernel's instructions into code that runs on any CPU.
+test-lto:
+	$(call on_old_x86,lto,-DCMAKE_INTERPROCEDURAL_OPTIMIZATION=ON)
 else
-test-avx512 test-old-x86:
+test-avx512 test-bochs test-old-x86 test-lto:
 	@echo "skipped: $@ needs an x86-64 host"
 endif
 
@@ -163,7 +199,7 @@ endif
 test-clang:
 	@$(packages) build test clang
 	$(call build,clang,-DCMAKE_C_COMPILER=clang -DATTNKIT_OPENMP=OFF,attnkit_tests)
-	$(call suite,clang,$(FILTER))
+	$(repeated) $(call suite,clang,$(FILTER))
 
 # $(call sanitized,SANITIZERS)
 sanitized = -DCMAKE_C_COMPILER=clang -DCMAKE_BUILD_TYPE=None \
@@ -176,7 +212,7 @@ test-asan:
 	@$(packages) build test clang
 	$(call build,asan,$(asan_options),attnkit_tests)
 	LSAN_OPTIONS=suppressions=tests/harness/leaks.supp:print_suppressions=0 \
-		ASAN_OPTIONS=abort_on_error=1 $(call suite,asan,$(FILTER))
+		ASAN_OPTIONS=abort_on_error=1 $(repeated) $(call suite,asan,$(FILTER))
 
 # No input needs much memory or time, so the caps catch a size that was not refused.
 fuzzer := build/asan/tests/fuzz/attnkit_fuzz -max_len=512 -len_control=0 -malloc_limit_mb=256 \
@@ -188,7 +224,7 @@ fuzzer-build:
 
 # Learning from comparisons would take in addresses, and so differ from run to run.
 test-fuzz: fuzzer-build
-	$(fuzzer) -seed=1 -use_cmp=0 -runs=30000
+	$(fuzzer) -seed=1 -use_cmp=0 -runs=$(if $(LONG),100000,30000)
 
 fuzz: fuzzer-build
 	mkdir -p build/corpus/$(OPERATOR)
@@ -242,8 +278,10 @@ build/%.ready: pyproject.toml
 	@$(packages) build python
 	python3 -m venv $(@D)
 	$(@D)/bin/python $(pip_install) --upgrade pip
-	$(@D)/bin/python $(pip_install) $(requirements)
+	$(@D)/bin/python $(pip_install) --no-compile $(requirements)
 	touch $@
+
+python-environments: $(call needs,venv-full/dev) $(call needs,venv-full/bench)
 
 package_sources := pyproject.toml LICENSE NOTICE CMakeLists.txt python/CMakeLists.txt \
 	$(shell find cmake dispatch include src python/attnkit python/bindings -name __pycache__ \
@@ -269,12 +307,12 @@ wheel: build/venv-tools/wheel.ready
 	@$(packages) build python
 	$(call make_wheel,dist)
 
-# test-python covers the optimised module, and these three builds would take four times as long.
+# test-python covers the optimised module, and these builds would take four times as long.
 unoptimised := -Ccmake.build-type=None
 test-wheel: build/venv-tools/wheel.ready $(call needs,venv-full/dev)
 	@$(packages) build python git
 	$(call make_wheel,build/dist,$(unoptimised))
-	scripts/test-wheel build/dist $(full_venv) $(unoptimised)
+	LONG=$(LONG) scripts/test-wheel build/dist $(full_venv) $(unoptimised)
 
 # Beside other libraries. docs/performance.md has the options: make bench ARGS=--quick
 
@@ -282,7 +320,13 @@ peers_python := PYTHONPATH=$(CURDIR)/build/site $(full_venv)/bin/python
 needs_ggml := $(call needs,venv-full/ggml)
 
 build/venv-full/ggml.ready: build/venv-full/bench.ready
-	scripts/build-ggml $(@D)
+	scripts/build-ggml $(@D) $(@D)
+	touch $@
+
+# Quick to compile, and apart from the environment, so that no benchmark times it.
+tested_ggml := $(abspath $(or $(VENV),build/ggml-unoptimised))
+build/ggml-unoptimised/ggml.ready: $(call needs,venv-full/bench)
+	scripts/build-ggml $(full_venv) $(@D) -DCMAKE_{C,CXX}_FLAGS_RELEASE=-DNDEBUG
 	touch $@
 
 bench: all python-package $(needs_ggml)
@@ -293,12 +337,12 @@ bench: all python-package $(needs_ggml)
 bench-publish: $(call needs,venv-full/bench)
 	$(peers_python) -m bench.peers.publish
 
-test-peers: all python-package $(needs_ggml)
+test-peers: all python-package $(call needs,ggml-unoptimised/ggml)
 	@$(packages) lint
-	$(call build,release,-DCMAKE_PREFIX_PATH=$(abspath $(full_venv)),ggml_attention)
+	$(call build,release,-DCMAKE_PREFIX_PATH=$(tested_ggml),ggml_attention attnkit_bench_against)
 	build/release/examples/ggml/ggml_attention
 	@$(call tidy,release,$(wildcard examples/ggml/*.c))
-	$(peers_python) -m pytest --quiet bench/peers/tests
+	ATTNKIT_GGML_PREFIX=$(tested_ggml) $(peers_python) -m pytest --quiet bench/peers/tests
 
 # Linters. FILES narrows the C ones: make lint-tidy FILES='src/ops/gemm/*.c'
 
@@ -306,9 +350,11 @@ tracked = $(wildcard $(shell git ls-files --cached --others --exclude-standard -
 c_files = $(filter %.c %.h %.cpp,$(call tracked,$(FILES)))
 # test-peers lints the ggml example, which needs ggml's headers.
 c_sources = $(filter-out examples/ggml/%,$(filter %.c,$(c_files)))
+# The analyzer's own budget is 225,000 steps a function, which takes most of the time.
+analyzer_budget := $(if $(LONG),,-Xclang -analyzer-config -Xclang max-nodes=15000)
 # $(call tidy,NAME,SOURCES)
-tidy = $(if $2,printf '%s\n' $2 | xargs -P $$(nproc) -n 1 clang-tidy-14 --quiet -p build/$1 2>&1 | \
-	sed '/^[0-9]* warnings\? generated/d')
+tidy = $(if $2,printf '%s\n' $2 | xargs -P $$(nproc) -n 1 clang-tidy-14 --quiet -p build/$1 \
+	$(addprefix --extra-arg=,$(analyzer_budget)) 2>&1 | sed '/^[0-9]* warnings\? generated/d')
 
 lint: lint-format lint-tidy lint-tidy-neon lint-python lint-shell
 
@@ -318,13 +364,13 @@ lint-format:
 
 lint-tidy:
 	@$(packages) build test lint
-	$(call configure,native)
-	@$(call tidy,native,$(filter-out src/neon/% $(if $(filter x86_64,$(host)),,src/avx%),$(c_sources)))
+	$(call configure,lint)
+	@$(call tidy,lint,$(filter-out src/neon/% $(if $(filter x86_64,$(host)),,src/avx%),$(c_sources)))
 
 lint-tidy-neon: $(SYSROOTS)/sysroot-arm64
 	@$(packages) build lint $(if $(filter aarch64,$(host)),,arm64)
-	$(call configure,arm64,$(arm64_options))
-	@$(call tidy,arm64,$(filter src/neon/% dispatch/cpu.c dispatch/call.c,$(c_sources)))
+	$(call configure,lint-arm64,$(arm64_options))
+	@$(call tidy,lint-arm64,$(filter src/neon/% dispatch/cpu.c dispatch/call.c,$(c_sources)))
 
 lint-python: $(call needs,venv-full/dev)
 	@$(packages) build python lint

@@ -14,9 +14,15 @@ list(TRANSFORM operators REPLACE "(.+)" "attnkit_\\1=in_turn_\\1")
 set(rows ../attention.c ../gemm.c ../linear.c ../layout.c ../serving.c)
 set_source_files_properties(${rows} PROPERTIES COMPILE_DEFINITIONS "${operators}")
 
-add_executable(attnkit_bench_against EXCLUDE_FROM_ALL
-  main.c turns.c ../fail.c ../inputs.c ../rows.c ${rows} ${renamed_base})
-attnkit_set_flags(attnkit_bench_against)
-attnkit_use_internals(attnkit_bench_against)
+# Apart, so that the linter does not read these twice.
+add_library(attnkit_bench_rows OBJECT EXCLUDE_FROM_ALL ../fail.c ../inputs.c ../rows.c ${rows})
+set_target_properties(attnkit_bench_rows PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+target_link_libraries(attnkit_bench_rows PRIVATE attnkit_reference)
+
+add_executable(attnkit_bench_against EXCLUDE_FROM_ALL main.c turns.c ${renamed_base})
 target_link_libraries(attnkit_bench_against PRIVATE
-  ${renamed_base} attnkit::attnkit attnkit_reference)
+  attnkit_bench_rows ${renamed_base} attnkit::attnkit attnkit_reference)
+foreach(target attnkit_bench_rows attnkit_bench_against)
+  attnkit_set_flags(${target})
+  attnkit_use_internals(${target})
+endforeach()

@@ -6,6 +6,7 @@ No struct of ggml's but `ggml_init_params` is mirrored, so its layouts may chang
 
 import ctypes
 import functools
+import os
 import sys
 import weakref
 from collections.abc import Callable, Sequence
@@ -38,8 +39,9 @@ class _InitParams(ctypes.Structure):
 
 @functools.cache
 def _library() -> ctypes.CDLL:
-    ctypes.CDLL(f"{sys.prefix}/lib/libggml-base.so")  # the loader would not look here for it
-    return ctypes.CDLL(f"{sys.prefix}/lib/libggml-cpu.so")
+    prefix = os.environ.get("ATTNKIT_GGML_PREFIX", sys.prefix)
+    ctypes.CDLL(f"{prefix}/lib/libggml-base.so")  # the loader would not look here for it
+    return ctypes.CDLL(f"{prefix}/lib/libggml-cpu.so")
 
 
 def call(name: str, result: type[Any] | None, *args: object) -> Any:

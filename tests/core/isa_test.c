@@ -1,4 +1,6 @@
 /* Which ISAs run here. One test each, so that a run says which ones it left untested. */
+#include <stdio.h>
+
 #include "harness/harness.h"
 
 #include "dispatch/isa.h"
@@ -25,11 +27,29 @@ TEST(isa, avx2) { check_isa(ATTNKIT_ISA_AVX2, "this CPU has no AVX2"); }
 TEST(isa, avx512) { check_isa(ATTNKIT_ISA_AVX512, "this CPU has no AVX-512 (make test-avx512)"); }
 TEST(isa, neon) { check_isa(ATTNKIT_ISA_NEON, "this CPU has no NEON (make test-arm64)"); }
 
+/* A run that is meant for a feature's kernels would otherwise pass without them. */
+static void check_features(const char *expected)
+{
+    uint64_t features = 0;
+    CHECK_OK(attnkit_context_cpu_features(NULL, &features));
+    char names[256] = "";
+    size_t length = 0;
+    for (uint64_t bit = 1; bit != 0 && bit <= features; bit <<= 1)
+        if (features & bit)
+            length += (size_t)snprintf(names + length, sizeof names - length, "%s%s",
+                                       length ? " " : "", attnkit_cpu_feature_name(bit));
+    CHECK(strcmp(names, expected) == 0,
+          "ATTNKIT_TEST_FEATURES is \"%s\", but the library uses \"%s\"", expected, names);
+}
+
 /* Part of every emulated run: test_covers_isa fails unless ATTNKIT_TEST_ISA is the default. */
 TEST(isa, default)
 {
     const attnkit_isa chosen = attnkit_context_isa(NULL);
     CHECK(test_covers_isa(chosen), "the default ISA is not tested");
+    const char *features = getenv("ATTNKIT_TEST_FEATURES");
+    if (features)
+        check_features(features);
     if (!getenv("ATTNKIT_ISA"))
         for (attnkit_isa wider = chosen + 1; wider <= ATTNKIT_ISA_NEON; wider++)
             CHECK(!attnkit_isa_supported(wider), "%s was passed over", attnkit_isa_name(wider));
