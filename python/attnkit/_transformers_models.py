@@ -44,7 +44,7 @@ def has_reliable_flags(layer: type) -> bool:
 def _source_files(model: PreTrainedModel) -> Iterator[dict[str, Any]]:
     """The globals of each file that defines the model's class, or a model that it extends."""
     for cls in type(model).__mro__:
-        if issubclass(cls, PreTrainedModel) and cls is not PreTrainedModel:
+        if issubclass(cls, PreTrainedModel) and cls.__module__ != PreTrainedModel.__module__:
             yield _globals_of(cls)
 
 

@@ -184,6 +184,12 @@ def test_layers_picked_from_a_table_are_refused(name):
         AutoModel.from_config(AutoConfig.for_model(name), attn_implementation="attnkit")
 
 
+def test_transformers_own_base_classes_vouch_for_no_model():
+    config = AutoConfig.for_model("wavtokenizer")
+    with torch.device("meta"), pytest.raises(ValueError, match="attnkit cannot replace it"):
+        AutoModel.from_config(config, attn_implementation="attnkit")
+
+
 def test_the_rest_of_such_a_model_can_use_attnkit():
     choice = {"": "attnkit", "vision_config": "sdpa"}
     with torch.device("meta"):

@@ -1,6 +1,8 @@
 /* Making contexts, and the scratch that they hand to a driver. */
 #include "harness/harness.h"
 
+#include <stdlib.h>
+
 #include "dispatch/call.h"
 
 static attnkit_status create(attnkit_context_options options)
@@ -47,6 +49,21 @@ TEST(context, bad_options_are_refused)
     CHECK_OK(attnkit_context_init(memory, sizeof memory, NULL, &context));
     CHECK_REFUSED(attnkit_context_set_workspace(context, NULL, 8), ATTNKIT_ERROR_ARGUMENT,
                   "workspace: is null");
+}
+
+TEST(context, a_hosts_count_yields_to_a_chosen_one)
+{
+    const int32_t at_load = attnkit_context_threads(NULL);
+    const char *variable = getenv("ATTNKIT_NUM_THREADS");
+    CHECK_OK(attnkit_set_host_threads(9));
+    CHECK_REFUSED(attnkit_set_host_threads(-1), ATTNKIT_ERROR_ARGUMENT, "threads: -1");
+    CHECK(attnkit_context_threads(NULL) == (variable && *variable ? at_load : 9),
+          "the default did not follow the host");
+    CHECK_OK(attnkit_set_num_threads(7));
+    CHECK(attnkit_context_threads(NULL) == 7, "the host's count came first");
+    CHECK_OK(attnkit_set_num_threads(0));
+    CHECK_OK(attnkit_set_host_threads(0));
+    CHECK(attnkit_context_threads(NULL) == at_load, "0 did not restore it");
 }
 
 TEST(context, keeps_the_defaults_from_when_it_was_made)
