@@ -19,6 +19,7 @@ typedef struct {
     char text[48];
 } setting;
 
+static atomic_bool is_loaded;
 static setting isa_setting, threads_setting;
 static ak_feature_list disabled;
 static ak_kernels loaded_kernels;          /* of no ISA if a setting cannot be honoured */
@@ -100,18 +101,26 @@ __attribute__((constructor)) void ak_load_once(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, load);
+    atomic_store_explicit(&is_loaded, true, memory_order_release);
+}
+
+/* Spares each call on the default context two calls into the C library. */
+static void need_defaults(void)
+{
+    if (!atomic_load_explicit(&is_loaded, memory_order_acquire))
+        ak_load_once();
 }
 
 attnkit_status ak_disabled_features(uint32_t *features)
 {
-    ak_load_once();
+    need_defaults();
     *features = disabled.features;
     return ak_check_features("ATTNKIT_DISABLE_CPU_FEATURES", &disabled);
 }
 
 attnkit_status ak_default_kernels(const ak_kernels **kernels)
 {
-    ak_load_once();
+    need_defaults();
     *kernels = &loaded_kernels;
     if (loaded_kernels.isa != ATTNKIT_ISA_DEFAULT)
         return ATTNKIT_OK;
@@ -127,7 +136,7 @@ attnkit_status ak_default_kernels(const ak_kernels **kernels)
 
 attnkit_status ak_default_threads(int32_t *threads)
 {
-    ak_load_once();
+    need_defaults();
     const int32_t chosen = atomic_load_explicit(&chosen_threads, memory_order_relaxed);
     const bool follows_host = host_threads && !threads_setting.text[0];
     *threads = chosen ? chosen : follows_host ? host_threads : loaded_threads;

@@ -90,26 +90,30 @@ static void tidy_empty_view(attnkit_tensor *t, ak_footprint *footprint)
     *footprint = (ak_footprint){t, UINTPTR_MAX, 0, true};
 }
 
-static bool is_aligned(const attnkit_tensor *t)
+/* `address_bits` joins the data's address with the stride of each axis that has several elements.
+ */
+static bool is_aligned(int32_t dtype, uint64_t address_bits)
 {
-    uint64_t address_bits = (uintptr_t)t->data;
-    for (int32_t axis = 0; axis < t->rank; axis++) {
-        const int64_t elements = ak_axis_elements(t, axis);
-        if (elements <= 0)
-            return true;
-        address_bits |= elements > 1 ? (uint64_t)t->strides[axis] : 0;
-    }
-    return !(address_bits & (uint64_t)(ak_traits_of(t->dtype)->alignment - 1));
+    return !(address_bits & (uint64_t)(ak_traits_of(dtype)->alignment - 1));
 }
 
 bool attnkit_tensor_is_aligned(attnkit_tensor view)
 {
-    return ak_dtype_in(view.dtype, AK_ANY_DTYPE) && view.rank >= 0 &&
-           view.rank <= ATTNKIT_MAX_RANK && is_aligned(&view);
+    if (!ak_dtype_in(view.dtype, AK_ANY_DTYPE) || view.rank < 0 || view.rank > ATTNKIT_MAX_RANK)
+        return false;
+    uint64_t address_bits = (uintptr_t)view.data;
+    for (int32_t axis = 0; axis < view.rank; axis++) {
+        const int64_t elements = ak_axis_elements(&view, axis);
+        if (elements <= 0)
+            return true;
+        address_bits |= elements > 1 ? (uint64_t)view.strides[axis] : 0;
+    }
+    return is_aligned(view.dtype, address_bits);
 }
 
 attnkit_status ak_check_memory(const char *name, attnkit_tensor *t, ak_footprint *footprint)
 {
+    uint64_t address_bits = (uintptr_t)t->data;
     uintptr_t first = (uintptr_t)t->data;
     int64_t span = ak_element_bytes(t->dtype);
     bool is_nested = true;
@@ -126,6 +130,7 @@ attnkit_status ak_check_memory(const char *name, attnkit_tensor *t, ak_footprint
         const int64_t stride = t->strides[axis];
         const int64_t distance = llabs(ak_max(stride, -INT64_MAX));
         const int64_t extent = ak_size_mul(steps, distance);
+        address_bits |= (uint64_t)stride;
         first -= stride < 0 ? (uintptr_t)extent : 0;
         is_nested &= distance >= span;
         span = ak_size_add(span, extent);
@@ -140,7 +145,7 @@ attnkit_status ak_check_memory(const char *name, attnkit_tensor *t, ak_footprint
                        "%s: strides %s overflow the limit of %" PRId64 " bytes in a view", name,
                        ak_format_shape(t->rank, t->strides).text, AK_MAX_EXTENT);
     const int64_t alignment = ak_traits_of(t->dtype)->alignment;
-    if (!is_aligned(t))
+    if (!is_aligned(t->dtype, address_bits))
         return AK_FAIL(ATTNKIT_ERROR_ARGUMENT,
                        "%s: data %p and byte strides %s must be multiples of %" PRId64 " for %s",
                        name, t->data, ak_format_shape(t->rank, t->strides).text, alignment,

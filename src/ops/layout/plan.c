@@ -122,6 +122,19 @@ static void cut_tiles(ak_copy_plan *plan, int64_t elements, int64_t element_byte
         plan->tiles *= ak_ceil_div(plan->axes[axis].size, plan->axes[axis].tile);
 }
 
+/* Sets `runs` to the first of each block's worth of floats, and returns it. */
+static const attnkit_tensor *in_runs(ak_copy_plan *plan, attnkit_tensor *runs,
+                                     const attnkit_tensor *floats, int32_t block_dtype)
+{
+    const int32_t last = floats->rank - 1;
+    plan->changes_blocks = true;
+    plan->value_stride = floats->strides[last];
+    *runs = *floats;
+    runs->shape[last] = ak_elements(block_dtype, floats->shape[last]);
+    runs->strides[last] *= ak_element_values(block_dtype);
+    return runs;
+}
+
 void ak_plan_copy(ak_copy_plan *plan, const attnkit_tensor *out, const attnkit_tensor *x,
                   const attnkit_tensor *bias)
 {
@@ -133,30 +146,28 @@ void ak_plan_copy(ak_copy_plan *plan, const attnkit_tensor *out, const attnkit_t
     if (ak_is_empty(out) || (!has_bias && ak_same_view(out, x)))
         return;
 
-    /* The elements of each that one step along the last axis covers: a block's worth of floats. */
-    const bool changes_blocks = ak_copy_changes_blocks(plan);
-    const int64_t out_step = changes_blocks ? ak_element_values(x->dtype) : 1;
-    const int64_t x_step = changes_blocks ? ak_element_values(out->dtype) : 1;
-    const attnkit_tensor *counted = out_step > 1 ? x : out;
-    if (changes_blocks)
-        plan->value_stride = (out_step > 1 ? out : x)->strides[out->rank - 1];
+    int64_t out_bytes = ak_element_bytes(out->dtype);
+    int64_t x_bytes = ak_element_bytes(x->dtype);
+    attnkit_tensor runs;
+    if (ak_element_values(out->dtype) > ak_element_values(x->dtype)) {
+        x_bytes *= ak_element_values(out->dtype);
+        x = in_runs(plan, &runs, x, out->dtype);
+    } else if (ak_element_values(x->dtype) > ak_element_values(out->dtype)) {
+        out_bytes *= ak_element_values(x->dtype);
+        out = in_runs(plan, &runs, out, x->dtype);
+    }
 
     int64_t elements = 1;
     for (int32_t axis = 0; axis < out->rank; axis++) {
-        const int64_t size = ak_axis_elements(counted, axis);
-        if (size == 1)
-            continue;
-        const bool is_last = axis == out->rank - 1;
+        const int64_t size = ak_axis_elements(out, axis);
         const int32_t bias_axis = has_bias ? axis - (out->rank - bias->rank) : -1;
-        insert_axis(plan, (ak_copy_axis){size,
-                                         1,
-                                         {out->strides[axis] * (is_last ? out_step : 1),
-                                          x->strides[axis] * (is_last ? x_step : 1),
-                                          bias_axis < 0 ? 0 : bias->strides[bias_axis]}});
+        const int64_t bias_stride = bias_axis < 0 ? 0 : bias->strides[bias_axis];
+        if (size > 1)
+            insert_axis(
+                plan, (ak_copy_axis){size, 1, {out->strides[axis], x->strides[axis], bias_stride}});
         elements *= size;
     }
     merge_axes(plan);
-    cut_tiles(plan, elements,
-              out_step * ak_element_bytes(out->dtype) + x_step * ak_element_bytes(x->dtype));
+    cut_tiles(plan, elements, out_bytes + x_bytes);
     choose_rows(plan);
 }

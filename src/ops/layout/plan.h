@@ -22,16 +22,11 @@ typedef struct {
     int32_t rank;                     /* at least 2 */
     /* A kernel call covers a tile's columns (axis 0, the output's innermost) and rows (axis 1). */
     ak_copy_axis axes[ATTNKIT_MAX_RANK];
-    /* Between floats and blocks, the axes count blocks, and this leads through a block's floats. */
-    int64_t value_stride;
-    int64_t tiles; /* 0 if there is nothing to do */
-    int64_t bytes; /* read from x and written */
+    bool changes_blocks;  /* one side has blocks and the other floats: the axes count blocks */
+    int64_t value_stride; /* then, from one of a block's floats to the next */
+    int64_t tiles;        /* 0 if there is nothing to do */
+    int64_t bytes;        /* read from x and written */
 } ak_copy_plan;
-
-static inline bool ak_copy_changes_blocks(const ak_copy_plan *plan)
-{
-    return ak_is_quantised(plan->dtypes[AK_COPY_OUT]) != ak_is_quantised(plan->dtypes[AK_COPY_X]);
-}
 
 /* Plans out = x + bias for views of checked memory. `x` has out's shape, and `bias` is null,
  * absent, or broadcasts against it. The dtypes have passed ak_check_conversion, or else one is a

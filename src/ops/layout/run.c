@@ -76,9 +76,8 @@ static void copy_tile(const copy_job *job, const ak_copy_plan *plan, int64_t til
     int64_t index[ATTNKIT_MAX_RANK] = {0};
     locate_tile(plan, tile, grids, sizes);
     const ak_grid *bias = plan->dtypes[AK_COPY_BIAS] == ATTNKIT_NONE ? NULL : &grids[AK_COPY_BIAS];
-    const bool changes_blocks = ak_copy_changes_blocks(plan);
     for (;;) {
-        if (changes_blocks)
+        if (plan->changes_blocks)
             convert_blocks(job->kernels, plan, grids, sizes[1], sizes[0]);
         else
             (job->streams ? ak_stream_grid : ak_copy_grid)(job->kernels->layout,
@@ -125,7 +124,7 @@ void ak_run_copies(const ak_call *call, const ak_copy_plan *plans, int64_t count
     /* In place, each line of the output is in the cache already. */
     const bool in_place = plans->data[AK_COPY_OUT] == plans->data[AK_COPY_X] ||
                           plans->data[AK_COPY_OUT] == plans->data[AK_COPY_BIAS];
-    const bool streams = bytes >= STREAM_BYTES && !in_place && !ak_copy_changes_blocks(plans);
+    const bool streams = bytes >= STREAM_BYTES && !in_place && !plans->changes_blocks;
     const int32_t workers = ak_workers_for(call, ak_size_mul(bytes, AK_WORK_PER_BYTE));
     copy_job job = {call->kernels, plans, count,
                     ak_parts_of(tiles, (int64_t)workers * TASKS_PER_WORKER),

@@ -62,7 +62,7 @@ static attnkit_status check_copy_dtypes(const attnkit_copy_args *args)
 {
     const int32_t from = args->x.dtype;
     const int32_t to = args->out.dtype;
-    if (ak_is_quantised(from) && ak_dtype_in(to, AK_FLOATS))
+    if (from == to || (ak_is_quantised(from) && ak_dtype_in(to, AK_FLOATS)))
         return ATTNKIT_OK;
     if (!ak_dtype_in(from, AK_FLOATS) || !ak_is_quantised(to))
         return ak_check_conversion("out", &args->out, "x", &args->x);

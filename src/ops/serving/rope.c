@@ -156,12 +156,24 @@ static run_shape shape_of_run(const attnkit_tensor *x, int64_t length)
                                       : (run_shape){2, heads, length};
 }
 
-static ak_grid run_grid(const attnkit_tensor *t, const token_run *run, const run_shape *shape,
-                        int64_t i, int64_t column)
+/* The first of a run's grids, from `column` on, and the bytes from each grid to the next. */
+typedef struct {
+    ak_grid grid;
+    int64_t step;
+} grid_series;
+
+static grid_series grids_of(const attnkit_tensor *t, const token_run *run, const run_shape *shape,
+                            int64_t column)
 {
-    char *first = ak_address(t, run->sequence, 0, run->token);
-    return ak_grid_of(t, first + (i * t->strides[3 - shape->row_axis] + column * t->strides[3]),
-                      shape->row_axis);
+    char *first = ak_address(t, run->sequence, 0, run->token) + column * t->strides[3];
+    return (grid_series){ak_grid_of(t, first, shape->row_axis), t->strides[3 - shape->row_axis]};
+}
+
+static ak_grid grid_number(const grid_series *series, int64_t i)
+{
+    ak_grid grid = series->grid;
+    grid.data += i * series->step;
+    return grid;
 }
 
 static void rotate_piece(const rope_job *job, const token_run *run, const run_shape *shape,
@@ -173,14 +185,18 @@ static void rotate_piece(const rope_job *job, const token_run *run, const run_sh
     const ak_grid sin = table_piece(job->kernels, &args->sin, run, first, pairs, rooms[1]);
     const int64_t column = args->interleaved ? 2 * first : first;
     ak_rotation rotation = {cos, sin, pairs, args->cos.shape[1], args->interleaved};
+    const grid_series outs = grids_of(&args->out, run, shape, column);
+    const grid_series xs = grids_of(&args->x, run, shape, column);
+    const bool is_direct = outs.grid.dtype == xs.grid.dtype && ak_grid_is_dense(&outs.grid) &&
+                           ak_grid_is_dense(&xs.grid);
     for (int64_t i = 0; i < shape->count; i++) {
         if (shape->row_axis == 1) {
             rotation.cos = (ak_grid){ak_grid_at(&cos, i, 0).data, 0, sizeof(float), ATTNKIT_F32};
             rotation.sin = (ak_grid){ak_grid_at(&sin, i, 0).data, 0, sizeof(float), ATTNKIT_F32};
         }
-        const ak_grid out = run_grid(&args->out, run, shape, i, column);
-        const ak_grid x = run_grid(&args->x, run, shape, i, column);
-        if (out.dtype == x.dtype && ak_grid_is_dense(&out) && ak_grid_is_dense(&x))
+        const ak_grid out = grid_number(&outs, i);
+        const ak_grid x = grid_number(&xs, i);
+        if (is_direct)
             job->kernels->serving->rotate(&out, &x, &rotation, shape->rows);
         else
             rotate_staged(job->kernels, &out, &x, &rotation, shape->rows);
@@ -196,9 +212,13 @@ static void rotate_run(const rope_job *job, const token_run *run)
         rotate_piece(job, run, &shape, first, ak_min(PIECE_PAIRS, pairs - first));
 
     const int64_t rest = args->x.shape[3] - 2 * pairs;
-    for (int64_t i = 0; rest > 0 && args->out.data != args->x.data && i < shape.count; i++) {
-        const ak_grid out = run_grid(&args->out, run, &shape, i, 2 * pairs);
-        const ak_grid x = run_grid(&args->x, run, &shape, i, 2 * pairs);
+    if (rest == 0 || args->out.data == args->x.data)
+        return;
+    const grid_series outs = grids_of(&args->out, run, &shape, 2 * pairs);
+    const grid_series xs = grids_of(&args->x, run, &shape, 2 * pairs);
+    for (int64_t i = 0; i < shape.count; i++) {
+        const ak_grid out = grid_number(&outs, i);
+        const ak_grid x = grid_number(&xs, i);
         ak_copy_grid(job->kernels->layout, &out, &x, NULL, shape.rows, rest);
     }
 }
