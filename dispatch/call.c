@@ -63,11 +63,12 @@ static void run_on_worker(void *opaque, int64_t task, int32_t worker)
 #ifdef _OPENMP
 static void claim_tasks(void *opaque, int32_t member)
 {
-    phase *p = opaque;
-    const int64_t count = p->task_count;
-    if (member < p->workers)
-        for (int64_t task = p->next_task++; task < count; task = p->next_task++)
-            run_on_worker(p, task, member);
+    phase *shared = opaque;
+    /* A copy, since the counter's line moves to another core with each claim. */
+    phase own = {shared->run, shared->job, shared->task_count, shared->workers, 0};
+    if (member < own.workers)
+        for (int64_t task = shared->next_task++; task < own.task_count; task = shared->next_task++)
+            run_on_worker(&own, task, member);
 }
 #endif
 
