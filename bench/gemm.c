@@ -128,7 +128,7 @@ BENCH_SWEEP(gemm_sweep)
     sweep_options();
 }
 
-/* Rows "narrow/<weights>/<precision>/<form>/<M>": each format at f32 and at its fastest precision,
+/* Rows "narrow/<weights>/<precision>/<form>/<M>": each format at the precisions that differ,
  * from one row to a prompt. */
 static void sweep_narrow(attnkit_dtype dtype, attnkit_precision precision, const char *label)
 {
@@ -146,6 +146,7 @@ BENCH_SWEEP(narrow)
     for (attnkit_dtype dtype = ATTNKIT_F32; AK_WEIGHT_DTYPES >> dtype; dtype++)
         if (ak_is_quantised(dtype)) {
             sweep_narrow(dtype, ATTNKIT_PRECISION_F32, "f32");
+            sweep_narrow(dtype, ATTNKIT_PRECISION_F16, "f16");
             sweep_narrow(dtype, ATTNKIT_PRECISION_INT8, "int8");
         } else if (ak_dtype_in(dtype, AK_FLOATS)) {
             sweep_narrow(dtype, ATTNKIT_PRECISION_F16, "f16");

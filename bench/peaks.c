@@ -36,6 +36,7 @@ typedef struct {
 PEAK_LOOP(avx2_int8, 32, MULTIPLY_THEN_ADD("vpmaddubsw", "vpaddw", "ymm"))
 PEAK_LOOP(avx2_int16, 16, MULTIPLY_THEN_ADD("vpmaddwd", "vpaddd", "ymm"))
 PEAK_LOOP(avx512_int8, 64, MULTIPLY_THEN_ADD("vpmaddubsw", "vpaddw", "zmm"))
+PEAK_LOOP(avx512_int16, 32, MULTIPLY_THEN_ADD("vpmaddwd", "vpaddd", "zmm"))
 PEAK_LOOP(avx_vnni_int8, 32, DOT("%{vex%} vpdpbusd", "ymm"))
 PEAK_LOOP(avx_vnni_int16, 16, DOT("%{vex%} vpdpwssd", "ymm"))
 PEAK_LOOP(avx512_vnni_int8, 64, DOT("vpdpbusd", "zmm"))
@@ -47,6 +48,7 @@ static const peak peaks[] = {
     {ATTNKIT_ISA_AVX2, AK_CPU_AVX_VNNI, AK_PRECISION_INT8, avx_vnni_int8},
     {ATTNKIT_ISA_AVX2, AK_CPU_AVX_VNNI, AK_PRECISION_F16, avx_vnni_int16},
     {ATTNKIT_ISA_AVX512, 0, AK_PRECISION_INT8, avx512_int8},
+    {ATTNKIT_ISA_AVX512, 0, AK_PRECISION_F16, avx512_int16},
     {ATTNKIT_ISA_AVX512, AK_CPU_AVX512_VNNI, AK_PRECISION_INT8, avx512_vnni_int8},
     {ATTNKIT_ISA_AVX512, AK_CPU_AVX512_VNNI, AK_PRECISION_F16, avx512_vnni_int16},
 };

@@ -16,12 +16,15 @@ const ak_gemm_kernel ak_gemm_f32_avx2 = {{.name = "gemm/avx2/f32-6x16"}, GEMM_PA
 static const ak_gemm_kernel dots = {{.name = "gemm/avx2/f32-dots"}, GEMM_DOT_KERNEL};
 static const ak_gemm_kernel decoded = {{.name = "gemm/avx2/f32-decoded"}, GEMM_DECODED_KERNEL};
 
-extern const ak_gemm_kernel ak_gemm_int8_avx_vnni, ak_gemm_int8_avx2, ak_gemm_int16_avx_vnni,
-    ak_gemm_int16_avx2;
+extern const ak_gemm_kernel ak_gemm_int8_avx_vnni, ak_gemm_int8_avx2, ak_gemm_int16_blocks_avx_vnni,
+    ak_gemm_int16_blocks_avx2, ak_gemm_int16_avx_vnni, ak_gemm_int16_avx2;
 
+// clang-format off
 static const ak_gemm_kernel *const ranked[] = {
     &ak_gemm_int8_avx_vnni,
     &ak_gemm_int8_avx2,
+    &ak_gemm_int16_blocks_avx_vnni,
+    &ak_gemm_int16_blocks_avx2,
     &ak_gemm_int16_avx_vnni,
     &ak_gemm_int16_avx2,
     &decoded,
@@ -29,6 +32,7 @@ static const ak_gemm_kernel *const ranked[] = {
     &ak_gemm_f32_avx2,
     NULL,
 };
+// clang-format on
 
 /* For an L2 of 512 KiB. */
 const ak_gemm_kernels ak_gemm_avx2 = {ranked, .cached_rows = 288, .step = gemm_step};

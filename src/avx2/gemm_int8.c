@@ -1,20 +1,11 @@
 #include "avx2/words.h"
 
-/* Of 16 registers: 12 sums, 2 of b, a broadcast and a product. 8-bit codes also keep their
- * magnitudes and a vector of ones. */
+/* Of 16 registers: 12 sums, 2 of b, a broadcast and a product. */
 enum { STRIP_ROWS = 6, PANEL_VECS = 2, DECODING_ROWS = 2 };
-#define EIGHT_BIT_FEWER_ROWS 2
 
 AK_INLINE words multiply_bytes(words b, words a)
 {
     return (words)_mm256_maddubs_epi16((__m256i)b, (__m256i)a);
-}
-
-/* `a` is never -128, which has no negative. As an unsigned magnitude, b's is fine. */
-AK_INLINE words multiply_signed_bytes(words b, words a)
-{
-    return multiply_bytes((words)_mm256_abs_epi8((__m256i)b),
-                          (words)_mm256_sign_epi8((__m256i)a, (__m256i)b));
 }
 
 AK_INLINE words widen_halves(words x)

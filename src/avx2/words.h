@@ -20,13 +20,6 @@ AK_INLINE void words_store_low_bytes(char *to, const words *x)
                         _mm256_permutevar8x32_epi32(_mm256_packus_epi16(first, second), in_order));
 }
 
-/* Stores the lower half of each lane of x[0] and x[1]. Only ISAs with an int16 kernel have it. */
-AK_INLINE void words_store_low_halves(char *to, const words x[2])
-{
-    const __m256i halves = _mm256_packus_epi32((__m256i)(x[0] & 0xFFFF), (__m256i)(x[1] & 0xFFFF));
-    _mm256_storeu_si256((void *)to, _mm256_permute4x64_epi64(halves, 0xD8));
-}
-
 AK_INLINE void words_load_quartets(words quartet[4], const char *first, int64_t pitch)
 {
     vec rows[4];

@@ -23,14 +23,18 @@ static const ak_gemm_kernel panels = {
 static const ak_gemm_kernel dots = {{.name = "gemm/avx512/f32-dots"}, GEMM_DOT_KERNEL};
 static const ak_gemm_kernel decoded = {{.name = "gemm/avx512/f32-decoded"}, GEMM_DECODED_KERNEL};
 
-extern const ak_gemm_kernel ak_gemm_f32_wide_avx512, ak_gemm_f32_avx2;
 extern const ak_gemm_kernel ak_gemm_int8_avx512_vnni, ak_gemm_int8_avx512,
-    ak_gemm_int16_avx512_vnni;
+    ak_gemm_int16_blocks_avx512_vnni, ak_gemm_int16_blocks_avx512, ak_gemm_int16_avx512_vnni,
+    ak_gemm_int16_avx512, ak_gemm_f32_wide_avx512, ak_gemm_f32_avx2;
 
+// clang-format off
 static const ak_gemm_kernel *const ranked[] = {
     &ak_gemm_int8_avx512_vnni,
     &ak_gemm_int8_avx512,
+    &ak_gemm_int16_blocks_avx512_vnni,
+    &ak_gemm_int16_blocks_avx512,
     &ak_gemm_int16_avx512_vnni,
+    &ak_gemm_int16_avx512,
     &decoded,
     &dots,
     &ak_gemm_f32_wide_avx512,
@@ -38,6 +42,7 @@ static const ak_gemm_kernel *const ranked[] = {
     &ak_gemm_f32_avx2,
     NULL,
 };
+// clang-format on
 
 /* For an L2 of 1 MiB. */
 const ak_gemm_kernels ak_gemm_avx512 = {ranked, .cached_rows = 384, .step = gemm_step};

@@ -9,14 +9,6 @@ AK_INLINE words multiply_bytes(words b, words a)
     return (words)_mm512_maddubs_epi16((__m512i)b, (__m512i)a);
 }
 
-/* `a` is never -128, which has no negative. As an unsigned magnitude, b's is fine. */
-AK_INLINE words multiply_signed_bytes(words b, words a)
-{
-    const __m512i signed_a = _mm512_mask_sub_epi8((__m512i)a, _mm512_movepi8_mask((__m512i)b),
-                                                  _mm512_setzero_si512(), (__m512i)a);
-    return multiply_bytes((words)_mm512_abs_epi8((__m512i)b), (words)signed_a);
-}
-
 AK_INLINE words widen_halves(words x)
 {
     return (words)_mm512_madd_epi16((__m512i)x, _mm512_set1_epi16(1));

@@ -17,12 +17,6 @@ AK_INLINE void words_store_low_bytes(char *to, const words *x)
         _mm_storeu_si128((void *)(to + 16 * i), _mm512_cvtepi32_epi8((__m512i)x[i]));
 }
 
-AK_INLINE void words_store_low_halves(char *to, const words x[2])
-{
-    AK_UNROLLED_FOR (i, 2)
-        _mm256_storeu_si256((void *)(to + 32 * i), _mm512_cvtepi32_epi16((__m512i)x[i]));
-}
-
 AK_INLINE void words_load_quartets(words quartet[4], const char *first, int64_t pitch)
 {
     __m512i rows[4];

@@ -49,6 +49,9 @@ typedef struct {
     int64_t rows;
     ak_gemm_source b;
     ak_gemm_source next; /* the part that follows, to prefetch; its width is 0 if there is none */
+    /* For a thin product on a plain `b` without gaps, whose parts are many short runs: where the
+     * part's bytes would start in the next columns, if those were read in memory order. Else 0. */
+    uintptr_t in_order;
     float alpha;
     const float *addend; /* may be c */
     float *c;

@@ -22,13 +22,14 @@ static void check_batches(attnkit_isa isa, rng *r, int64_t m, int64_t n, int64_t
 {
     const attnkit_dtype dtype = rng_one_in(r, 3) ? gemm_any_format(r) : rng_float_dtype(r);
     k = ak_round_up(k, ak_element_values(dtype));
-    attnkit_gemm_args args = {.struct_size = sizeof args,
-                              .a = test_tensor(rng_float_dtype(r), SHAPE(m, k)),
-                              .b = test_input(r, dtype, SHAPE(n, k)),
-                              .out = test_tensor(ATTNKIT_F32, SHAPE(m, n)),
-                              .alpha = 0.3F,
-                              .transpose_b = true,
-                              .precision = rng_one_in(r, 3) ? ATTNKIT_PRECISION_INT8 : 0};
+    attnkit_gemm_args args = {
+        .struct_size = sizeof args,
+        .a = test_tensor(rng_float_dtype(r), SHAPE(m, k)),
+        .b = test_input(r, dtype, SHAPE(n, k)),
+        .out = test_tensor(ATTNKIT_F32, SHAPE(m, n)),
+        .alpha = 0.3F,
+        .transpose_b = true,
+        .precision = (int32_t)RNG_PICK(r, 0, 0, 0, ATTNKIT_PRECISION_F16, ATTNKIT_PRECISION_INT8)};
     if (rng_one_in(r, 3))
         args.a = test_tensor_any_layout(r, args.a.dtype, SHAPE(m, k));
     test_fill_normal(r, &args.a);

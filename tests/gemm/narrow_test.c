@@ -99,7 +99,7 @@ static void nothing_saturates(const subject *s, int64_t m)
             double sum = 0;
             for (int64_t k = 0; k < 256; k++)
                 sum += sign * 4096 * ref_get_flat(&args.b, k);
-            /* Equal values round to their scale's full code, or for int16 to one of 2896. */
+            /* Equal values round to their scale's full code, or for int16 to one of 2894. */
             const double bound = 4096 * 256 * fmax(fabs(weight), fabs(sum) / 4096 / 256) * 4e-4;
             for (int64_t j = 0; j < ref_count(&args.out); j++)
                 CHECK(fabs(ref_get_flat(&args.out, j) - sum) <= bound, "bytes %x: %g; expected %g",

@@ -229,6 +229,8 @@ KERNEL_TEST(gemm, random_calls_on_quantised_weights)
                    .batch_rank = (int32_t)most[3],
                    .format = gemm_any_format(&r),
                    .precision = rng_one_in(&r, 3) ? 0 : ATTNKIT_PRECISION_INT8};
+        /* Without a byte dot product, q8_0 runs as int16, which rounds other values exactly. */
+        s.precision = s.format == ATTNKIT_Q8_0 ? 0 : s.precision;
         s.k = ak_round_up(rng_one_in(&r, 20) ? 0 : most[2], ak_element_values(s.format));
         run_random_case(isa, &r, s);
     }

@@ -32,17 +32,20 @@ static void move_all(const trial *t, const ak_gemm_source *plain,
 }
 
 /* The most that a kernel's rounding moves value k of a row: half a step of a scale per 32 values
- * for int8, and for int16 of one that the slice's norm bounds. Blocks are never rounded. */
+ * for int8, and for int16 of one that the slice's norm bounds. int16 rescales blocks in three
+ * roundings, by a norm that it estimates from their scales: for random codes, at most four times
+ * too high. */
 static double rounding_of(const trial *t, const attnkit_tensor *x, const double *row, int64_t k)
 {
-    if (t->kernel->head.precision == AK_PRECISION_F32 || ak_is_quantised(x->dtype))
-        return 0;
     const bool is_int8 = t->kernel->head.precision == AK_PRECISION_INT8;
+    if (t->kernel->head.precision == AK_PRECISION_F32 || (is_int8 && ak_is_quantised(x->dtype)))
+        return 0;
     const int64_t run = is_int8 ? 32 : AK_GEMM_SLICE;
     double size = 0;
     for (int64_t i = k / run * run; i < ak_min(k / run * run + run, x->shape[1]); i++)
         size = is_int8 ? fmax(size, fabs(row[i])) : hypot(size, row[i]);
-    return size / (is_int8 ? 127 : 32767) * 0.505;
+    return size / (is_int8 ? 127 : 32767) * 0.505 *
+           (ak_is_quantised(x->dtype) ? 3 * 4 * 32767 / 46310.0 : 1);
 }
 
 typedef struct {
@@ -78,7 +81,7 @@ static void pack_and_unpack(trial *t)
     double most = 0;
     for (int64_t i = 0; i < ref_count(&back); i++)
         most = fmax(most, b.moved[i]);
-    if (most == 0)
+    if (most == 0 || ak_is_quantised(back.dtype))
         CHECK_SAME_BITS(&back, &t->b);
     else
         CHECK_WITHIN(&back, b.values, most);

@@ -41,7 +41,7 @@ AK_INLINE void pack_slice(format f, char *to, const ak_gemm_source *plain, looka
         for (int64_t block = 0; block < ak_elements(f, plain->depth); block++) {
             for (int64_t j = 0; !is_whole && j < count; j++)
                 memcpy(padded[j], element_at(plain, block, column + j), (size_t)size);
-            look_ahead(ahead);
+            look_ahead(ahead, octets_in(f));
             pack_lanes(f, to + block * packed_block_bytes(f), column,
                        is_whole ? element_at(plain, block, column) : padded[0],
                        is_whole ? plain->n_stride : (int64_t)sizeof padded[0]);
@@ -89,14 +89,11 @@ static ak_gemm_layout lay_out_blocks(int32_t dtype, int64_t depth)
 }
 
 /* Starts on a product: returns its packed blocks, which are at the start of its scratch unless they
- * were packed before, and plans `steps` calls of look_ahead for the rest of the work. */
+ * were packed before, and plans `steps` of look_ahead for the rest of the work. */
 AK_INLINE const char *open_blocks(const ak_gemm_product *p, int64_t steps, lookahead *ahead)
 {
-    const int32_t dtype = p->b.dtype;
-    const region next =
-        next_region(p, lay_out_blocks(dtype, p->next.depth).column_bytes * PANEL_WIDTH);
-    const int64_t packing = p->b.is_packed ? 0 : PANEL_VECS * ak_elements(dtype, p->b.depth);
-    *ahead = plan_lookahead(next, steps + packing);
+    const int64_t packing = p->b.is_packed ? 0 : PANEL_VECS * p->b.depth / OCTET;
+    *ahead = plan_lookahead(p, steps + packing, lay_out_blocks);
     if (p->b.is_packed)
         return p->b.data;
     pack_any_slice(p->scratch, &p->b, ahead);
@@ -109,8 +106,6 @@ AK_INLINE char *scratch_past_blocks(const ak_gemm_product *p)
     return p->scratch + ak_round_up(MOST_BLOCK_BYTES(p->b.depth), AK_CACHE_LINE);
 }
 
-#define GEMM_BLOCK_LAYOUT                                                                          \
-    .dtypes = AK_BLOCK_DTYPES, .layout = lay_out_blocks, .pack = pack_blocks,                      \
-    .unpack = unpack_blocks
+#define GEMM_BLOCK_LAYOUT .layout = lay_out_blocks, .pack = pack_blocks, .unpack = unpack_blocks
 
 #endif

@@ -59,7 +59,7 @@ AK_INLINE void decode_slice(format f, bool multiplies, const ak_gemm_product *p,
     AK_UNROLLED_FOR (v, PANEL_VECS)
         sums[0][v] = vec_zero();
     for (uint64_t i = 0; i < (uint64_t)p->b.depth / OCTET; i++) {
-        look_ahead(ahead);
+        look_ahead(ahead, 1);
         decode_octet(f, blocks + i / octets_in(f) * packed_block_bytes(f), i % octets_in(f),
                      multiplies, (const float *)p->a + i * OCTET, sums[0],
                      panel + i * OCTET * PANEL_WIDTH);
@@ -94,6 +94,7 @@ static ak_gemm_route route_decoded(const ak_gemm_source *b, int64_t rows)
 }
 
 #define GEMM_DECODED_KERNEL                                                                        \
-    GEMM_TILE_SIZES, GEMM_BLOCK_LAYOUT, .route = route_decoded, .a_bytes = AK_GEMM_A_BYTES
+    GEMM_TILE_SIZES, GEMM_BLOCK_LAYOUT, .dtypes = AK_BLOCK_DTYPES, .route = route_decoded,         \
+                                        .a_bytes = AK_GEMM_A_BYTES
 
 #endif

@@ -1,15 +1,16 @@
 /* generic/gemm/int8_runs.h's operations for x86 without VNNI, where a run is summed in the 16-bit
  * halves of each lane. The ISA defines:
  *
- *   multiply_bytes(b, a)          VPMADDUBSW
- *   multiply_signed_bytes(b, a)   the same for signed weights, by moving their signs to `a`
- *   add_halves(sums, x), add_words(sums, x), widen_halves(x)
+ *   multiply_bytes(b, a)   VPMADDUBSW
+ *   add_halves(sums, x), widen_halves(x)
  *
- * No pair of products passes 2 * 128 * 127, so none saturates. */
+ * 8-bit codes would saturate. Moving their signs to `a` cures that, but is slower than int16. */
 #ifndef AK_GENERIC_GEMM_DOT_HALVES_H
 #define AK_GENERIC_GEMM_DOT_HALVES_H
 
 #include "generic/words.h"
+
+#define INT8_DTYPES (AK_BLOCK_DTYPES & ~(1 << ATTNKIT_Q8_0))
 
 typedef words dot_sums;
 
@@ -21,19 +22,18 @@ AK_INLINE words dot_codes(int64_t bits, words quad)
 
 /* A half adds up 16 products of 4-bit codes as they are. Those of 5 bits, and the 8 products of 6
  * bits, fit only if they count from the middle, so each half starts from its own correction and
- * may wrap on the way. 8-bit codes are widened at each step. */
+ * may wrap on the way. */
 AK_INLINE uint32_t dot_seed(int64_t bits, int32_t first, int32_t last)
 {
-    if (bits == 5 || bits == 6)
+    if (bits > 4)
         return (-(uint32_t)first << (bits - 1) & 0xFFFF) | -(uint32_t)last << (bits + 15);
-    return INTEGER_BIAS_BITS - (bits == 4 ? 8 * (uint32_t)(first + last) : 0);
+    return INTEGER_BIAS_BITS - 8 * (uint32_t)(first + last);
 }
 
 AK_INLINE dot_sums dot_next(int64_t bits, dot_sums sums, words codes, const char *a, int64_t quad)
 {
-    const words values = words_broadcast(a + 4 * quad);
-    return bits == 8 ? add_words(sums, widen_halves(multiply_signed_bytes(codes, values)))
-                     : add_halves(sums, multiply_bytes(codes, values));
+    (void)bits;
+    return add_halves(sums, multiply_bytes(codes, words_broadcast(a + 4 * quad)));
 }
 
 AK_INLINE dot_sums dot_first(int64_t bits, words codes, const char *a, const uint32_t *seed)
@@ -44,7 +44,7 @@ AK_INLINE dot_sums dot_first(int64_t bits, words codes, const char *a, const uin
 
 AK_INLINE words dot_total(int64_t bits, dot_sums sums, const uint32_t *seed)
 {
-    return bits == 8 ? sums : widen_halves(sums) + (bits == 4 ? *seed : INTEGER_BIAS_BITS);
+    return widen_halves(sums) + (bits == 4 ? *seed : INTEGER_BIAS_BITS);
 }
 
 #endif

@@ -4,7 +4,7 @@
  * they give the same bits. Up to DECODING_ROWS rows decode the weights in registers. For more, a
  * slice is expanded to whole bytes in L1 first. An ISA may define:
  *
- *   EIGHT_BIT_FEWER_ROWS   the rows that its tile gives up for 8-bit codes
+ *   INT8_DTYPES            the formats that it takes, if not all
  *   TOTALS_IN_REGISTERS    true if they have room for an f32 total beside each integer sum
  *   HAS_SUM_TILE           along with its own sum_tile */
 #ifndef AK_GENERIC_GEMM_INT8_H
@@ -13,8 +13,8 @@
 #include "generic/gemm/blocks.h"
 #include "generic/gemm/int8_runs.h"
 
-#ifndef EIGHT_BIT_FEWER_ROWS
-#define EIGHT_BIT_FEWER_ROWS 0
+#ifndef INT8_DTYPES
+#define INT8_DTYPES AK_BLOCK_DTYPES
 #endif
 
 #ifndef TOTALS_IN_REGISTERS
@@ -70,7 +70,7 @@ AK_INLINE void add_block(lanes l, int64_t rows, const rounded_row *a, int64_t oc
         const int64_t own = run / runs_in_octet(l.f);
         const run_operands r = {l, false, NULL, a, own, octet + own, run % runs_in_octet(l.f)};
         if (r.index == 0)
-            look_ahead(ahead);
+            look_ahead(ahead, 1);
         dot_sums sums[DECODING_ROWS][PANEL_VECS];
         sum_rows(&r, 0, rows, 1, sums);
         const run_factors by = factors_of(l, run);
@@ -106,6 +106,8 @@ AK_INLINE void multiply_few_rows(format f, const ak_gemm_product *p, const char 
                                  const lookahead *ahead)
 {
     _Static_assert(DECODING_ROWS <= 2, "each height is a copy of every decoder");
+    if (!ak_dtype_in(f, INT8_DTYPES))
+        return;
     if (DECODING_ROWS == 1 || p->rows == 1)
         multiply_in_registers(f, 1, p, blocks, *ahead);
     else
@@ -138,7 +140,7 @@ AK_INLINE void expand_block(lanes l, char *restrict to, lookahead *ahead)
             .packed = l, .block_octet = run / runs_in_octet(f), .index = run % runs_in_octet(f)};
         char *own = to + run * expanded_run_bytes(f);
         if (r.index == 0)
-            look_ahead(ahead);
+            look_ahead(ahead, 1);
         AK_UNROLLED_FOR (quad, row_of(f).run / 4)
             words_store(own + word_offset(quad, l.column), codes_at(&r, quad, 0));
         const run_factors by = factors_of(l, run);
@@ -173,7 +175,7 @@ AK_INLINE void multiply_expanded(format f, int64_t rows, const ak_gemm_product *
     vec(*totals)[PANEL_VECS] = room;
     clear_totals(rows, totals);
     for (const int64_t octets = p->b.depth / OCTET; r.octet < octets; r.octet++) {
-        look_ahead(ahead);
+        look_ahead(ahead, rows);
         AK_ROLLED
         for (r.index = 0; r.index < runs_in_octet(f); r.index++) {
             dot_sums sums[STRIP_ROWS][PANEL_VECS];
@@ -195,26 +197,22 @@ AK_INLINE void multiply_expanded(format f, int64_t rows, const ak_gemm_product *
     finish_tile(rows, totals, p, sums_at(p, first, 0));
 }
 
-AK_INLINE int64_t strip_rows_for(format f)
-{
-    return STRIP_ROWS - (row_of(f).bits == 8 ? EIGHT_BIT_FEWER_ROWS : 0);
-}
-
 AK_INLINE void multiply_strips(format f, const ak_gemm_product *p)
 {
-    const int64_t most = strip_rows_for(f);
-    const int64_t fewest = ak_min(DECODING_ROWS + 1, (most + 1) / 2);
-    const int64_t steps = (PANEL_VECS + ak_ceil_div(p->rows, most)) * (p->b.depth / OCTET);
+    if (!ak_dtype_in(f, INT8_DTYPES))
+        return;
+    const int64_t fewest = ak_min(DECODING_ROWS + 1, (STRIP_ROWS + 1) / 2);
+    const int64_t steps = (PANEL_VECS + p->rows) * (p->b.depth / OCTET);
     lookahead ahead;
     const char *blocks = open_blocks(p, steps, &ahead);
     char *expanded = scratch_past_blocks(p);
     expand_slice(f, expanded, blocks, p->b.depth, &ahead);
     for (int64_t first = 0, rows; first < p->rows; first += rows) {
-        rows = next_strip(p->rows - first, most);
+        rows = next_strip(p->rows - first, STRIP_ROWS);
         warm_rows(p, first, rows, 0);
-        AK_UNROLLED_FOR (spare, most - fewest + 1)
-            if (rows == most - spare)
-                multiply_expanded(f, most - spare, p, first, expanded, &ahead);
+        AK_UNROLLED_FOR (spare, STRIP_ROWS - fewest + 1)
+            if (rows == STRIP_ROWS - spare)
+                multiply_expanded(f, STRIP_ROWS - spare, p, first, expanded, &ahead);
     }
 }
 
@@ -232,7 +230,7 @@ static ak_gemm_route route_int8(const ak_gemm_source *b, int64_t rows)
 }
 
 #define GEMM_INT8_KERNEL                                                                           \
-    GEMM_TILE_SIZES, GEMM_BLOCK_LAYOUT, .route = route_int8, .round_a = round_to_int8,             \
-                                        .a_bytes = sizeof(rounded_row)
+    GEMM_TILE_SIZES, GEMM_BLOCK_LAYOUT, .dtypes = INT8_DTYPES, .route = route_int8,                \
+                                        .round_a = round_to_int8, .a_bytes = sizeof(rounded_row)
 
 #endif

@@ -1,36 +1,55 @@
-/* Prefetching the next part of `b` in equal steps, for kernels whose work on one part has several
- * stages. */
+/* Prefetching `b` in equal steps, for kernels whose work on one part has several stages. */
 #ifndef AK_GENERIC_GEMM_LOOKAHEAD_H
 #define AK_GENERIC_GEMM_LOOKAHEAD_H
 
 #include "generic/gemm/strips.h"
 
+/* Up to this many rows, weights pass at the rate of memory. */
+#define STREAMING_ROWS INT64_C(16)
+
+/* Memory serves several streams faster than one. One long run is cut into
+ * legs of this many bytes, and each of four streams fetches every fourth leg. */
+#define STREAM_LEG ((uintptr_t)2048)
+
 typedef struct {
     region ahead;
-    uint32_t done, step; /* in bytes */
+    uint32_t done, due, step; /* in bytes */
+    bool streams; /* then `ahead` is the present part, and the streams run on before it */
 } lookahead;
 
-AK_INLINE lookahead plan_lookahead(region ahead, int64_t steps)
+/* `layout` is the kernel's own. */
+AK_INLINE lookahead plan_lookahead(const ak_gemm_product *p, int64_t steps,
+                                   ak_gemm_layout (*layout)(int32_t dtype, int64_t depth))
 {
-    /* With many steps, most then have nothing to do. */
-    enum { FEWEST_LINES = 2 };
-    const uint32_t lines = (ahead.bytes + AK_CACHE_LINE - 1) / AK_CACHE_LINE;
-    const uint32_t each = (lines + (uint32_t)steps - 1) / (uint32_t)steps;
-    return (lookahead){ahead, 0, (uint32_t)(ak_max(each, FEWEST_LINES) * AK_CACHE_LINE)};
+    const uintptr_t at = p->b.is_packed ? (uintptr_t)p->b.data : p->in_order;
+    const bool streams = at && p->rows <= STREAMING_ROWS;
+    const int64_t bytes =
+        layout(p->b.dtype, streams ? p->b.depth : p->next.depth).column_bytes * PANEL_WIDTH;
+    const region ahead =
+        streams ? (region){.first = at, .bytes = (uint32_t)bytes} : next_region(p, bytes);
+    return (lookahead){ahead, 0, 0, (ahead.bytes + (uint32_t)steps - 1) / (uint32_t)steps, streams};
 }
 
-AK_INLINE void look_ahead(lookahead *l)
+/* A line for each stream, in return for the four that are read at `at`. */
+AK_INLINE void advance_streams(uintptr_t at)
 {
-    uint32_t done = l->done;
-    if (done >= l->ahead.bytes)
-        return;
-    const uint32_t end = l->done += l->step;
-    if (l->ahead.pitch)
-        for (; done < end; done += AK_CACHE_LINE)
-            ak_prefetch_far(address_in(l->ahead, done));
-    else
-        for (; done < end; done += AK_CACHE_LINE)
-            ak_prefetch_far(l->ahead.first + done);
+    const uintptr_t within = at & (4 * STREAM_LEG - 1);
+    const uintptr_t first = at - within + within / 4 + 7 * STREAM_LEG;
+    AK_UNROLLED_FOR (stream, 4)
+        ak_prefetch(first + (uintptr_t)stream * 3 * STREAM_LEG);
+}
+
+/* A step is about the time to decode a vector's octet of codes. */
+AK_INLINE void look_ahead(lookahead *l, int64_t steps)
+{
+    for (l->due += l->step * (uint32_t)steps; l->done < l->due; l->done += 4 * AK_CACHE_LINE)
+        if (l->streams)
+            advance_streams(l->ahead.first + l->done);
+        else if (!l->ahead.pitch)
+            prefetch_lines_to_l2(l->ahead.first + l->done, 4);
+        else
+            AK_UNROLLED_FOR (line, 4)
+                ak_prefetch_far(address_in(l->ahead, l->done + (uint32_t)(line * AK_CACHE_LINE)));
 }
 
 #endif

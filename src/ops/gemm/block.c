@@ -11,6 +11,7 @@ typedef struct {
     int64_t out_pitch;            /* in floats */
     int64_t slabs, whole_columns; /* of the block; the columns are in panels without padding */
     int64_t sums_step;            /* floats from one slab's sums to the next's */
+    bool has_no_gaps;             /* b is plain, and one run of memory column by column */
     int64_t first, end;
     ak_gemm_product product; /* each part rewrites only what differs */
 } span;
@@ -91,6 +92,11 @@ static void run_parts(span *s, const slab *g)
                 s->product.next.width = 0;
             if (route->reading != AK_READ_STREAMED)
                 choose_warm_rows(s, column, k);
+            else if (s->has_no_gaps)
+                s->product.in_order =
+                    (uintptr_t)s->b +
+                    (uintptr_t)((column + route->width) * s->product.b.n_stride +
+                                k / AK_GEMM_SLICE * s->plan->slice_bytes * route->width);
             route->multiply(&s->product);
         }
 }
@@ -174,7 +180,9 @@ void ak_gemm_run_block(const ak_gemm_block *block)
     s.product.next.width = 0;
     s.product.alpha = p->alpha;
     s.product.scratch = block->kernel_scratch;
-    s.product.warm = s.product.warm_pitch = 0;
+    s.product.warm = s.product.warm_pitch = s.product.in_order = 0;
+    s.has_no_gaps = !p->matrix.is_packed &&
+                    p->matrix.n_stride == ak_elements(p->matrix.dtype, depth) * p->matrix.k_stride;
 
     ak_gemm_load_start(block);
     s.end = 0;

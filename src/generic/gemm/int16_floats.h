@@ -1,0 +1,99 @@
+/* The int16 kernel for float weights, which packs them as the tile reads them. */
+#ifndef AK_GENERIC_GEMM_INT16_FLOATS_H
+#define AK_GENERIC_GEMM_INT16_FLOATS_H
+
+#define CONVERTED_VECS 1
+#include "generic/gemm/convert.h"
+#include "generic/gemm/int16_tile.h"
+#include "generic/gemm/plain.h"
+
+/* Rounding unpacked weights pays from this many rows on: sooner where f32 would transpose them. */
+#define INT16_UNPACKED_ROWS INT64_C(48)
+#define INT16_TRANSPOSED_ROWS INT64_C(20)
+
+/* The value of K in the lower half of a pair. The upper half has the one two further on. */
+AK_INLINE int64_t first_in_pair(int64_t pair) { return (pair & ~INT64_C(1)) + pair; }
+
+static ak_gemm_layout lay_out_pairs(int32_t dtype, int64_t depth)
+{
+    (void)dtype;
+    return (ak_gemm_layout){4 * (pairs_in(depth) + ak_ceil_div(depth, AK_GEMM_SLICE)),
+                            (AK_GEMM_SLICE / 2 + 1) * PANEL_BYTES};
+}
+
+/* `values` is [2 * pairs][VEC_LANES]. */
+AK_INLINE void round_columns(char *to, const float *values, int64_t pairs)
+{
+    float peaks[VEC_LANES];
+    float squares[VEC_LANES];
+    float *scales = (float *)(to + pairs * PANEL_BYTES);
+    vec_store(peaks, find_peaks(values, 2 * pairs));
+    vec_store(squares, sum_squares(values, 2 * pairs, vec_load(peaks)));
+    for (int64_t j = 0; j < VEC_LANES; j++)
+        scales[j] = scale_for(peaks[j], squares[j]);
+    const vec inverse = vec_div(vec_set(1), vec_load(scales));
+    for (int64_t i = 0; i < pairs; i++) {
+        const float *first = values + first_in_pair(i) * VEC_LANES;
+        const words low = round_values(vec_load(first), inverse);
+        const words high = round_values(vec_load(first + 2 * VEC_LANES), inverse);
+        words_store(to + i * PANEL_BYTES, (low & 0xFFFF) | high << 16);
+    }
+}
+
+static void pack_pairs(const ak_gemm_source *packed, const ak_gemm_source *plain)
+{
+    float values[AK_GEMM_SLICE * VEC_LANES];
+    const int64_t pairs = pairs_in(plain->depth);
+    memset(values + plain->depth * VEC_LANES, 0,
+           (size_t)((2 * pairs - plain->depth) * WORDS_BYTES));
+    for (int64_t column = 0; column < PANEL_WIDTH; column += VEC_LANES) {
+        ak_gemm_source part = *plain;
+        part.data = element_at(plain, 0, ak_min(column, plain->width - 1));
+        part.width = ak_clamp(plain->width - column, 1, VEC_LANES);
+        convert_to_panels(values, &part);
+        round_columns(packed->data + 4 * column, values, pairs);
+    }
+}
+
+static void unpack_pairs(const ak_gemm_source *packed, const ak_gemm_source *plain)
+{
+    const int16_t *codes = (const int16_t *)packed->data;
+    const float *scales = (const float *)(packed->data + pairs_in(plain->depth) * PANEL_BYTES);
+    for (int64_t j = 0; j < plain->width; j++)
+        for (int64_t k = 0; k < plain->depth; k++)
+            ak_store_float(plain->dtype, element_at(plain, k, j),
+                           (float)codes[((k / 4 * 2 + k % 2) * PANEL_WIDTH + j) * 2 + k / 2 % 2] *
+                               scales[j]);
+}
+
+static void multiply_int16(const ak_gemm_product *p)
+{
+    const char *b = p->b.is_packed ? p->b.data : p->scratch;
+    if (!p->b.is_packed)
+        pack_pairs(&(ak_gemm_source){.data = p->scratch}, &p->b);
+    multiply_pair_strips(p, b, plan_lookahead(p, pair_steps(p), lay_out_pairs));
+}
+
+/* With a short K or a panel that is mostly padding, f32 is faster. */
+static bool int16_suits(const ak_gemm_source *b, int64_t rows)
+{
+    return b->depth >= 32 && 2 * b->width > PANEL_WIDTH &&
+           (b->is_packed ||
+            rows >= (b->n_stride == ak_element_bytes(b->dtype) ? INT16_UNPACKED_ROWS
+                                                               : INT16_TRANSPOSED_ROWS));
+}
+
+static ak_gemm_route route_int16(const ak_gemm_source *b, int64_t rows)
+{
+    (void)b;
+    return (ak_gemm_route){multiply_int16,
+                           rows <= INT16_THIN_ROWS ? AK_READ_STREAMED : AK_READ_CONVERTED,
+                           PANEL_WIDTH, AK_GEMM_SLICE};
+}
+
+#define GEMM_INT16_FLOATS_KERNEL                                                                   \
+    GEMM_TILE_SIZES, GEMM_INT16_ROWS, .dtypes = AK_FLOATS, .suits = int16_suits,                   \
+                                      .route = route_int16, .layout = lay_out_pairs,               \
+                                      .pack = pack_pairs, .unpack = unpack_pairs
+
+#endif
