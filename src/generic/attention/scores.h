@@ -26,15 +26,25 @@ AK_INLINE key_walk walk_keys(int64_t width)
     return (key_walk){vec_load(keys), vec_set((float)(VEC_LANES >> shift))};
 }
 
+/* Combines the lanes that hold the same row, leaving the result in each of them. */
+AK_INLINE vec fold_rows(vec x, int64_t width, bool is_sum)
+{
+    AK_UNROLLED_FOR (halvings, __builtin_ctz(VEC_LANES)) {
+        const int64_t distance = VEC_LANES / 2 >> halvings;
+        if (distance >= width) {
+            const vec other = vec_swap_lanes(x, distance);
+            x = is_sum ? vec_add(x, other) : vec_max(x, other);
+        }
+    }
+    return x;
+}
+
 /* The entries of `per_row` that belong to the vector at `offset` into the period. */
 AK_INLINE vec load_per_row(const float *per_row, int64_t width, int64_t offset)
 {
     if (width >= VEC_LANES)
         return vec_load(per_row + offset);
-    float lanes[VEC_LANES];
-    for (int64_t lane = 0; lane < VEC_LANES; lane++)
-        lanes[lane] = per_row[lane & (width - 1)];
-    return vec_load(lanes);
+    return fold_rows(vec_load_partial(per_row, width), width, true);
 }
 
 static void soft_cap(const ak_score_tile *tile, float cap)

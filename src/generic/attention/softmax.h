@@ -21,19 +21,6 @@ AK_INLINE vec origin_for(vec largest)
     return vec_select(vec_eq(largest, vec_set(-INFINITY)), vec_zero(), largest);
 }
 
-/* Combines the lanes that hold the same row, leaving the result in each of them. */
-AK_INLINE vec fold_rows(vec x, int64_t width, bool is_sum)
-{
-    AK_UNROLLED_FOR (halvings, __builtin_ctz(VEC_LANES)) {
-        const int64_t distance = VEC_LANES / 2 >> halvings;
-        if (distance >= width) {
-            const vec other = vec_swap_lanes(x, distance);
-            x = is_sum ? vec_add(x, other) : vec_max(x, other);
-        }
-    }
-    return x;
-}
-
 /* The maximum or sum of every period-th vector from `first` up to `end`. */
 AK_INLINE vec reduce_keys(const float *first, const float *end, int64_t period, bool is_sum)
 {
