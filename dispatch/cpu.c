@@ -39,6 +39,8 @@ ak_cpu_support ak_detect_cpu(void)
 #elif defined(__aarch64__) && defined(__linux__)
 #include <sys/auxv.h>
 
+/* Asks the kernel, because Debian's cpu_features prints to stdout where the second word is 0, as it
+ * is on Neoverse N1 and Cortex-A72. */
 ak_cpu_support ak_detect_cpu(void)
 {
     const unsigned long first = getauxval(AT_HWCAP);

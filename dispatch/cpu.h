@@ -1,4 +1,4 @@
-/* What the CPU can execute, according to cpu_features. */
+/* What the CPU can execute, according to cpu_features on x86 and the kernel on ARM. */
 #ifndef AK_DISPATCH_CPU_H
 #define AK_DISPATCH_CPU_H
 
