@@ -2,7 +2,7 @@
  *
  * Variables that steer a run:
  *   ATTNKIT_TEST_ISA       run kernel tests on this ISA alone, and fail unless it is the default
- *   ATTNKIT_TEST_FEATURES  fail unless these are the CPU features in use, in the order of their bits
+ *   ATTNKIT_TEST_FEATURES  fail unless just these CPU features are in use, in their order
  *   ATTNKIT_TEST_EFFORT    percentage of the usual rounds, below 100 for emulators
  *   ATTNKIT_TEST_SEED      added to every random seed */
 #ifndef HARNESS_HARNESS_H
