@@ -199,6 +199,22 @@ attnkit_tensor fuzz_input(attnkit_dtype dtype, int32_t rank, const int64_t *shap
     return fuzz_between(-1, 1, dtype, rank, shape);
 }
 
+attnkit_tensor fuzz_blocks(attnkit_dtype dtype, int32_t rank, const int64_t *shape)
+{
+    static const uint8_t extremes[] = {0x00, 0x3C, 0x7B, 0x7F, 0x80, 0xFF};
+    const draft d = begin_view(dtype, rank, shape);
+    const int64_t kind = test_element_values(d.view.dtype) > 1 ? fuzz_below(3) : 0;
+    if (kind == 0) {
+        fill(&d, -1, 1);
+        return end_view(&d);
+    }
+    rng r = {(uint64_t)fuzz_below(256)};
+    for (size_t i = 0; i < d.buffer->size; i++)
+        d.buffer->bytes[i] = (char)(kind == 1 ? rng_int(&r, 0, 255)
+                                              : extremes[rng_int(&r, 0, COUNT_OF(extremes) - 1)]);
+    return end_view(&d);
+}
+
 attnkit_tensor fuzz_output(attnkit_dtype dtype, int32_t rank, const int64_t *shape)
 {
     const draft d = begin_view(dtype, rank, shape);

@@ -14,6 +14,9 @@ attnkit_tensor fuzz_between(double low, double high, attnkit_dtype dtype, int32_
 /* Between -1 and 1. */
 attnkit_tensor fuzz_input(attnkit_dtype dtype, int32_t rank, const int64_t *shape);
 
+/* Blocks of a quantised dtype: as fuzz_input makes them, or arbitrary bytes, which may be NaN. */
+attnkit_tensor fuzz_blocks(attnkit_dtype dtype, int32_t rank, const int64_t *shape);
+
 /* Full of poison. */
 attnkit_tensor fuzz_output(attnkit_dtype dtype, int32_t rank, const int64_t *shape);
 
