@@ -138,6 +138,36 @@ static void product(void)
     REQUIRE(wrote(8, 11, 16, 23));
 }
 
+/* One q8_0 block with a scale of 1, against a row that int8 holds exactly. */
+static void quantised_product(void)
+{
+    static char memory[8192];
+    static const struct {
+        uint16_t scale;
+        int8_t codes[ATTNKIT_QUANT_BLOCK];
+    } block = {0x3C00, {2, -3}};
+    static const float row[ATTNKIT_QUANT_BLOCK] = {127, 1};
+    uint16_t back[sizeof block / 2];
+    attnkit_tensor form;
+    const attnkit_pack_weights_args *pack =
+        ARGS(pack_weights, .b = attnkit_tensor_2d(&block, ATTNKIT_Q8_0, 1, ATTNKIT_QUANT_BLOCK),
+             .transpose_b = true, .precision = ATTNKIT_PRECISION_INT8);
+    attnkit_gemm_args *args =
+        ARGS(gemm, .a = matrix(row, 1, ATTNKIT_QUANT_BLOCK), .precision = ATTNKIT_PRECISION_INT8);
+    OK(attnkit_pack_weights(context, pack, memory, sizeof memory, &args->packed_b));
+    OK(attnkit_gemm_out_form(context, args, &args->out));
+    OK(attnkit_gemm_supported(context, args));
+    args->out.data = out;
+    OK(attnkit_gemm(context, args));
+    REQUIRE(wrote(251, 0, 0, 0));
+
+    OK(attnkit_packed_weights_form(args->packed_b, &form));
+    form.data = back;
+    RUN(unpack_weights, .packed_b = args->packed_b, .out = form);
+    REQUIRE(memcmp(back, &block, sizeof block) == 0);
+    REQUIRE(attnkit_step_kind_of(ATTNKIT_STEP_STORE) == ATTNKIT_STEP_KIND_OUTPUT);
+}
+
 static void layouts(void)
 {
     RUN(split_qkv, .packed = matrix(x, 1, 4), .q = matrix(out + 2, 1, 2),
@@ -166,6 +196,7 @@ static void every_operator(void)
     attention();
     recurrences();
     product();
+    quantised_product();
     layouts();
 }
 

@@ -121,29 +121,106 @@ static sample thin_gemm(rng *r)
     return SAMPLE(gemm, size_gemm, args, args.out);
 }
 
+/* Enough rows to repay rounding weights that are not packed. */
+static sample narrow_gemm(rng *r)
+{
+    attnkit_gemm_args args = gemm_args(r, 50);
+    args.precision = ATTNKIT_PRECISION_F16;
+    return SAMPLE(gemm, size_gemm, args, args.out);
+}
+
+static attnkit_gemm_args quantised_args(rng *r, attnkit_dtype format, int32_t precision)
+{
+    return (attnkit_gemm_args){.a = INPUT(F32, 5, 256),
+                               .b = test_input(r, format, SHAPE(35, 256)),
+                               .out = OUTPUT(F32, 5, 35),
+                               .transpose_b = true,
+                               .precision = precision};
+}
+
+static sample decoded_gemm(rng *r)
+{
+    const attnkit_gemm_args args = quantised_args(r, ATTNKIT_Q6_K, ATTNKIT_PRECISION_F32);
+    return SAMPLE(gemm, size_gemm, args, args.out);
+}
+
+static sample int8_gemm(rng *r)
+{
+    const attnkit_gemm_args args = quantised_args(r, ATTNKIT_Q4_K, ATTNKIT_PRECISION_INT8);
+    return SAMPLE(gemm, size_gemm, args, args.out);
+}
+
 typedef struct {
     attnkit_gemm_args gemm; /* first, for the workspace query */
+    attnkit_tensor unpacked;
     char memory[32 << 10];
 } packing;
 
+static packing *packing_for(attnkit_gemm_args args)
+{
+    packing *p = arena_alloc(sizeof *p);
+    p->gemm = args;
+    p->gemm.struct_size = sizeof p->gemm;
+    return p;
+}
+
 /* Packed weights belong to one ISA, so they are made anew on each call's context. */
+static attnkit_status pack(attnkit_context *context, packing *p,
+                           const attnkit_packed_weights **packed)
+{
+    const attnkit_pack_weights_args weights = {.struct_size = sizeof weights,
+                                               .b = p->gemm.b,
+                                               .transpose_b = p->gemm.transpose_b,
+                                               .precision = p->gemm.precision};
+    return attnkit_pack_weights(context, &weights, p->memory, sizeof p->memory, packed);
+}
+
 static attnkit_status run_pack_weights(attnkit_context *context, const void *args)
 {
     packing *p = (packing *)args;
-    const attnkit_pack_weights_args weights = {.struct_size = sizeof weights, .b = p->gemm.b};
     attnkit_gemm_args product = p->gemm;
     product.b = (attnkit_tensor){0};
-    const attnkit_status status =
-        attnkit_pack_weights(context, &weights, p->memory, sizeof p->memory, &product.packed_b);
+    const attnkit_status status = pack(context, p, &product.packed_b);
     return status == ATTNKIT_OK ? attnkit_gemm(context, &product) : status;
 }
 
-static sample pack_weights(rng *r)
+static attnkit_status run_unpack_weights(attnkit_context *context, const void *args)
 {
-    packing *p = arena_alloc(sizeof *p);
-    p->gemm = gemm_args(r, 7);
-    p->gemm.struct_size = sizeof p->gemm;
-    return (sample){"pack_weights", run_pack_weights, size_gemm, p, p->gemm.out};
+    packing *p = (packing *)args;
+    attnkit_unpack_weights_args back = {.struct_size = sizeof back, .out = p->unpacked};
+    const attnkit_status status = pack(context, p, &back.packed_b);
+    return status == ATTNKIT_OK ? attnkit_unpack_weights(context, &back) : status;
+}
+
+static sample packed_product(attnkit_gemm_args args)
+{
+    return (sample){"pack_weights", run_pack_weights, size_gemm, packing_for(args), args.out};
+}
+
+static sample pack_weights(rng *r) { return packed_product(gemm_args(r, 7)); }
+
+static sample pack_blocks(rng *r)
+{
+    return packed_product(quantised_args(r, ATTNKIT_Q8_0, ATTNKIT_PRECISION_INT8));
+}
+
+static sample unpacking(attnkit_gemm_args args)
+{
+    packing *p = packing_for(args);
+    p->unpacked = test_tensor(args.b.dtype, args.b.rank, args.b.shape);
+    return (sample){"unpack_weights", run_unpack_weights, NULL, p, p->unpacked};
+}
+
+static sample unpack_rounded(rng *r)
+{
+    attnkit_gemm_args args = gemm_args(r, 1);
+    args.precision = ATTNKIT_PRECISION_F16;
+    return unpacking(args);
+}
+
+static sample unpack_blocks(rng *r)
+{
+    return unpacking(quantised_args(r, ATTNKIT_Q5_K, ATTNKIT_PRECISION_INT8));
 }
 
 static sample copy(rng *r)
@@ -236,7 +313,8 @@ static sample merge_attention(rng *r)
 static sample (*const makers[])(rng *r) = {
     prefill, decode,
     linear_prefill, linear_decode, causal_conv,
-    gemm, thin_gemm, pack_weights,
+    gemm, thin_gemm, narrow_gemm, decoded_gemm, int8_gemm,
+    pack_weights, pack_blocks, unpack_rounded, unpack_blocks,
     copy, split_qkv, split_qkv_backward, split_qkv_heads,
     transform_0213, bias_add_transform_20314, transform4d_0213,
     kv_append, rope, merge_attention,
