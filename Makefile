@@ -25,7 +25,7 @@ SHELL := bash
 	test test-all test-c test-python test-torch test-peers test-arm64 test-armv7 test-avx512 \
 	test-bochs test-old-x86 test-lto python-environments sysroots \
 	test-clang test-asan test-tsan test-install test-static test-abi test-portable test-wheel \
-	test-fuzz fuzz fuzzer-build abi-baseline wheel \
+	test-divergence test-fuzz fuzz fuzzer-build abi-baseline wheel \
 	lint lint-format lint-tidy lint-tidy-neon lint-python lint-shell
 
 host := $(shell uname -m)
@@ -323,13 +323,19 @@ build/venv-full/ggml.ready: build/venv-full/bench.ready
 	scripts/build-ggml $(@D) $(@D)
 	touch $@
 
+# For ATTNKIT_ISA=avx2, in any letter case.
+timed_ggml := ggml$(if $(shell grep -ix avx2 <<<'$(ATTNKIT_ISA)'),-avx2)
+build/venv-full/ggml-avx2.ready: build/venv-full/bench.ready
+	scripts/build-ggml $(@D) $(@D)/ggml-avx2 -DGGML_NATIVE=OFF -DGGML_{SSE42,AVX,AVX2,BMI2,FMA,F16C}=ON
+	touch $@
+
 # Quick to compile, and apart from the environment, so that no benchmark times it.
 tested_ggml := $(abspath $(or $(VENV),build/ggml-unoptimised))
 build/ggml-unoptimised/ggml.ready: $(call needs,venv-full/bench)
 	scripts/build-ggml $(full_venv) $(@D) -DCMAKE_{C,CXX}_FLAGS_RELEASE=-DNDEBUG
 	touch $@
 
-bench: all python-package $(needs_ggml)
+bench: all python-package $(call needs,venv-full/$(timed_ggml))
 	ninja -C build/release attnkit_bench
 	$(peers_python) -m bench.peers --limits build/release/bench/attnkit_bench $(ARGS) \
 		$(if $(FILTER),'$(FILTER)')
@@ -343,6 +349,9 @@ test-peers: all python-package $(call needs,ggml-unoptimised/ggml)
 	build/release/examples/ggml/ggml_attention
 	@$(call tidy,release,$(wildcard examples/ggml/*.c))
 	ATTNKIT_GGML_PREFIX=$(tested_ggml) $(peers_python) -m pytest --quiet bench/peers/tests
+
+test-divergence: python-package $(call needs,venv-full/dev) $(needs_ggml)
+	$(peers_python) -m bench.peers.divergence
 
 # Linters. FILES narrows the C ones: make lint-tidy FILES='src/ops/gemm/*.c'
 

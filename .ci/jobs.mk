@@ -2,7 +2,7 @@
 # cannot fill the cores, come first. The linters, which can, come last.
 jobs := python-environments test sysroots test-bochs test-arm64 test-torch test-armv7 test-peers \
 	test-asan test-fuzz test-wheel test-portable test-old-x86 test-clang $(if $(LONG),test-lto) \
-	test-tsan test-static test-install test-abi \
+	test-tsan test-static test-install test-abi $(if $(LONG),test-divergence) \
 	lint-python lint-tidy lint-tidy-neon lint-format lint-shell
 
 .PHONY: all $(jobs)
@@ -13,6 +13,7 @@ test-bochs: test
 test-old-x86: test-bochs
 test-torch: test python-environments
 test-peers: test-torch
+test-divergence: test-peers
 test-wheel lint-python: python-environments
 test-portable: test-wheel
 test-fuzz: test-asan

@@ -1,7 +1,7 @@
 /* Times each row on the default context, as a share of this machine's limits.
  *
  *   attnkit_bench [--quick] [PATTERN...]   rows by shell pattern; --quick skips the memory limit
- *   attnkit_bench --limits [BYTES...]      JSON: FMA peak, and the read rate at each size */
+ *   attnkit_bench --limits [BYTES...]      JSON: each precision's peak, each size's read rate */
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -42,10 +42,28 @@ static void print_row(const bench_row *row)
                                         : "FMA peak");
 }
 
+/* A class admits the arithmetic of the finer ones too. */
+static void print_peaks(void)
+{
+    uint64_t features;
+    if (attnkit_context_cpu_features(NULL, &features) != ATTNKIT_OK)
+        bench_fail(attnkit_last_error());
+    double peak = peak_flops;
+    for (ak_precision precision = AK_PRECISION_F32; precision <= AK_PRECISION_INT8; precision++) {
+        const peak_loop loop = fastest_peak_loop(attnkit_context_isa(NULL), features, precision);
+        if (loop)
+            peak = fmax(peak, measure_peak(loop, attnkit_context_threads(NULL)));
+        printf("%s\"%s\": %.4g", precision == AK_PRECISION_F32 ? "" : ", ",
+               ak_precision_name(precision), peak);
+    }
+}
+
 static void print_limits(char **sizes)
 {
-    printf("{\"isa\": \"%s\", \"threads\": %d, \"peak_flops\": %.4g, \"read_rates\": {",
-           attnkit_isa_name(attnkit_context_isa(NULL)), attnkit_context_threads(NULL), peak_flops);
+    printf("{\"isa\": \"%s\", \"threads\": %d, \"peaks\": {",
+           attnkit_isa_name(attnkit_context_isa(NULL)), attnkit_context_threads(NULL));
+    print_peaks();
+    printf("}, \"read_rates\": {");
     for (char **size = sizes; *size; size++) {
         printf("%s\"%s\": %.4g", size == sizes ? "" : ", ", *size,
                measure_read_rate(strtoll(*size, NULL, 10)));

@@ -13,6 +13,7 @@
         return 2.0 * 12 * (multiply_adds) * (double)iterations;                                    \
     }
 
+/* Within an ISA and a class, `peaks` lists the slower loops first. */
 typedef struct {
     attnkit_isa isa;
     uint32_t features;
@@ -41,6 +42,7 @@ PEAK_LOOP(avx_vnni_int8, 32, DOT("%{vex%} vpdpbusd", "ymm"))
 PEAK_LOOP(avx_vnni_int16, 16, DOT("%{vex%} vpdpwssd", "ymm"))
 PEAK_LOOP(avx512_vnni_int8, 64, DOT("vpdpbusd", "zmm"))
 PEAK_LOOP(avx512_vnni_int16, 32, DOT("vpdpwssd", "zmm"))
+PEAK_LOOP(avx512_bf16, 32, DOT("vdpbf16ps", "zmm"))
 
 static const peak peaks[] = {
     {ATTNKIT_ISA_AVX2, 0, AK_PRECISION_INT8, avx2_int8},
@@ -51,6 +53,7 @@ static const peak peaks[] = {
     {ATTNKIT_ISA_AVX512, 0, AK_PRECISION_F16, avx512_int16},
     {ATTNKIT_ISA_AVX512, AK_CPU_AVX512_VNNI, AK_PRECISION_INT8, avx512_vnni_int8},
     {ATTNKIT_ISA_AVX512, AK_CPU_AVX512_VNNI, AK_PRECISION_F16, avx512_vnni_int16},
+    {ATTNKIT_ISA_AVX512, AK_CPU_AVX512_BF16, AK_PRECISION_BF16, avx512_bf16},
 };
 
 #elif defined(__aarch64__)
@@ -62,11 +65,13 @@ static const peak peaks[] = {
 PEAK_LOOP(neon_int8, 8, EACH_CHAIN("smlal v\\n\\().8h, v30.8b, v31.8b"))
 PEAK_LOOP(sdot_int8, 16, EACH_CHAIN(".inst 0x4e9f97c0 + \\n"))
 PEAK_LOOP(smmla_int8, 32, EACH_CHAIN(".inst 0x4e9fa7c0 + \\n"))
+PEAK_LOOP(bfmmla_bf16, 16, EACH_CHAIN(".inst 0x6e5fefc0 + \\n"))
 
 static const peak peaks[] = {
     {ATTNKIT_ISA_NEON, 0, AK_PRECISION_INT8, neon_int8},
     {ATTNKIT_ISA_NEON, AK_CPU_DOTPROD, AK_PRECISION_INT8, sdot_int8},
     {ATTNKIT_ISA_NEON, AK_CPU_DOTPROD | AK_CPU_I8MM, AK_PRECISION_INT8, smmla_int8},
+    {ATTNKIT_ISA_NEON, AK_CPU_BF16, AK_PRECISION_BF16, bfmmla_bf16},
 };
 
 #else
@@ -81,4 +86,13 @@ peak_loop narrow_peak_loop(attnkit_isa isa, const ak_descriptor *kernel)
         if (p->isa == isa && p->features == kernel->features && p->precision == kernel->precision)
             return p->loop;
     return NULL;
+}
+
+peak_loop fastest_peak_loop(attnkit_isa isa, uint64_t features, ak_precision precision)
+{
+    peak_loop fastest = NULL;
+    for (const peak *p = peaks; p < peaks + AK_COUNT_OF(peaks); p++)
+        if (p->isa == isa && (p->features & ~features) == 0 && p->precision == precision)
+            fastest = p->loop;
+    return fastest;
 }

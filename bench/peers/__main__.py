@@ -6,6 +6,7 @@ import sys
 from fnmatch import fnmatch
 from pathlib import Path
 
+from bench.peers import isa
 from bench.peers.row import PEERS
 
 # Some peers allocate their result in each call. These settings make malloc reuse freed memory
@@ -24,7 +25,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--forms", action="store_true", help="show every form's time and error")
     add("--peer", action="append", choices=PEERS, help="run only this peer; may be repeated")
     add("--threads", type=int, default=len(os.sched_getaffinity(0)), help="default: %(default)s")
-    add("--out", type=Path, default=Path("build/peers"), help="default: %(default)s")
+    add("--out", type=Path, default=isa.RESULTS_FOLDER, help="default: %(default)s")
     add(
         "--limits",
         type=Path,
@@ -70,6 +71,7 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    if os.environ.get("GLIBC_TUNABLES") != MALLOC_TUNABLES:  # glibc reads it at start-up only
-        os.execve(sys.executable, sys.orig_argv, os.environ | {"GLIBC_TUNABLES": MALLOC_TUNABLES})
+    needed = {"GLIBC_TUNABLES": MALLOC_TUNABLES} | (isa.AVX2_SETTINGS if isa.HELD_TO_AVX2 else {})
+    if not needed.items() <= os.environ.items():  # they are read at start-up only
+        os.execve(sys.executable, sys.orig_argv, os.environ | needed)
     sys.exit(main())

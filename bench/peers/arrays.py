@@ -11,6 +11,7 @@ from numpy.typing import DTypeLike
 from bench.peers.row import Array
 
 CACHE_LINE = 64
+LARGER_THAN_CACHES = 1 << 29  # bytes
 FLOAT_TYPES: dict[str, DTypeLike] = {
     "f32": np.float32,
     "f16": np.float16,

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bench.peers.results import WRONG_RESULT, Timing
-from bench.peers.row import PEERS, Array, Call, Case, Form, UnsupportedError
+from bench.peers.row import CLASS_ERRORS, PEERS, Array, Call, Case, Form, UnsupportedError
 
 # Peers round to 8 or 16 bits along the way, and are timed all the same. This catches a wrong call.
 PEER_TOLERANCE = 0.1
@@ -38,13 +38,19 @@ class _Entrant:
     seconds: float
 
 
-def relative_error(results: Sequence[Array], expected: Sequence[Array]) -> float:
-    """The largest difference in any array, over that array's largest expected value."""
+def relative_error(
+    results: Sequence[Array], expected: Sequence[Array], order: float = math.inf
+) -> float:
+    """The norm of the differences over that of the expected values, in the worst array.
+
+    The default compares the largest of each, and an `order` of 2 their RMS.
+    """
     errors = []
     for result, wanted in zip(results, expected, strict=True):
         if result.shape != wanted.shape:
             raise ValueError(f"a result has shape {result.shape}, not {wanted.shape}")
-        errors.append(np.abs(result.astype(np.float64) - wanted).max() / np.abs(wanted).max())
+        difference = (result.astype(np.float64) - wanted).ravel()
+        errors.append(np.linalg.norm(difference, order) / np.linalg.norm(wanted.ravel(), order))
     return float(np.max(errors))
 
 
@@ -69,8 +75,10 @@ def _check(case: Case, form: Form, timing: Timing) -> _Entrant | None:
     start = time.perf_counter()
     returned = call.run()
     seconds = time.perf_counter() - start
-    error = relative_error(call.result(returned), form.expected or case.expected)
-    if not error <= (PEER_TOLERANCE if form.contender in PEERS else case.tolerance):
+    order = 2 if case.precision in CLASS_ERRORS else math.inf
+    error = relative_error(call.result(returned), form.expected or case.expected, order)
+    tolerance = CLASS_ERRORS.get(case.precision, case.tolerance)
+    if not error <= (PEER_TOLERANCE if form.contender in PEERS else tolerance):
         timing.note = f"{WRONG_RESULT}: error {error:.1e}"
         return None
     timing.error = error
@@ -112,6 +120,6 @@ def measure(case: Case, schedule: Schedule, report: Callable[[str], None]) -> li
         report(f"round {index + 1} of {schedule.rounds}")
         for entrant in entrants:
             _take_turn(entrant, schedule)
-            entrant.timing.seconds = entrant.seconds
+            entrant.timing.seconds = entrant.seconds / case.copies
         entrants = [entrant for entrant in entrants if _still_contends(entrant, entrants)]
     return timings

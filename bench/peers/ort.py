@@ -7,6 +7,7 @@ import onnxruntime  # type: ignore[import-untyped]
 from onnx import helper, numpy_helper
 from onnxruntime.capi import onnxruntime_pybind11_state as errors  # type: ignore[import-untyped]
 
+from bench.peers import isa
 from bench.peers.row import Array, UnsupportedError
 
 MICROSOFT = "com.microsoft"
@@ -38,6 +39,8 @@ def bind(
     Arrays are contiguous and used in place; one may be both an input and an output. `weights` are
     constants, which ONNX Runtime may pack. Raises UnsupportedError if a node has no kernel.
     """
+    if isa.HELD_TO_AVX2 and isa.cpu_has("avx512f", "avx_vnni"):
+        raise UnsupportedError("it cannot be held to AVX2")
     constants = [numpy_helper.from_array(array, name) for name, array in (weights or {}).items()]
     graph = helper.make_graph(nodes, "row", _describe(inputs), _describe(outputs), constants)
     model = helper.make_model(graph, opset_imports=OPSETS, ir_version=IR_VERSION)

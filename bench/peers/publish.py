@@ -4,7 +4,8 @@
     <!-- /bench -->
 
 The first word is `machine`, `headline`, `targets`, or one of the tables `times` and `forms`. Any
-further words are patterns that choose the rows.
+further words are patterns that choose the rows. With ATTNKIT_ISA=avx2 it publishes the last run
+of that kind, between markers that open with `bench-avx2:`, and draws no chart.
 """
 
 import argparse
@@ -14,12 +15,12 @@ from collections.abc import Callable
 from fnmatch import fnmatch
 from pathlib import Path
 
-from bench.peers import chart, tables
+from bench.peers import chart, isa, tables
 from bench.peers.results import Results
 
 PAGES = ("README.md", "docs/performance.md")
 MARKED = re.compile(
-    r"^(<!-- bench: ([^\n]+?) -->)\n.*?^(<!-- /bench -->)", re.MULTILINE | re.DOTALL
+    rf"^(<!-- bench{isa.SUFFIX}: ([^\n]+?) -->)\n.*?^(<!-- /bench -->)", re.MULTILINE | re.DOTALL
 )
 RENDERERS: dict[str, Callable[[Results], str]] = {
     "machine": tables.machine,
@@ -53,7 +54,9 @@ def main() -> None:
         description=__doc__,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("results", nargs="?", type=Path, default=Path("build/peers/results.json"))
+    parser.add_argument(
+        "results", nargs="?", type=Path, default=isa.RESULTS_FOLDER / "results.json"
+    )
     root = Path(__file__).parents[2]
     try:
         results = Results.load(parser.parse_args().results)
@@ -64,8 +67,9 @@ def main() -> None:
         parser.error("a --quick run is too rough to publish")
     for path, text in pages.items():
         path.write_text(text)
-    results.save(root / "docs/performance.json")
-    chart.draw(results, root / "docs/performance.png")
+    results.save(root / f"docs/performance{isa.SUFFIX}.json")
+    if not isa.HELD_TO_AVX2:
+        chart.draw(results, root / "docs/performance.png")
 
 
 if __name__ == "__main__":

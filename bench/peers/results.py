@@ -1,13 +1,19 @@
 """What a run records, and its JSON form."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from bench.peers.row import ATTNKIT, BASELINE
+from bench.peers.row import ATTNKIT, BASELINE, CLASS_ERRORS
 
 WRONG_RESULT = "wrong result"
 NEAR_LIMIT = 0.9  # a row at this share of the machine's limit meets its target against any peer
+NEAR_NARROW_PEAK = 0.8  # lower, since such a peak leaves out the rounding and the scales
+
+
+def sufficient_share(limit: str) -> float:
+    """The share of a limit, by its name, at which a row meets its target."""
+    return NEAR_NARROW_PEAK if limit in CLASS_ERRORS else NEAR_LIMIT
 
 
 @dataclass
@@ -36,7 +42,8 @@ class RowResult:
     target: float
     timings: list[Timing]
     limit_seconds: float
-    limit: str  # "FMA" or "read"
+    limit: str  # "FMA", "read", or a narrow precision for its peak
+    precision: str = "f32"
 
     @property
     def family(self) -> str:
@@ -80,7 +87,7 @@ class RowResult:
     @property
     def met(self) -> bool:
         """Whether the row reaches its target."""
-        near_limit = not self.has_baseline and (self.share or 0) >= NEAR_LIMIT
+        near_limit = not self.has_baseline and (self.share or 0) >= sufficient_share(self.limit)
         return near_limit or (self.ratio or 0) >= self.target
 
 
@@ -98,6 +105,7 @@ class Machine:
     peak_flops: float
     memory_rate: float  # bytes/s at which a buffer larger than the caches is read
     versions: dict[str, str]
+    narrow_peaks: dict[str, float] = field(default_factory=dict)  # operations/s, by precision
 
 
 @dataclass(frozen=True)

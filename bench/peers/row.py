@@ -16,6 +16,9 @@ ORT = "ORT"
 GGML = "ggml"
 PEERS = (TORCH, ONEDNN, ORT, GGML)
 
+# The RMS error over the RMS result that each narrow precision permits.
+CLASS_ERRORS = {"f16": 1e-3, "bf16": 6e-3, "int8": 2e-2}
+
 
 class UnsupportedError(Exception):
     """Raised by `Form.prepare` when its library cannot run the row. The message says why."""
@@ -50,7 +53,11 @@ class Case:
     expected: Sequence[Array]
     flops: float  # the least arithmetic that the job needs
     traffic: int  # the least bytes that it reads and writes
-    tolerance: float = 3e-5  # for attnkit's error
+    tolerance: float = 3e-5  # for attnkit's error at f32
+    # A narrow one has its own peak, and its errors are RMS and are held to CLASS_ERRORS.
+    precision: str = "f32"
+    # Each call does the job on this many copies of its inputs, which together exceed the caches.
+    copies: int = 1
 
 
 @dataclass(frozen=True)

@@ -42,7 +42,8 @@ def _run_row(row: Row, label: str, settings: Settings, limits: Limits) -> RowRes
     case = dataclasses.replace(case, forms=forms)
     timings = measure(case, QUICK if settings.quick else FULL, report)
     report("measuring the limit")
-    return RowResult(row.name, row.shape, row.target, timings, *limits.least_time(case, timings))
+    limit = limits.least_time(case, timings)
+    return RowResult(row.name, row.shape, row.target, timings, *limit, case.precision)
 
 
 def run(rows: Sequence[Row], settings: Settings) -> Results:

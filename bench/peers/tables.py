@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from bench.peers.results import NEAR_LIMIT, Results, RowResult, Timing
+from bench.peers.results import Results, RowResult, Timing
 from bench.peers.row import ATTNKIT, BASELINE, PEERS
 
 # Any other family goes by its own name.
@@ -11,6 +11,7 @@ FAMILY_TITLES = {
     "decode": "Decode",
     "quantised": "Quantised cache",
     "gemm": "GEMM",
+    "narrow": "Narrow GEMM",
     "layout": "Layout",
     "linear": "Linear attention",
 }
@@ -48,10 +49,10 @@ def _standing(row: RowResult) -> list[str]:
 
 
 def console_lines(row: RowResult, show_forms: bool) -> str:
-    """The row's line, and below it each form that was asked for or is wrong."""
+    """The row's line, and below it each form that was asked for, is wrong or is narrow."""
     lines = [_CONSOLE.format(row.name, _milliseconds(row.ours), _rival(row), *_standing(row))]
     for timing in row.timings:
-        if show_forms or timing.is_wrong:
+        if show_forms or timing.is_wrong or row.precision != "f32":
             outcome = timing.note or f"{_milliseconds(timing):>8} ms, error {_error(timing)}"
             lines.append(f"{'':10}{timing.contender:9}{timing.form:42}{outcome}")
     return "\n".join(lines)
@@ -68,7 +69,9 @@ def _cell(row: RowResult, contender: str) -> str:
     if not timing and any(t.is_wrong for t in row.timings if t.contender == contender):
         return "wrong"
     fastest = timing is row.rival if (row.ratio or 0) < 1 else timing is row.ours
-    return f"**{_milliseconds(timing)}**" if timing and fastest else _milliseconds(timing)
+    time = f"**{_milliseconds(timing)}**" if timing and fastest else _milliseconds(timing)
+    shows_error = timing and contender in PEERS and row.precision != "f32"
+    return f"{time} ({_error(timing)})" if shows_error else time
 
 
 def times(rows: Sequence[RowResult]) -> str:
@@ -99,9 +102,10 @@ def machine(results: Results) -> str:
     """The CPU, its limits and the versions, in two sentences."""
     host = results.machine
     versions = ", ".join(f"{name} {version}" for name, version in host.versions.items())
+    peaks = "".join(f"{name} {peak / 1e9:.0f}, " for name, peak in host.narrow_peaks.items())
     return (
         f"{host.cpu}, {host.isa} kernels, {host.threads} threads: FMA peak "
-        f"{host.peak_flops / 1e9:.0f} GFLOP/s, memory {host.memory_rate / 1e9:.0f} GB/s.\n"
+        f"{host.peak_flops / 1e9:.0f} GFLOP/s, {peaks}memory {host.memory_rate / 1e9:.0f} GB/s.\n"
         f"{versions}."
     )
 
@@ -133,5 +137,5 @@ def targets(results: Results) -> str:
     short = [row for row in results.rows if not row.met]
     return (
         f"{len(results.rows) - len(short)} of {len(results.rows)} rows reach their target or "
-        f"{NEAR_LIMIT:.0%} of the machine's limit. Rows that do not: {_listed(short)}."
+        f"come near the machine's limit. Rows that do not: {_listed(short)}."
     )

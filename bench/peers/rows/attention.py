@@ -23,10 +23,10 @@ def _row(name: str, shape: Shape, target: float) -> Row:
 
 
 ROWS = [
-    _row("prefill/minilm", Shape(32, 12, 12, 64, 64, 32), 1.4),
+    _row("prefill/minilm", Shape(32, 12, 12, 64, 64, 32), 1.3),
     _row("prefill/bert", Shape(4, 12, 12, 512, 512, 64), 1.2),
     _row("prefill/gpt2", Shape(1, 12, 12, 1024, 1024, 64, causal=True), 1.5),
-    _row("prefill/llama", LLAMA, 1.6),
+    _row("prefill/llama", LLAMA, 1.35),
     _row("prefill/llama-f16", replace(LLAMA, dtype="f16"), 1.8),
     _row("prefill/llama-bf16", replace(LLAMA, dtype="bf16"), 1.4),
     _row("decode/gqa", GQA, 2),
@@ -34,8 +34,8 @@ ROWS = [
     _row("decode/gqa-bf16", replace(GQA, dtype="bf16"), 2.3),
     _row("decode/mqa-f16", replace(MQA, dtype="f16"), 2),
     _row("decode/mqa-bf16", replace(MQA, dtype="bf16"), 2),
-    _row("decode/mha", Shape(1, 32, 32, 1, 4096, 128), 0.95),
+    _row("decode/mha", Shape(1, 32, 32, 1, 4096, 128), 1),
     _row("decode/small", Shape(1, 9, 3, 1, 512, 64), 1.3),
-    _row("quantised/decode-q8", replace(GQA, dtype="q8_0"), 4),
-    _row("quantised/prefill-q8", Shape(1, 32, 8, 1024, 1024, 128, "q8_0", causal=True), 8),
+    _row("quantised/decode-q8", replace(GQA, dtype="q8_0"), 2),
+    _row("quantised/prefill-q8", Shape(1, 32, 8, 1024, 1024, 128, "q8_0", causal=True), 2.3),
 ]

@@ -1,5 +1,7 @@
 """The benchmark must refuse wrong results, judge rows fairly and publish what it measured."""
 
+import dataclasses
+
 import numpy as np
 import pytest
 
@@ -57,6 +59,22 @@ def test_a_row_is_judged_by_the_fastest_form_or_by_the_limit():
     assert row(limit=0.0019).met
     assert not row(limit=0.0019, rival=BASELINE).met
     assert not row(ours=None).met
+
+
+@pytest.mark.parametrize(("precision", "passes"), [("f16", False), ("bf16", True)])
+def test_a_narrow_result_is_held_to_its_class_by_rms(precision, passes):
+    result = np.array([1.02] + [1.0] * 99)
+    form = Form(ATTNKIT, "form", lambda: Call(lambda: result, lambda out: [out]))
+    case = Case([form], [np.ones(100)], flops=1, traffic=1, precision=precision)
+    (timing,) = measure(case, Schedule(1, 1e-4, np.inf), lambda _: None)
+    assert timing.error == (pytest.approx(2e-3) if passes else None)
+
+
+def test_a_narrow_row_needs_less_of_its_peak_and_shows_each_error():
+    narrow = dataclasses.replace(row(limit=0.0017), precision="int8")
+    assert not narrow.met
+    assert dataclasses.replace(narrow, limit="int8").met
+    assert "| **2.00** | n/a | 3.00 (1e-02) |" in tables.times([narrow])
 
 
 def test_results_survive_json_and_draw(tmp_path):

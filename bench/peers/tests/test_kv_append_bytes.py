@@ -7,7 +7,7 @@ import attnkit
 from bench.peers import ggml
 from bench.peers.arrays import FLOAT_TYPES
 
-SHAPE = (4096, ggml.BLOCK)
+SHAPE = (4096, ggml.BLOCK_VALUES["q8_0"])
 
 
 def ties(rng):

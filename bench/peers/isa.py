@@ -1,0 +1,32 @@
+"""What this CPU offers, and holding every contender to AVX2 when ATTNKIT_ISA asks for that."""
+
+import functools
+import os
+import re
+import subprocess
+from pathlib import Path
+
+HELD_TO_AVX2 = os.environ.get("ATTNKIT_ISA", "").lower() == "avx2"
+# Names the files, folders and markers of such a run apart from those of an ordinary one.
+SUFFIX = "-avx2" if HELD_TO_AVX2 else ""
+RESULTS_FOLDER = Path(f"build/peers{SUFFIX}")
+
+# Read as the libraries load. ggml has a build of its own instead, and ONNX Runtime has no setting.
+AVX2_SETTINGS = {
+    "ATTNKIT_DISABLE_CPU_FEATURES": "avx_vnni",
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+}
+
+
+@functools.cache
+def cpu_fields() -> dict[str, str]:
+    """What lscpu prints."""
+    lines = subprocess.check_output(["lscpu"], env=os.environ | {"LC_ALL": "C"}, text=True)
+    return dict(re.findall(r"^\s*(.+?):\s+(.*)$", lines, re.MULTILINE))
+
+
+def cpu_has(*flags: str) -> bool:
+    """Whether the CPU has any of these, by Linux's names."""
+    return not set(flags).isdisjoint(cpu_fields().get("Flags", "").split())
