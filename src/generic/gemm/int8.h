@@ -94,11 +94,12 @@ AK_INLINE void multiply_in_registers(format f, int64_t rows, const ak_gemm_produ
     vec totals[DECODING_ROWS][PANEL_VECS];
     clear_totals(rows, totals);
     for (int64_t octet = 0; octet < p->b.depth / OCTET;
-         octet += octets_in(f), block += packed_block_bytes(f))
+         octet += octets_in(f), block += packed_block_bytes(f)) {
         AK_ROLLED
-    for (int64_t column = 0; column < PANEL_WIDTH; column += VEC_LANES)
-        add_block((lanes){f, block, column}, rows, (const rounded_row *)p->a, octet, totals,
-                  &ahead);
+        for (int64_t column = 0; column < PANEL_WIDTH; column += VEC_LANES)
+            add_block((lanes){f, block, column}, rows, (const rounded_row *)p->a, octet, totals,
+                      &ahead);
+    }
     finish_tile(rows, totals, p, sums_at(p, 0, 0));
 }
 

@@ -25,10 +25,8 @@
 #define SWEPT_ROWS INT64_C(32)
 #define SWEPT_ROWS_FROM_MEMORY INT64_C(16)
 
-/* How many bytes ahead a thin product prefetches: in each row of an unpacked `b`, and in each of
- * the packed panels that it takes side by side. */
+/* How many bytes ahead a thin product prefetches in each row of an unpacked `b`. */
 #define SWEEP_AHEAD INT64_C(256)
-#define PANEL_AHEAD INT64_C(2048)
 
 AK_INLINE ak_gemm_source view_of_panel(const ak_gemm_source *packed)
 {
@@ -73,14 +71,22 @@ static void multiply_converted(const ak_gemm_product *p)
 static void stream_packed(const ak_gemm_product *p)
 {
     const ak_gemm_source *b = &p->b;
+    const int64_t pitch = PANEL_WIDTH * ak_element_bytes(b->dtype);
     panel_run run = {.data = b->data,
                      .depth = b->depth,
                      .panels = ak_ceil_div(b->width, PANEL_WIDTH),
-                     .pitch = PANEL_WIDTH * ak_element_bytes(b->dtype),
+                     .pitch = pitch,
                      .panel_step = PANEL_WIDTH * b->n_stride};
-    run.ahead = run.panels == 1 ? next_part(p)
-                                : (region){.first = (uintptr_t)b->data + (uintptr_t)PANEL_AHEAD,
-                                           .pitch = (uintptr_t)run.pitch};
+    if (is_short(p->rows)) {
+        /* A leg is a power of two of rows, and up to 3 KiB. Four panels are four streams without
+         * legs. */
+        const int64_t leg = pitch > 96 ? 16 : pitch > 48 ? 32 : 64;
+        run.leg_rows = run.panels < 4 ? leg : 0;
+        run.ahead.first = (uintptr_t)b->data + (uintptr_t)((run.leg_rows ? 7 : 1) * leg * pitch);
+        run.ahead.pitch = (uintptr_t)pitch;
+    } else {
+        run.ahead = next_part(p);
+    }
     stream_panels(p, &run, (ak_float_dtype)b->dtype);
 }
 

@@ -25,6 +25,7 @@ typedef struct {
     /* Its prefetches are spread evenly over the product. For TILE_STREAM, a region with a pitch
      * stands for rows of the same shape as the part's. */
     region ahead;
+    int64_t leg_rows; /* if not 0, those rows are fetched in legs, as in generic/gemm/lookahead.h */
 } panel_run;
 
 /* One strip of rows against one panel, or against several side by side. */
@@ -35,14 +36,17 @@ typedef struct {
     uintptr_t ahead;      /* an address; for TILE_RUNS, a count of the region's bytes */
     uintptr_t ahead_step; /* for every four values of K */
     uintptr_t lane_pitch; /* for TILE_STREAM, from the prefetch of one of the four to the next */
+    int64_t round_mask;   /* with legs, the rows in four of them less one; else 0 */
 } tile;
+
+AK_INLINE bool is_short(int64_t rows) { return 2 * rows < STRIP_ROWS; }
 
 /* A short strip has too few sums to hide the FMA's latency, so it takes several panels at once.
  * Dealing K out to several sums would do too, but would tie a row's bits to its batch. */
 AK_INLINE int64_t panels_at_once(int64_t rows)
 {
     const int64_t wanted = 4 * rows < STRIP_ROWS ? 4 : 2;
-    return 2 * rows < STRIP_ROWS ? ak_min(wanted, SLAB_WIDTH / PANEL_WIDTH) : 1;
+    return is_short(rows) ? ak_min(wanted, SLAB_WIDTH / PANEL_WIDTH) : 1;
 }
 
 AK_INLINE void load_panel_row(tile_mode mode, int32_t dtype, vec row[PANEL_VECS], const char *b)
@@ -80,12 +84,16 @@ AK_INLINE void multiply_tile(tile_mode mode, int32_t dtype, int64_t rows, int64_
             sums[i][v] = vec_zero();
 
     for (const float *end = a + run->depth / 4 * 4; a != end; a += 4, ahead += t->ahead_step) {
+        /* Within a round of four legs, each stream keeps a quarter of the reader's pace. */
+        const int64_t in_round =
+            mode == TILE_STREAM && is_short(rows) ? (a - t->a) & t->round_mask : 0;
+        const uintptr_t first = ahead - (uintptr_t)(in_round / 4 * 3 * b_pitch);
         vec_quad quads[STRIP_ROWS];
         AK_UNROLLED_FOR (i, rows)
             quads[i] = vec_quad_load(a + i * AK_GEMM_A_PITCH);
         AK_UNROLLED_FOR (lane, 4) {
             AK_UNROLLED_FOR (j, panels) {
-                prefetch_for_lane(mode, dtype, lane, ahead + (uintptr_t)(j * panel_step), run, t);
+                prefetch_for_lane(mode, dtype, lane, first + (uintptr_t)(j * panel_step), run, t);
                 load_panel_row(mode, dtype, row, b + j * panel_step);
                 vec(*part)[PANEL_VECS] = sums + j * rows;
                 AK_UNROLLED_FOR (i, rows)
@@ -117,7 +125,9 @@ AK_INLINE tile plan_prefetches(tile_mode mode, int64_t strips, const panel_run *
     if (mode == TILE_STREAM && run->ahead.pitch)
         return (tile){.ahead = run->ahead.first,
                       .ahead_step = 4 * run->ahead.pitch,
-                      .lane_pitch = run->ahead.pitch};
+                      .lane_pitch =
+                          run->ahead.pitch * (uintptr_t)(run->leg_rows ? 3 * run->leg_rows : 1),
+                      .round_mask = ak_max(4 * run->leg_rows - 1, 0)};
     const uint32_t bytes = mode == TILE_STREAM ? run->ahead.bytes / 4 : run->ahead.bytes;
     const uint32_t steps = (uint32_t)(run->depth / 4 * run->panels * strips);
     return (tile){.ahead = mode == TILE_RUNS ? 0 : run->ahead.first,

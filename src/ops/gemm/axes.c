@@ -156,8 +156,11 @@ char *ak_gemm_matrix_at(const ak_gemm_axes *axes, const attnkit_tensor *t, int64
     return (char *)t->data + offset_along(axes, t, 0, axes->batch_rank, batch);
 }
 
-void ak_gemm_list_rows(char **rows, const ak_gemm_axes *axes, const attnkit_tensor *t,
-                       int64_t batch, int64_t first, int64_t count, int64_t last)
+/* Apart, so that the usual case does not save its registers. */
+__attribute__((noinline)) static void list_rows_of_many_axes(char **rows, const ak_gemm_axes *axes,
+                                                             const attnkit_tensor *t, int64_t batch,
+                                                             int64_t first, int64_t count,
+                                                             int64_t last)
 {
     char *matrix = ak_gemm_matrix_at(axes, t, batch) + last * t->strides[AK_GEMM_LAST];
     const int64_t run = axes->shape[axes->rank - 1];
@@ -169,4 +172,17 @@ void ak_gemm_list_rows(char **rows, const ak_gemm_axes *axes, const attnkit_tens
         for (; i < end; i++, offset += stride)
             rows[i] = matrix + offset;
     }
+}
+
+void ak_gemm_list_rows(char **rows, const ak_gemm_axes *axes, const attnkit_tensor *t,
+                       int64_t batch, int64_t first, int64_t count, int64_t last)
+{
+    if (axes->batch_rank > 1 || axes->rank > axes->batch_rank + 1) {
+        list_rows_of_many_axes(rows, axes, t, batch, first, count, last);
+        return;
+    }
+    const int64_t stride = t->strides[axes->batch_rank];
+    char *row = (char *)t->data + batch * t->strides[0] + last * t->strides[AK_GEMM_LAST];
+    for (int64_t i = 0; i < count; i++)
+        rows[i] = row + (first + i) * stride;
 }

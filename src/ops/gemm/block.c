@@ -104,12 +104,22 @@ static void run_parts(span *s, const slab *g)
 /* Goes along a few rows of `b` across the whole block, so that memory sees long runs. */
 static void sweep_parts(span *s)
 {
-    for (int64_t k = s->first; k < s->end; k += s->plan->route.depth)
+    const ak_gemm_route *route = &s->plan->route;
+    ak_gemm_product *product = &s->product;
+    for (int64_t k = s->first; k < s->end; k += route->depth) {
+        /* Parts are small, so those that go from sums to sums just step on from the one before. */
+        const bool steps = k > 0 && k + route->depth < s->problem->matrix.depth;
         for (int64_t i = 0; i < s->slabs; i++) {
-            const slab g = slab_at(s, i);
-            place_product(s, &g, g.first, k);
-            s->plan->route.multiply(&s->product);
+            if (steps && i > 0 && i < s->slabs - 1) {
+                product->b.data += route->width * product->b.n_stride;
+                product->addend = product->c += s->sums_step;
+            } else {
+                const slab g = slab_at(s, i);
+                place_product(s, &g, g.first, k);
+            }
+            route->multiply(product);
         }
+    }
 }
 
 /* Where K is longer than a stretch, each slab's sums are followed by their f64 totals. */
