@@ -32,9 +32,8 @@ def ggml_attention(mask, max_bias=0.0, softcap=0.0, sinks=None):
 
 def test_ggml_tiles_the_mask_over_heads_and_caps_before_adding_it():
     mask, sinks = BIAS[:, :3].astype(np.float16), np.linspace(-1, 2, HEADS, dtype=np.float32)
-    assert_matches(
-        ggml_attention(mask, softcap=2.0, sinks=sinks), mask=mask, softcap=2, sinks=sinks
-    )
+    theirs = ggml_attention(mask, softcap=2.0, sinks=sinks)
+    assert_matches(theirs, mask=np.tile(mask, (1, 2, 1, 1)), softcap=2, sinks=sinks)
 
 
 def test_ggml_max_bias_is_alibi():
