@@ -4,6 +4,7 @@
 
 #define EACH_CHAIN(text) ".irp n,0,1,2,3,4,5,6,7,8,9,10,11\n" text "\n.endr\n"
 
+// NOLINTBEGIN(bugprone-macro-parentheses): `text` is a string literal.
 #define PEAK_LOOP(name, multiply_adds, text)                                                       \
     static double name(int64_t iterations)                                                         \
     {                                                                                              \
@@ -13,7 +14,8 @@
         return 2.0 * 12 * (multiply_adds) * (double)iterations;                                    \
     }
 
-/* Within an ISA and a class, `peaks` lists the slower loops first. */
+/* Within an ISA and a class, `peaks` lists the slower loops first. */ // NOLINTEND(bugprone-macro-parentheses)
+
 typedef struct {
     attnkit_isa isa;
     uint32_t features;

@@ -51,10 +51,10 @@ AK_INLINE words in_both_halves(vec x, vec inverse)
 
 /* What becomes of the pairs: with a row of `a` they are added to `sums`, else stored. */
 typedef struct {
-    bool multiplies;
-    const rounded_row *a;
     words sums[2];
+    const rounded_row *a;
     char *pairs;
+    bool multiplies;
 } pair_sink;
 
 /* `first` is the block's first value in the slice. */
@@ -101,7 +101,8 @@ AK_INLINE void rescale_slice(format f, bool multiplies, const ak_gemm_product *p
         find_slice_scales(&scales[v], (lanes){f, blocks, v * VEC_LANES}, depth);
     AK_ROLLED
     for (int64_t v = 0; v < PANEL_VECS; v++) {
-        pair_sink sink = {multiplies, (const rounded_row *)p->a, .pairs = pairs + v * WORDS_BYTES};
+        pair_sink sink = {.a = (const rounded_row *)p->a, .multiplies = multiplies};
+        sink.pairs = pairs + v * WORDS_BYTES;
         lanes l = {f, blocks, v * VEC_LANES};
         for (int64_t k = 0; k < depth; k += ak_element_values(f), l.block += packed_block_bytes(f))
             rescale_block(l, &scales[v], k, &sink, ahead);

@@ -60,10 +60,11 @@ static void unpack_pairs(const ak_gemm_source *packed, const ak_gemm_source *pla
     const int16_t *codes = (const int16_t *)packed->data;
     const float *scales = (const float *)(packed->data + pairs_in(plain->depth) * PANEL_BYTES);
     for (int64_t j = 0; j < plain->width; j++)
-        for (int64_t k = 0; k < plain->depth; k++)
-            ak_store_float(plain->dtype, element_at(plain, k, j),
-                           (float)codes[((k / 4 * 2 + k % 2) * PANEL_WIDTH + j) * 2 + k / 2 % 2] *
-                               scales[j]);
+        for (int64_t k = 0; k < plain->depth; k++) {
+            const int64_t pair = k / 4 * 2 + k % 2;
+            const int16_t code = codes[(pair * PANEL_WIDTH + j) * 2 + k / 2 % 2];
+            ak_store_float(plain->dtype, element_at(plain, k, j), (float)code * scales[j]);
+        }
 }
 
 static void multiply_int16(const ak_gemm_product *p)

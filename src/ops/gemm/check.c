@@ -54,9 +54,10 @@ static attnkit_status find_product_form(const ak_gemm_problem *p, attnkit_tensor
     if (b_depth != a_depth)
         return AK_FAIL(ATTNKIT_ERROR_SHAPE, "b: inner size K %" PRId64 " differs from a's %" PRId64,
                        b_depth, a_depth);
-    const int32_t rank = product->rank = (int32_t)ak_max(p->a.rank, p->b.rank);
+    const int32_t rank = (int32_t)ak_max(p->a.rank, p->b.rank);
     int64_t *shape = product->shape;
     product->dtype = p->a.dtype;
+    product->rank = rank;
     shape[rank - 1] = size_from_end(&p->b, p->transpose_b ? 2 : 1);
     shape[rank - 2] = size_from_end(&p->a, p->transpose_a ? 1 : 2);
     for (int32_t place = 3; place <= rank; place++) {
@@ -164,6 +165,7 @@ attnkit_status ak_gemm_check_forms(ak_gemm_problem *p, const attnkit_gemm_args *
                                    const ak_kernels *kernels)
 {
     attnkit_tensor product;
+    product.rank = 0;
     p->out = args->out;
     p->bias = args->bias;
     AK_TRY(ak_gemm_check_matrix("out", &p->out, AK_FLOATS));

@@ -81,8 +81,8 @@ static void share_out(ak_gemm_plan *plan, int64_t each)
             return;
         const bool rows_can = plan->row_blocks < most_row_blocks;
         const bool columns_can = plan->column_blocks < most_column_blocks;
-        const bool is_tall =
-            p->rows / plan->row_blocks * row_weight > columns / plan->column_blocks;
+        const bool is_tall = ak_quotient(p->rows, plan->row_blocks) * row_weight >
+                             ak_quotient(columns, plan->column_blocks);
         if (rows_can && (is_tall || !columns_can))
             plan->row_blocks++;
         else if (columns_can)
