@@ -72,7 +72,7 @@ def pack_weights(
     this process, so it cannot be pickled.
 
     Args:
-        b: [...,K,N], float32, float16 or bfloat16.
+        b: [...,K,N], float32, float16 or bfloat16, or uint8 with `b_format`.
         transpose_b: b is [...,N,K]. The result is then already transposed.
         b_format: As for `gemm`. Quantised weights keep their size.
         precision: As for `gemm`, whose default it becomes. A finer one is then refused.

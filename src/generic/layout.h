@@ -12,27 +12,27 @@
 
 /* Grids go by value into the inlined bodies, so that no store can be thought to change them. */
 
-AK_INLINE void move_chunk(int64_t chunk, char *out, const char *x)
+AK_INLINE void move_piece(int64_t piece, char *out, const char *x)
 {
-    if (chunk == MOVE_BYTES)
+    if (piece == MOVE_BYTES)
         move_vector(out, x);
     else
-        memcpy(out, x, (size_t)chunk);
+        memcpy(out, x, (size_t)piece);
 }
 
-/* Rows of at least `chunk` bytes. The last chunk overlaps the one before, so there is no tail. */
-AK_INLINE void move_rows_by(int64_t chunk, ak_grid out, ak_grid x, int64_t rows, int64_t bytes)
+/* Rows of at least `piece` bytes. The last piece overlaps the one before, so there is no tail. */
+AK_INLINE void move_rows_by(int64_t piece, ak_grid out, ak_grid x, int64_t rows, int64_t bytes)
 {
-    const int64_t last = bytes - chunk;
+    const int64_t last = bytes - piece;
     for (int64_t row = 0; row < rows; row++) {
         char *to = out.data + row * out.row_stride;
         const char *from = x.data + row * x.row_stride;
-        if (chunk < MOVE_BYTES)
-            move_chunk(chunk, to, from);
+        if (piece < MOVE_BYTES)
+            move_piece(piece, to, from);
         else
-            for (int64_t offset = 0; offset < last; offset += chunk)
-                move_chunk(chunk, to + offset, from + offset);
-        move_chunk(chunk, to + last, from + last);
+            for (int64_t offset = 0; offset < last; offset += piece)
+                move_piece(piece, to + offset, from + offset);
+        move_piece(piece, to + last, from + last);
     }
 }
 

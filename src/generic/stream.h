@@ -30,7 +30,7 @@ static void stream_rows(const ak_grid *out, const ak_grid *x, int64_t rows, int6
     }
 }
 
-/* Arrays from malloc are aligned for narrow stores only, which join into lines on their way out. */
+/* Arrays from malloc are aligned for short stores only, which join into lines on their way out. */
 AK_INLINE bool takes_whole_vectors(ak_grid out)
 {
     return ((uintptr_t)out.data | (uintptr_t)out.row_stride) % MOVE_BYTES == 0;

@@ -11,7 +11,7 @@ enum {
     ALIASING_BYTES = 1024,
     STREAM_PIECE_BYTES = 2048, /* short, so that reads and writes overlap */
     STREAM_ROW_BYTES = 256,    /* of a piece of a strided x */
-    NARROW_COLUMNS = 8,        /* rows below this are packed end to end, to fill the vectors */
+    FEW_COLUMNS = 8,           /* rows below this are packed end to end, to fill the vectors */
 };
 
 typedef struct {
@@ -21,7 +21,7 @@ typedef struct {
 static bool needs_stage(const ak_grid *grid, int64_t rows, int64_t columns)
 {
     return !ak_grid_is_dense(grid) ||
-           (columns < NARROW_COLUMNS && rows > 1 && !ak_grid_is_packed(grid, columns));
+           (columns < FEW_COLUMNS && rows > 1 && !ak_grid_is_packed(grid, columns));
 }
 
 static void convert_dense(const ak_layout_kernels *kernels, const ak_grid *out, const ak_grid *x,

@@ -13,7 +13,7 @@
 _Static_assert(sizeof(attnkit_kv_append_args) == 8 + 5 * sizeof(attnkit_tensor), "padding");
 
 enum {
-    SLOT_GROUP = 16, /* neighbouring slots with one owner, so that tasks rarely share a line */
+    SLOT_RUN = 16, /* neighbouring slots with one owner, so that tasks rarely share a line */
     SHARES_PER_WORKER = 2,
 };
 
@@ -100,10 +100,10 @@ static void write_run(const ak_kernels *kernels, const attnkit_tensor *cache,
     }
 }
 
-/* Multiplying by 2^32 over the golden ratio spreads groups evenly, whatever their spacing. */
+/* Multiplying by 2^32 over the golden ratio spreads runs evenly, whatever their spacing. */
 static int64_t share_of(int64_t slot, int64_t shares)
 {
-    const uint32_t scattered = (uint32_t)(slot / SLOT_GROUP) * 0x9E3779B9U;
+    const uint32_t scattered = (uint32_t)(slot / SLOT_RUN) * 0x9E3779B9U;
     return (int64_t)scattered * shares >> 32;
 }
 
@@ -124,7 +124,7 @@ static void append_share(void *opaque, int64_t task, int32_t worker)
         if (slot < 0 || share_of(slot, job->shares) != share)
             continue;
         const int64_t page_end = (ak_quotient(slot, cache->shape[2]) + 1) * cache->shape[2];
-        const int64_t room = ak_min(SLOT_GROUP - slot % SLOT_GROUP, page_end - slot);
+        const int64_t room = ak_min(SLOT_RUN - slot % SLOT_RUN, page_end - slot);
         run = ak_consecutive_indices(&args->slots, token, ak_min(room, rows->shape[2] - token));
         write_run(job->kernels, cache, rows, token, slot, run);
     }
