@@ -3,7 +3,7 @@
 /* Of 16 registers: 12 sums, 2 of b, a broadcast and a product. */
 enum { STRIP_ROWS = 6, PANEL_VECS = 2 };
 
-#include "avx2/add_in_order.h"
+#include "avx2/in_order.h"
 
 AK_INLINE words dot_pairs(words sums, words b, words a)
 {

@@ -8,12 +8,7 @@ AK_INLINE words multiply_bytes(words b, words a)
     return (words)_mm256_maddubs_epi16((__m256i)b, (__m256i)a);
 }
 
-AK_INLINE words widen_halves(words x)
-{
-    return (words)_mm256_madd_epi16((__m256i)x, _mm256_set1_epi16(1));
-}
-
-#include "avx2/add_in_order.h"
+#include "avx2/in_order.h"
 #include "generic/gemm/dot_halves.h"
 #include "generic/gemm/int8.h"
 

@@ -3,7 +3,7 @@
 /* 24 sums. Its peak is only f32's, but it has less to decode and to read. */
 enum { STRIP_ROWS = 6, PANEL_VECS = 4 };
 
-#include "avx2/add_in_order.h"
+#include "avx2/in_order.h"
 
 AK_INLINE words dot_pairs(words sums, words b, words a)
 {

@@ -9,12 +9,7 @@ AK_INLINE words multiply_bytes(words b, words a)
     return (words)_mm512_maddubs_epi16((__m512i)b, (__m512i)a);
 }
 
-AK_INLINE words widen_halves(words x)
-{
-    return (words)_mm512_madd_epi16((__m512i)x, _mm512_set1_epi16(1));
-}
-
-#include "avx2/add_in_order.h"
+#include "avx2/in_order.h"
 #include "generic/gemm/dot_halves.h"
 #include "generic/gemm/int8.h"
 

@@ -47,9 +47,9 @@ AK_INLINE void add_products(int32_t dtype, int64_t rows, vec *sums, const float 
 AK_INLINE void multiply_dot_tile(int32_t dtype, int64_t rows, const dot_tile *t)
 {
     const int64_t line = AK_CACHE_LINE / ak_element_bytes(dtype);
-    const int64_t octets = (rows + 1) / 2;
+    const int64_t eights = (rows + 1) / 2;
     vec sums[(DOT_ROWS + 1) / 2 * 8];
-    AK_UNROLLED_FOR (i, octets * 8)
+    AK_UNROLLED_FOR (i, eights * 8)
         sums[i] = vec_zero();
 
     uintptr_t ahead = t->ahead;
@@ -68,7 +68,7 @@ AK_INLINE void multiply_dot_tile(int32_t dtype, int64_t rows, const dot_tile *t)
         add_products(dtype, rows, sums, a, t, k, ak_min(VEC_LANES, t->depth - k));
 
     float totals[(DOT_ROWS + 1) / 2 * 8];
-    AK_UNROLLED_FOR (i, octets)
+    AK_UNROLLED_FOR (i, eights)
         vec_store_sums8(totals + 8 * i, sums + 8 * i);
     const float alpha = t->alpha;
     AK_UNROLLED_FOR (i, rows) {

@@ -2,7 +2,7 @@
  * halves of each lane. The ISA defines:
  *
  *   multiply_bytes(b, a)   VPMADDUBSW
- *   add_halves(sums, x), widen_halves(x)
+ *   and the operations of avx2/in_order.h
  *
  * 8-bit codes would saturate. Moving their signs to `a` cures that, but is slower than int16. */
 #ifndef AK_GENERIC_GEMM_DOT_HALVES_H
@@ -44,7 +44,7 @@ AK_INLINE dot_sums dot_first(int64_t bits, words codes, const char *a, const uin
 
 AK_INLINE words dot_total(int64_t bits, dot_sums sums, const uint32_t *seed)
 {
-    return widen_halves(sums) + (bits == 4 ? *seed : INTEGER_BIAS_BITS);
+    return bits == 4 ? widen_halves(sums) + *seed : add_integer_bias(widen_halves(sums));
 }
 
 #endif

@@ -83,9 +83,12 @@ AK_INLINE void add_block(lanes l, int64_t rows, const rounded_row *a, int64_t oc
 
 AK_INLINE void clear_totals(int64_t rows, vec totals[][PANEL_VECS])
 {
+    /* GCC would hold a constant zero in a register through all the strips. */
+    static const float zero = 0;
+    const vec zeros = vec_set(*(const float *)ak_opaque((float *)&zero));
     AK_UNROLLED_FOR (i, rows)
         AK_UNROLLED_FOR (v, PANEL_VECS)
-            totals[i][v] = vec_zero();
+            totals[i][v] = zeros;
 }
 
 AK_INLINE void multiply_in_registers(format f, int64_t rows, const ak_gemm_product *p,
@@ -163,6 +166,13 @@ AK_INLINE void expand_slice(format f, char *to, const char *block, int64_t depth
     }
 }
 
+AK_INLINE run_factors factors_at(format f, const char *run, int64_t v)
+{
+    const float *first = (const float *)(run + factor_offset(f, 0, v * VEC_LANES));
+    return (run_factors){vec_load(first), vec_load(first + PANEL_WIDTH),
+                         row_of(f).has_mins ? vec_load(first + 2 * PANEL_WIDTH) : vec_zero()};
+}
+
 /* Totals that do not fit the registers go straight to L1. Left to spill them, GCC stores each
  * twice. */
 AK_INLINE void multiply_expanded(format f, int64_t rows, const ak_gemm_product *p, int64_t first,
@@ -181,14 +191,13 @@ AK_INLINE void multiply_expanded(format f, int64_t rows, const ak_gemm_product *
         for (r.index = 0; r.index < runs_in_octet(f); r.index++) {
             dot_sums sums[STRIP_ROWS][PANEL_VECS];
             sum_tile(&r, rows, sums);
-            AK_UNROLLED_FOR (v, PANEL_VECS) {
-                const float *factors =
-                    (const float *)(r.expanded + factor_offset(f, 0, v * VEC_LANES));
-                const run_factors by = {vec_load(factors), vec_load(factors + PANEL_WIDTH),
-                                        row_of(f).has_mins ? vec_load(factors + 2 * PANEL_WIDTH)
-                                                           : vec_zero()};
-                AK_UNROLLED_FOR (i, rows)
-                    totals[i][v] = add_run(&r, i, sums[i][v], by, totals[i][v]);
+            AK_UNROLLED_FOR (i, rows) {
+                /* The stores come last, so that the row's own factors are loaded once. */
+                vec sum[PANEL_VECS];
+                AK_UNROLLED_FOR (v, PANEL_VECS)
+                    sum[v] = add_run(&r, i, sums[i][v], factors_at(f, r.expanded, v), totals[i][v]);
+                AK_UNROLLED_FOR (v, PANEL_VECS)
+                    totals[i][v] = sum[v];
             }
             r.expanded += expanded_run_bytes(f);
             if (!TOTALS_IN_REGISTERS)
@@ -202,6 +211,7 @@ AK_INLINE void multiply_strips(format f, const ak_gemm_product *p)
 {
     if (!ak_dtype_in(f, INT8_DTYPES))
         return;
+    /* route_int8 sends fewer rows elsewhere, and next_strip leaves no shorter strip. */
     const int64_t fewest = ak_min(DECODING_ROWS + 1, (STRIP_ROWS + 1) / 2);
     const int64_t steps = (PANEL_VECS + p->rows) * (p->b.depth / OCTET);
     lookahead ahead;
