@@ -47,7 +47,10 @@ PyArray_Descr *descriptor_of(int32_t dtype)
     case ATTNKIT_I32: return PyArray_DescrFromType(NPY_INT32);
     case ATTNKIT_I64: return PyArray_DescrFromType(NPY_INT64);
     case ATTNKIT_BF16: return PyArray_DescrFromType(bfloat16_type);
-    default: return PyArray_DescrFromType(NPY_UINT8);
+    case DTYPE_BYTES: return PyArray_DescrFromType(NPY_UINT8);
+    default:
+        fail(PyExc_TypeError, "out: NumPy has no dtype for %s",
+             attnkit_dtype_name(static_cast<attnkit_dtype>(dtype)));
     }
 }
 
