@@ -1,10 +1,14 @@
 <abi-corpus version='2.1' soname='libattnkit.so.0'>
   <elf-function-symbols>
     <elf-symbol name='attnkit_attention' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='attnkit_attention_supported' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='attnkit_attention_workspace_size' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='attnkit_bias_add_transform_20314' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='attnkit_bias_add_transform_20314_supported' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='attnkit_causal_conv' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='attnkit_causal_conv_supported' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='attnkit_causal_conv_workspace_size' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='attnkit_context_cpu_features' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='attnkit_context_create' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='attnkit_context_destroy' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='attnkit_context_init' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -12,31 +16,48 @@
     <elf-symbol name='attnkit_context_set_workspace' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='attnkit_context_threads' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='attnkit_copy' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='attnkit_copy_supported' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='attnkit_cpu_feature_name' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='attnkit_dtype_block_values' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='attnkit_dtype_bytes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='attnkit_dtype_name' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='attnkit_gemm' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='attnkit_gemm_out_form' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='attnkit_gemm_supported' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='attnkit_gemm_workspace_size' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='attnkit_isa_name' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='attnkit_isa_supported' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='attnkit_kv_append' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='attnkit_kv_append_supported' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='attnkit_last_error' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='attnkit_last_kernel' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='attnkit_linear_attention' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='attnkit_linear_attention_supported' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='attnkit_linear_attention_workspace_size' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='attnkit_merge_attention' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='attnkit_merge_attention_supported' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='attnkit_pack_weights' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='attnkit_pack_weights_size' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='attnkit_packed_weights_form' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='attnkit_rope' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='attnkit_rope_supported' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='attnkit_set_host_threads' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='attnkit_set_num_threads' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='attnkit_split_qkv' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='attnkit_split_qkv_backward' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='attnkit_split_qkv_backward_supported' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='attnkit_split_qkv_heads' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='attnkit_split_qkv_heads_supported' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='attnkit_split_qkv_supported' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='attnkit_status_name' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='attnkit_step_kind_of' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='attnkit_step_name' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='attnkit_tensor_1d' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='attnkit_tensor_2d' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='attnkit_tensor_3d' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='attnkit_tensor_4d' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='attnkit_tensor_5d' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='attnkit_tensor_is_aligned' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='attnkit_tensor_permute' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='attnkit_tensor_select' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='attnkit_tensor_slice' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -44,7 +65,10 @@
     <elf-symbol name='attnkit_tensor_transpose' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='attnkit_tensor_view' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='attnkit_transform4d_0213' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='attnkit_transform4d_0213_supported' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='attnkit_transform_0213' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='attnkit_transform_0213_supported' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='attnkit_unpack_weights' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='attnkit_version' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
   </elf-function-symbols>
   <abi-instr address-size='64' path='context.c' language='LANG_C11'>
@@ -56,7 +80,7 @@
       <enumerator name='ATTNKIT_ISA_AVX512' value='3'/>
       <enumerator name='ATTNKIT_ISA_NEON' value='4'/>
     </enum-decl>
-    <class-decl name='attnkit_context_options' size-in-bits='256' is-struct='yes' visibility='default' id='3dcb668f'>
+    <class-decl name='attnkit_context_options' size-in-bits='320' is-struct='yes' visibility='default' id='3dcb668f'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='struct_size' type-id='9c313c2d' visibility='default'/>
       </data-member>
@@ -72,12 +96,16 @@
       <data-member access='public' layout-offset-in-bits='192'>
         <var-decl name='user_data' type-id='eaa32e2f' visibility='default'/>
       </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='disabled_cpu_features' type-id='9c313c2d' visibility='default'/>
+      </data-member>
     </class-decl>
     <typedef-decl name='attnkit_context_options' type-id='3dcb668f' id='0ff69bc4'/>
     <typedef-decl name='attnkit_isa' type-id='325a0dc5' id='0df2ee71'/>
     <pointer-type-def type-id='b448c14c' size-in-bits='64' id='34887392'/>
     <qualified-type-def type-id='0ff69bc4' const='yes' id='da3f1894'/>
     <pointer-type-def type-id='da3f1894' size-in-bits='64' id='4f53f31a'/>
+    <pointer-type-def type-id='9c313c2d' size-in-bits='64' id='5d6479ae'/>
     <function-decl name='attnkit_context_create' mangled-name='attnkit_context_create' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='attnkit_context_create'>
       <parameter type-id='4f53f31a'/>
       <parameter type-id='34887392'/>
@@ -104,6 +132,11 @@
       <parameter type-id='910bb871'/>
       <return type-id='0df2ee71'/>
     </function-decl>
+    <function-decl name='attnkit_context_cpu_features' mangled-name='attnkit_context_cpu_features' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='attnkit_context_cpu_features'>
+      <parameter type-id='910bb871'/>
+      <parameter type-id='5d6479ae'/>
+      <return type-id='a9b6e148'/>
+    </function-decl>
     <function-decl name='attnkit_context_threads' mangled-name='attnkit_context_threads' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='attnkit_context_threads'>
       <parameter type-id='910bb871'/>
       <return type-id='3ff5601b'/>
@@ -127,6 +160,16 @@
       <parameter type-id='3ff5601b'/>
       <return type-id='a9b6e148'/>
     </function-decl>
+    <function-decl name='attnkit_set_host_threads' mangled-name='attnkit_set_host_threads' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='attnkit_set_host_threads'>
+      <parameter type-id='3ff5601b'/>
+      <return type-id='a9b6e148'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='features.c' language='LANG_C11'>
+    <function-decl name='attnkit_cpu_feature_name' mangled-name='attnkit_cpu_feature_name' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='attnkit_cpu_feature_name'>
+      <parameter type-id='9c313c2d'/>
+      <return type-id='80f4b756'/>
+    </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='isa.c' language='LANG_C11'>
     <function-decl name='attnkit_isa_supported' mangled-name='attnkit_isa_supported' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='attnkit_isa_supported'>
@@ -138,8 +181,15 @@
       <return type-id='80f4b756'/>
     </function-decl>
   </abi-instr>
-  <abi-instr address-size='64' path='dtype.c' language='LANG_C11'>
+  <abi-instr address-size='64' path='descriptor.c' language='LANG_C11'>
     <type-decl name='char' size-in-bits='8' id='a84c031d'/>
+    <qualified-type-def type-id='a84c031d' const='yes' id='9b45d938'/>
+    <pointer-type-def type-id='9b45d938' size-in-bits='64' id='80f4b756'/>
+    <function-decl name='attnkit_last_kernel' mangled-name='attnkit_last_kernel' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='attnkit_last_kernel'>
+      <return type-id='80f4b756'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='dtype.c' language='LANG_C11'>
     <enum-decl name='attnkit_dtype' id='1fdb7142'>
       <underlying-type type-id='9cac1fee'/>
       <enumerator name='ATTNKIT_NONE' value='0'/>
@@ -151,17 +201,23 @@
       <enumerator name='ATTNKIT_I64' value='6'/>
       <enumerator name='ATTNKIT_Q8_0' value='7'/>
       <enumerator name='ATTNKIT_Q4_0' value='8'/>
+      <enumerator name='ATTNKIT_Q5_0' value='9'/>
+      <enumerator name='ATTNKIT_Q4_K' value='10'/>
+      <enumerator name='ATTNKIT_Q5_K' value='11'/>
+      <enumerator name='ATTNKIT_Q6_K' value='12'/>
     </enum-decl>
     <type-decl name='long int' size-in-bits='64' id='95e97e5e'/>
     <typedef-decl name='__int64_t' type-id='95e97e5e' id='0c9942d2'/>
     <typedef-decl name='attnkit_dtype' type-id='1fdb7142' id='380db276'/>
     <typedef-decl name='int64_t' type-id='0c9942d2' id='9da381c4'/>
     <type-decl name='unnamed-enum-underlying-type-32' is-anonymous='yes' size-in-bits='32' alignment-in-bits='32' id='9cac1fee'/>
-    <qualified-type-def type-id='a84c031d' const='yes' id='9b45d938'/>
-    <pointer-type-def type-id='9b45d938' size-in-bits='64' id='80f4b756'/>
     <function-decl name='attnkit_dtype_bytes' mangled-name='attnkit_dtype_bytes' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='attnkit_dtype_bytes'>
       <parameter type-id='380db276'/>
       <parameter type-id='9da381c4'/>
+      <return type-id='9da381c4'/>
+    </function-decl>
+    <function-decl name='attnkit_dtype_block_values' mangled-name='attnkit_dtype_block_values' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='attnkit_dtype_block_values'>
+      <parameter type-id='380db276'/>
       <return type-id='9da381c4'/>
     </function-decl>
     <function-decl name='attnkit_dtype_name' mangled-name='attnkit_dtype_name' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='attnkit_dtype_name'>
@@ -191,12 +247,8 @@
       <return type-id='80f4b756'/>
     </function-decl>
   </abi-instr>
-  <abi-instr address-size='64' path='version.c' language='LANG_C11'>
-    <function-decl name='attnkit_version' mangled-name='attnkit_version' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='attnkit_version'>
-      <return type-id='80f4b756'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='views.c' language='LANG_C11'>
+  <abi-instr address-size='64' path='tensor.c' language='LANG_C11'>
+    <type-decl name='bool' size-in-bits='8' id='c894953d'/>
     <type-decl name='int' size-in-bits='32' id='95e97e5f'/>
     <array-type-def dimensions='1' type-id='9da381c4' size-in-bits='384' id='2de31ed9'>
       <subrange length='6' type-id='f0981eeb' id='52fa524b'/>
@@ -232,12 +284,23 @@
       </data-member>
     </union-decl>
     <type-decl name='unsigned long int' size-in-bits='64' id='f0981eeb'/>
+    <pointer-type-def type-id='48b5725f' size-in-bits='64' id='eaa32e2f'/>
+    <type-decl name='void' id='48b5725f'/>
+    <function-decl name='attnkit_tensor_is_aligned' mangled-name='attnkit_tensor_is_aligned' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='attnkit_tensor_is_aligned'>
+      <parameter type-id='a8d8a67f'/>
+      <return type-id='c894953d'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='version.c' language='LANG_C11'>
+    <function-decl name='attnkit_version' mangled-name='attnkit_version' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='attnkit_version'>
+      <return type-id='80f4b756'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='views.c' language='LANG_C11'>
     <qualified-type-def type-id='3ff5601b' const='yes' id='922df12b'/>
     <pointer-type-def type-id='922df12b' size-in-bits='64' id='1f526493'/>
     <qualified-type-def type-id='9da381c4' const='yes' id='f07b7694'/>
     <pointer-type-def type-id='f07b7694' size-in-bits='64' id='505bed1a'/>
-    <pointer-type-def type-id='48b5725f' size-in-bits='64' id='eaa32e2f'/>
-    <type-decl name='void' id='48b5725f'/>
     <function-decl name='attnkit_tensor_view' mangled-name='attnkit_tensor_view' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='attnkit_tensor_view'>
       <parameter type-id='eaa32e2f'/>
       <parameter type-id='380db276'/>
@@ -318,7 +381,6 @@
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='attention.c' language='LANG_C11'>
-    <type-decl name='bool' size-in-bits='8' id='c894953d'/>
     <type-decl name='float' size-in-bits='32' id='a6c45d85'/>
     <class-decl name='ak_executor' size-in-bits='256' is-struct='yes' naming-typedef-id='5e53cf30' visibility='default' id='c4153a6f'>
       <data-member access='public' layout-offset-in-bits='0'>
@@ -408,23 +470,23 @@
         <var-decl name='has_q_offset' type-id='c894953d' visibility='default'/>
       </data-member>
     </class-decl>
-    <class-decl name='attnkit_context' size-in-bits='512' is-struct='yes' visibility='default' id='0f512016'>
+    <class-decl name='attnkit_context' size-in-bits='1280' is-struct='yes' visibility='default' id='0f512016'>
       <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='kernels' type-id='2f8e460d' visibility='default'/>
+        <var-decl name='kernels' type-id='226c9b85' visibility='default'/>
       </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
+      <data-member access='public' layout-offset-in-bits='832'>
         <var-decl name='executor' type-id='5e53cf30' visibility='default'/>
       </data-member>
-      <data-member access='public' layout-offset-in-bits='320'>
+      <data-member access='public' layout-offset-in-bits='1088'>
         <var-decl name='workspace' type-id='eaa32e2f' visibility='default'/>
       </data-member>
-      <data-member access='public' layout-offset-in-bits='384'>
+      <data-member access='public' layout-offset-in-bits='1152'>
         <var-decl name='workspace_size' type-id='b59d7dce' visibility='default'/>
       </data-member>
-      <data-member access='public' layout-offset-in-bits='448'>
+      <data-member access='public' layout-offset-in-bits='1216'>
         <var-decl name='owns_workspace' type-id='c894953d' visibility='default'/>
       </data-member>
-      <data-member access='public' layout-offset-in-bits='456'>
+      <data-member access='public' layout-offset-in-bits='1224'>
         <var-decl name='owns_itself' type-id='c894953d' visibility='default'/>
       </data-member>
     </class-decl>
@@ -436,8 +498,6 @@
     <typedef-decl name='attnkit_task_fn' type-id='dc62c7f4' id='2c904cd0'/>
     <typedef-decl name='size_t' type-id='f0981eeb' id='b59d7dce'/>
     <pointer-type-def type-id='55e12331' size-in-bits='64' id='b448c14c'/>
-    <qualified-type-def type-id='226c9b85' const='yes' id='f6abddf5'/>
-    <pointer-type-def type-id='f6abddf5' size-in-bits='64' id='2f8e460d'/>
     <qualified-type-def type-id='21e22650' const='yes' id='b5388320'/>
     <pointer-type-def type-id='b5388320' size-in-bits='64' id='51f648be'/>
     <qualified-type-def type-id='55e12331' const='yes' id='b8f2b041'/>
@@ -451,6 +511,11 @@
       <parameter type-id='51f648be'/>
       <return type-id='a9b6e148'/>
     </function-decl>
+    <function-decl name='attnkit_attention_supported' mangled-name='attnkit_attention_supported' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='attnkit_attention_supported'>
+      <parameter type-id='910bb871'/>
+      <parameter type-id='51f648be'/>
+      <return type-id='a9b6e148'/>
+    </function-decl>
     <function-decl name='attnkit_attention_workspace_size' mangled-name='attnkit_attention_workspace_size' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='attnkit_attention_workspace_size'>
       <parameter type-id='910bb871'/>
       <parameter type-id='51f648be'/>
@@ -459,6 +524,13 @@
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='check.c' language='LANG_C11'>
+    <enum-decl name='attnkit_step_kind' id='dc38323b'>
+      <underlying-type type-id='9cac1fee'/>
+      <enumerator name='ATTNKIT_STEP_KIND_UNKNOWN' value='0'/>
+      <enumerator name='ATTNKIT_STEP_KIND_UNARY' value='1'/>
+      <enumerator name='ATTNKIT_STEP_KIND_BINARY' value='2'/>
+      <enumerator name='ATTNKIT_STEP_KIND_OUTPUT' value='3'/>
+    </enum-decl>
     <enum-decl name='attnkit_step_op' id='54234882'>
       <underlying-type type-id='9cac1fee'/>
       <enumerator name='ATTNKIT_STEP_ADD' value='1'/>
@@ -480,10 +552,15 @@
       <enumerator name='ATTNKIT_STEP_FLOOR' value='17'/>
       <enumerator name='ATTNKIT_STEP_STORE' value='18'/>
     </enum-decl>
+    <typedef-decl name='attnkit_step_kind' type-id='dc38323b' id='824e242f'/>
     <typedef-decl name='attnkit_step_op' type-id='54234882' id='da662c1e'/>
     <function-decl name='attnkit_step_name' mangled-name='attnkit_step_name' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='attnkit_step_name'>
       <parameter type-id='da662c1e'/>
       <return type-id='80f4b756'/>
+    </function-decl>
+    <function-decl name='attnkit_step_kind_of' mangled-name='attnkit_step_kind_of' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='attnkit_step_kind_of'>
+      <parameter type-id='da662c1e'/>
+      <return type-id='824e242f'/>
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='gemm.c' language='LANG_C11'>
@@ -545,19 +622,14 @@
         <var-decl name='has_beta' type-id='c894953d' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='3936'>
-        <var-decl name='reserved' type-id='d351502e' visibility='default'/>
+        <var-decl name='precision' type-id='3ff5601b' visibility='default'/>
       </data-member>
     </class-decl>
     <typedef-decl name='__uint32_t' type-id='f0981eec' id='62f1140c'/>
-    <typedef-decl name='__uint8_t' type-id='002ac4a6' id='c51d6389'/>
     <typedef-decl name='attnkit_epilogue_step' type-id='38b4c132' id='45c74d2d'/>
     <typedef-decl name='attnkit_gemm_args' type-id='80c9e983' id='c3b84d34'/>
     <typedef-decl name='attnkit_packed_weights' type-id='b8b13dfd' id='7b2ee754'/>
     <typedef-decl name='uint32_t' type-id='62f1140c' id='8f92235e'/>
-    <typedef-decl name='uint8_t' type-id='c51d6389' id='b96825af'/>
-    <array-type-def dimensions='1' type-id='b96825af' size-in-bits='32' id='d351502e'>
-      <subrange length='4' type-id='f0981eeb' id='16fe7105'/>
-    </array-type-def>
     <union-decl name='__anonymous_union__2' size-in-bits='64' is-anonymous='yes' visibility='default' id='ac5ab597'>
       <data-member access='public'>
         <var-decl name='epilogue' type-id='c18d9dd5' visibility='default'/>
@@ -574,8 +646,8 @@
         <var-decl name='packed_b_storage' type-id='9c313c2d' visibility='default'/>
       </data-member>
     </union-decl>
-    <type-decl name='unsigned char' size-in-bits='8' id='002ac4a6'/>
     <type-decl name='unsigned int' size-in-bits='32' id='f0981eec'/>
+    <pointer-type-def type-id='a8d8a67f' size-in-bits='64' id='80b412ac'/>
     <qualified-type-def type-id='45c74d2d' const='yes' id='157723dd'/>
     <pointer-type-def type-id='157723dd' size-in-bits='64' id='c18d9dd5'/>
     <qualified-type-def type-id='c3b84d34' const='yes' id='72f39c44'/>
@@ -588,6 +660,17 @@
       <parameter type-id='637f412a'/>
       <return type-id='a9b6e148'/>
     </function-decl>
+    <function-decl name='attnkit_gemm_supported' mangled-name='attnkit_gemm_supported' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='attnkit_gemm_supported'>
+      <parameter type-id='910bb871'/>
+      <parameter type-id='637f412a'/>
+      <return type-id='a9b6e148'/>
+    </function-decl>
+    <function-decl name='attnkit_gemm_out_form' mangled-name='attnkit_gemm_out_form' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='attnkit_gemm_out_form'>
+      <parameter type-id='910bb871'/>
+      <parameter type-id='637f412a'/>
+      <parameter type-id='80b412ac'/>
+      <return type-id='a9b6e148'/>
+    </function-decl>
     <function-decl name='attnkit_gemm_workspace_size' mangled-name='attnkit_gemm_workspace_size' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='attnkit_gemm_workspace_size'>
       <parameter type-id='910bb871'/>
       <parameter type-id='637f412a'/>
@@ -595,7 +678,7 @@
       <return type-id='a9b6e148'/>
     </function-decl>
   </abi-instr>
-  <abi-instr address-size='64' path='weights.c' language='LANG_C11'>
+  <abi-instr address-size='64' path='packing.c' language='LANG_C11'>
     <class-decl name='attnkit_pack_weights_args' size-in-bits='1024' is-struct='yes' visibility='default' id='d73dd2ac'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='struct_size' type-id='9c313c2d' visibility='default'/>
@@ -607,16 +690,36 @@
         <var-decl name='transpose_b' type-id='c894953d' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='968'>
-        <var-decl name='reserved' type-id='d3538ec5' visibility='default'/>
+        <var-decl name='reserved' type-id='d3490169' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='992'>
+        <var-decl name='precision' type-id='3ff5601b' visibility='default'/>
       </data-member>
     </class-decl>
+    <class-decl name='attnkit_unpack_weights_args' size-in-bits='1024' is-struct='yes' visibility='default' id='7c5e5059'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='struct_size' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='' type-id='ac5ab596' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='out' type-id='a8d8a67f' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <typedef-decl name='__uint8_t' type-id='002ac4a6' id='c51d6389'/>
     <typedef-decl name='attnkit_pack_weights_args' type-id='d73dd2ac' id='e26ace43'/>
-    <array-type-def dimensions='1' type-id='b96825af' size-in-bits='56' id='d3538ec5'>
-      <subrange length='7' type-id='f0981eeb' id='16fc326e'/>
+    <typedef-decl name='attnkit_unpack_weights_args' type-id='7c5e5059' id='19c6f23e'/>
+    <typedef-decl name='uint8_t' type-id='c51d6389' id='b96825af'/>
+    <array-type-def dimensions='1' type-id='b96825af' size-in-bits='24' id='d3490169'>
+      <subrange length='3' type-id='f0981eeb' id='56f209d2'/>
     </array-type-def>
+    <type-decl name='unsigned char' size-in-bits='8' id='002ac4a6'/>
     <qualified-type-def type-id='e26ace43' const='yes' id='e1b45773'/>
     <pointer-type-def type-id='e1b45773' size-in-bits='64' id='a7e5811b'/>
     <pointer-type-def type-id='fd731c2a' size-in-bits='64' id='fc351400'/>
+    <qualified-type-def type-id='19c6f23e' const='yes' id='9006824e'/>
+    <pointer-type-def type-id='9006824e' size-in-bits='64' id='1e3f436c'/>
     <function-decl name='attnkit_pack_weights' mangled-name='attnkit_pack_weights' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='attnkit_pack_weights'>
       <parameter type-id='b448c14c'/>
       <parameter type-id='a7e5811b'/>
@@ -629,6 +732,18 @@
       <parameter type-id='910bb871'/>
       <parameter type-id='a7e5811b'/>
       <parameter type-id='78c01427'/>
+      <return type-id='a9b6e148'/>
+    </function-decl>
+    <function-decl name='attnkit_unpack_weights' mangled-name='attnkit_unpack_weights' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='attnkit_unpack_weights'>
+      <parameter type-id='b448c14c'/>
+      <parameter type-id='1e3f436c'/>
+      <return type-id='a9b6e148'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='weights.c' language='LANG_C11'>
+    <function-decl name='attnkit_packed_weights_form' mangled-name='attnkit_packed_weights_form' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='attnkit_packed_weights_form'>
+      <parameter type-id='fd731c2a'/>
+      <parameter type-id='80b412ac'/>
       <return type-id='a9b6e148'/>
     </function-decl>
   </abi-instr>
@@ -717,6 +832,9 @@
     <typedef-decl name='attnkit_split_qkv_args' type-id='b65ddba0' id='ea387c29'/>
     <typedef-decl name='attnkit_split_qkv_backward_args' type-id='3c021424' id='dddc06bf'/>
     <typedef-decl name='attnkit_split_qkv_heads_args' type-id='4bbac0f0' id='3b58daad'/>
+    <array-type-def dimensions='1' type-id='b96825af' size-in-bits='56' id='d3538ec5'>
+      <subrange length='7' type-id='f0981eeb' id='16fc326e'/>
+    </array-type-def>
     <qualified-type-def type-id='ea387c29' const='yes' id='c5667f59'/>
     <pointer-type-def type-id='c5667f59' size-in-bits='64' id='335aa209'/>
     <qualified-type-def type-id='dddc06bf' const='yes' id='fd87842f'/>
@@ -735,6 +853,21 @@
     </function-decl>
     <function-decl name='attnkit_split_qkv_heads' mangled-name='attnkit_split_qkv_heads' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='attnkit_split_qkv_heads'>
       <parameter type-id='b448c14c'/>
+      <parameter type-id='4f249595'/>
+      <return type-id='a9b6e148'/>
+    </function-decl>
+    <function-decl name='attnkit_split_qkv_supported' mangled-name='attnkit_split_qkv_supported' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='attnkit_split_qkv_supported'>
+      <parameter type-id='910bb871'/>
+      <parameter type-id='335aa209'/>
+      <return type-id='a9b6e148'/>
+    </function-decl>
+    <function-decl name='attnkit_split_qkv_backward_supported' mangled-name='attnkit_split_qkv_backward_supported' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='attnkit_split_qkv_backward_supported'>
+      <parameter type-id='910bb871'/>
+      <parameter type-id='2154d3df'/>
+      <return type-id='a9b6e148'/>
+    </function-decl>
+    <function-decl name='attnkit_split_qkv_heads_supported' mangled-name='attnkit_split_qkv_heads_supported' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='attnkit_split_qkv_heads_supported'>
+      <parameter type-id='910bb871'/>
       <parameter type-id='4f249595'/>
       <return type-id='a9b6e148'/>
     </function-decl>
@@ -825,6 +958,26 @@
       <parameter type-id='c4f386cb'/>
       <return type-id='a9b6e148'/>
     </function-decl>
+    <function-decl name='attnkit_copy_supported' mangled-name='attnkit_copy_supported' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='attnkit_copy_supported'>
+      <parameter type-id='910bb871'/>
+      <parameter type-id='d9bc2d21'/>
+      <return type-id='a9b6e148'/>
+    </function-decl>
+    <function-decl name='attnkit_transform_0213_supported' mangled-name='attnkit_transform_0213_supported' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='attnkit_transform_0213_supported'>
+      <parameter type-id='910bb871'/>
+      <parameter type-id='2295661b'/>
+      <return type-id='a9b6e148'/>
+    </function-decl>
+    <function-decl name='attnkit_bias_add_transform_20314_supported' mangled-name='attnkit_bias_add_transform_20314_supported' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='attnkit_bias_add_transform_20314_supported'>
+      <parameter type-id='910bb871'/>
+      <parameter type-id='11f3259f'/>
+      <return type-id='a9b6e148'/>
+    </function-decl>
+    <function-decl name='attnkit_transform4d_0213_supported' mangled-name='attnkit_transform4d_0213_supported' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='attnkit_transform4d_0213_supported'>
+      <parameter type-id='910bb871'/>
+      <parameter type-id='c4f386cb'/>
+      <return type-id='a9b6e148'/>
+    </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='attention.c' language='LANG_C11'>
     <class-decl name='attnkit_linear_attention_args' size-in-bits='10048' is-struct='yes' visibility='default' id='e775f911'>
@@ -891,6 +1044,11 @@
       <parameter type-id='ac9c03fc'/>
       <return type-id='a9b6e148'/>
     </function-decl>
+    <function-decl name='attnkit_linear_attention_supported' mangled-name='attnkit_linear_attention_supported' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='attnkit_linear_attention_supported'>
+      <parameter type-id='910bb871'/>
+      <parameter type-id='ac9c03fc'/>
+      <return type-id='a9b6e148'/>
+    </function-decl>
     <function-decl name='attnkit_linear_attention_workspace_size' mangled-name='attnkit_linear_attention_workspace_size' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='attnkit_linear_attention_workspace_size'>
       <parameter type-id='910bb871'/>
       <parameter type-id='ac9c03fc'/>
@@ -935,10 +1093,18 @@
       </data-member>
     </class-decl>
     <typedef-decl name='attnkit_causal_conv_args' type-id='e1cfa8fb' id='736f4806'/>
+    <array-type-def dimensions='1' type-id='b96825af' size-in-bits='32' id='d351502e'>
+      <subrange length='4' type-id='f0981eeb' id='16fe7105'/>
+    </array-type-def>
     <qualified-type-def type-id='736f4806' const='yes' id='9dface76'/>
     <pointer-type-def type-id='9dface76' size-in-bits='64' id='0dd2dad4'/>
     <function-decl name='attnkit_causal_conv' mangled-name='attnkit_causal_conv' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='attnkit_causal_conv'>
       <parameter type-id='b448c14c'/>
+      <parameter type-id='0dd2dad4'/>
+      <return type-id='a9b6e148'/>
+    </function-decl>
+    <function-decl name='attnkit_causal_conv_supported' mangled-name='attnkit_causal_conv_supported' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='attnkit_causal_conv_supported'>
+      <parameter type-id='910bb871'/>
       <parameter type-id='0dd2dad4'/>
       <return type-id='a9b6e148'/>
     </function-decl>
@@ -975,6 +1141,11 @@
     <pointer-type-def type-id='7ced6260' size-in-bits='64' id='f3b1ba7e'/>
     <function-decl name='attnkit_kv_append' mangled-name='attnkit_kv_append' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='attnkit_kv_append'>
       <parameter type-id='b448c14c'/>
+      <parameter type-id='f3b1ba7e'/>
+      <return type-id='a9b6e148'/>
+    </function-decl>
+    <function-decl name='attnkit_kv_append_supported' mangled-name='attnkit_kv_append_supported' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='attnkit_kv_append_supported'>
+      <parameter type-id='910bb871'/>
       <parameter type-id='f3b1ba7e'/>
       <return type-id='a9b6e148'/>
     </function-decl>
@@ -1026,6 +1197,11 @@
       <parameter type-id='4d75f085'/>
       <return type-id='a9b6e148'/>
     </function-decl>
+    <function-decl name='attnkit_merge_attention_supported' mangled-name='attnkit_merge_attention_supported' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='attnkit_merge_attention_supported'>
+      <parameter type-id='910bb871'/>
+      <parameter type-id='4d75f085'/>
+      <return type-id='a9b6e148'/>
+    </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='rope.c' language='LANG_C11'>
     <class-decl name='attnkit_rope_args' size-in-bits='4608' is-struct='yes' visibility='default' id='9a9738a5'>
@@ -1059,6 +1235,11 @@
     <pointer-type-def type-id='7fcc058a' size-in-bits='64' id='ce2cdae0'/>
     <function-decl name='attnkit_rope' mangled-name='attnkit_rope' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='attnkit_rope'>
       <parameter type-id='b448c14c'/>
+      <parameter type-id='ce2cdae0'/>
+      <return type-id='a9b6e148'/>
+    </function-decl>
+    <function-decl name='attnkit_rope_supported' mangled-name='attnkit_rope_supported' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='attnkit_rope_supported'>
+      <parameter type-id='910bb871'/>
       <parameter type-id='ce2cdae0'/>
       <return type-id='a9b6e148'/>
     </function-decl>
