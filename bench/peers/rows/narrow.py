@@ -98,7 +98,8 @@ class _Layer:
 
     def ort_call(self, block_format: str, accuracy_level: int) -> Call:
         codes, scales = _ort_operands(self.weight, block_format)
-        nodes, weights, outs = [], {}, {}
+        nodes, outs = [], {}
+        weights: dict[str, Array] = {}
         for i in range(self.copies):
             node = helper.make_node(
                 "MatMulNBits",
