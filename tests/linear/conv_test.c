@@ -65,6 +65,26 @@ KERNEL_TEST(linear_conv, calls_match_the_reference)
     }
 }
 
+KERNEL_TEST(linear_conv, long_filters_keep_their_small_terms)
+{
+    enum { CHANNELS = 67, WIDTH = 16387 };
+    rng r = rng_for_round(0);
+    const attnkit_causal_conv_args args = {
+        .struct_size = sizeof args,
+        .x = test_input(&r, ATTNKIT_F32, SHAPE(1, 2, CHANNELS)),
+        .weight = test_tensor(ATTNKIT_F32, SHAPE(CHANNELS, WIDTH)),
+        .bias = test_input(&r, ATTNKIT_F32, SHAPE(CHANNELS)),
+        .state_in = test_tensor(ATTNKIT_F32, SHAPE(1, WIDTH - 1, CHANNELS)),
+        .out = test_tensor(ATTNKIT_F32, SHAPE(1, 2, CHANNELS)),
+    };
+    test_fill(&args.weight, 0x1p-10);
+    test_fill(&args.state_in, 0.1);
+    double *expected = test_doubles_like(&args.out);
+    ref_causal_conv(&args, expected, NULL);
+    CHECK_OK(attnkit_causal_conv(test_context(isa, 1), &args));
+    CHECK_CLOSE(&args.out, expected);
+}
+
 KERNEL_TEST(linear_conv, bits_depend_on_neither_splits_nor_threads)
 {
     for (int64_t round = 0; round < test_rounds(120); round++) {

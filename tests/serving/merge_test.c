@@ -106,6 +106,32 @@ KERNEL_TEST(merge, random_cases)
     }
 }
 
+/* One part outweighs each of the others by more than f32's precision. */
+KERNEL_TEST(merge, many_parts_keep_their_small_terms)
+{
+    enum { PARTS = 100001 };
+    static attnkit_tensor outs[PARTS];
+    static attnkit_tensor lses[PARTS];
+    static const float values[2][2][3] = {{{1, 0, 1}, {0, 1, 2}}, {{0, 1, 1}, {4, 3, 2}}};
+    static const float logs[2][2] = {{21, 17}, {0, 0}};
+    for (int64_t part = 0; part < PARTS; part++) {
+        outs[part] = attnkit_tensor_2d(values[part > 0], ATTNKIT_F32, 2, 3);
+        lses[part] = attnkit_tensor_1d(logs[part > 0], ATTNKIT_F32, 2);
+    }
+    const attnkit_merge_attention_args args = {.struct_size = sizeof args,
+                                               .outs = outs,
+                                               .lses = lses,
+                                               .count = PARTS,
+                                               .out = tensor_like(outs),
+                                               .lse = tensor_like(lses)};
+    double *expected_out = test_doubles_like(&args.out);
+    double *expected_lse = test_doubles_like(&args.lse);
+    ref_merge_attention(&args, expected_out, expected_lse);
+    CHECK_OK(attnkit_merge_attention(test_context(isa, 1), &args));
+    CHECK_CLOSE(&args.out, expected_out);
+    CHECK_CLOSE(&args.lse, expected_lse);
+}
+
 TEST(merge, refusals)
 {
     const attnkit_tensor part = test_tensor(ATTNKIT_F32, SHAPE(3, 3));

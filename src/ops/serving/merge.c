@@ -13,6 +13,7 @@ enum {
     BLOCK_VALUES = 1024,
     MAX_BLOCK_ROWS = 32,
     FEW_ROWS = 8,
+    F32_PARTS = 128, /* the most that are summed in f32 */
     TASKS_PER_WORKER = 8,
     WEIGHT_WORK = 64, /* per row and part, in multiply-adds */
 };
@@ -92,20 +93,53 @@ static void add_part(const merge_job *job, const ak_grid *sums, ak_grid x, const
     job->kernels->serving->add_weighted(sums, &x, weights, rows, columns);
 }
 
+/* Sets `sums` and the block's totals from up to F32_PARTS parts, from `first` on. */
+AK_INLINE void sum_parts(const merge_job *job, row_block *block, const ak_grid *sums, int64_t first,
+                         int64_t column, int64_t columns)
+{
+    float weights[MAX_BLOCK_ROWS];
+    memset(sums->data, 0, (size_t)(block->rows * columns) * sizeof(float));
+    memset(block->totals, 0, sizeof block->totals);
+    const int64_t stop = ak_min(first + F32_PARTS, job->args->count);
+    for (int64_t part = first; part < stop; part++) {
+        weigh_part(job, block, part, weights);
+        if (columns > 0)
+            add_part(job, sums, block_grid(job, block, &job->args->outs[part], column), weights,
+                     block->rows, columns);
+    }
+}
+
+/* The same over all parts, carried in float64: a long f32 sum would lose its small terms. */
+__attribute__((noinline)) static void sum_many_parts(const merge_job *job, row_block *block,
+                                                     const ak_grid *sums, int64_t column,
+                                                     int64_t columns)
+{
+    double long_sums[BLOCK_VALUES] = {0};
+    double long_totals[MAX_BLOCK_ROWS] = {0};
+    float *values = (float *)sums->data;
+    for (int64_t first = 0; first < job->args->count; first += F32_PARTS) {
+        sum_parts(job, block, sums, first, column, columns);
+        for (int64_t i = 0; i < block->rows * columns; i++)
+            long_sums[i] += (double)values[i];
+        for (int64_t row = 0; row < block->rows; row++)
+            long_totals[row] += (double)block->totals[row];
+    }
+    for (int64_t i = 0; i < block->rows * columns; i++)
+        values[i] = (float)long_sums[i];
+    for (int64_t row = 0; row < block->rows; row++)
+        block->totals[row] = (float)long_totals[row];
+}
+
 /* Sets the block's totals too, even if there are no columns. */
 static void merge_piece(const merge_job *job, row_block *block, int64_t column, int64_t columns)
 {
     _Alignas(AK_CACHE_LINE) float room[BLOCK_VALUES];
     float weights[MAX_BLOCK_ROWS];
     const ak_grid sums = ak_packed_grid(room, ATTNKIT_F32, columns);
-    memset(room, 0, (size_t)(block->rows * columns) * sizeof(float));
-    memset(block->totals, 0, sizeof block->totals);
-    for (int64_t part = 0; part < job->args->count; part++) {
-        weigh_part(job, block, part, weights);
-        if (columns > 0)
-            add_part(job, &sums, block_grid(job, block, &job->args->outs[part], column), weights,
-                     block->rows, columns);
-    }
+    if (job->args->count <= F32_PARTS)
+        sum_parts(job, block, &sums, 0, column, columns);
+    else
+        sum_many_parts(job, block, &sums, column, columns);
     if (columns == 0)
         return;
 
