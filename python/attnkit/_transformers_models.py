@@ -11,9 +11,12 @@ from typing import Any, NoReturn
 from torch import nn
 from transformers import AttentionInterface, PreTrainedConfig, PreTrainedModel
 
+from attnkit._transformers_packing import forget_bounds, note_bounds
+
 NAME = "attnkit"
 
 _IMPORTER = "_attnkit_importer"
+_HOOKS = "_attnkit_hooks"
 
 
 def _uses_attnkit(module: nn.Module) -> bool:
@@ -91,6 +94,16 @@ def _keep_picklable(module: nn.Module, importer: Callable[..., Any]) -> None:
         vars(module).pop(_IMPORTER, None)
 
 
+def _watch_bounds(module: nn.Module) -> None:
+    for hook in vars(module).pop(_HOOKS, ()):
+        hook.remove()
+    if isinstance(module, PreTrainedModel) and _uses_attnkit(module):
+        vars(module)[_HOOKS] = (
+            module.register_forward_pre_hook(note_bounds, with_kwargs=True),
+            module.register_forward_hook(forget_bounds, always_call=True),
+        )
+
+
 def watch_models(importer: Callable[..., Any]) -> None:
     """Check each model that is built with attnkit, or switched to it.
 
@@ -104,6 +117,7 @@ def watch_models(importer: Callable[..., Any]) -> None:
             _refuse_own_attention(parent)
             _refuse_in_class_tables(parent)
         _keep_picklable(parent, importer)
+        _watch_bounds(parent)
 
     nn.modules.module.register_module_module_registration_hook(on_new_child)
 
@@ -122,5 +136,6 @@ def watch_models(importer: Callable[..., Any]) -> None:
         switch(self, attn_implementation, *args, **kwargs)
         for module in self.modules():
             _keep_picklable(module, importer)
+            _watch_bounds(module)
 
     PreTrainedModel.set_attn_implementation = checked_switch  # type: ignore[method-assign]

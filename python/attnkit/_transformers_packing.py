@@ -3,6 +3,7 @@
 transformers leaves these bounds to the attention function: its mask does not show them.
 """
 
+import threading
 from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
@@ -10,6 +11,40 @@ from typing import Any
 import torch
 
 Span = tuple[slice, slice, slice]  # one sequence, as an index of [B,H,L,...]
+Bounds = tuple[torch.Tensor | None, torch.Tensor | None]  # of the queries, and of the keys
+
+
+class _Running(threading.local):
+    """The model that this thread is running with bounds."""
+
+    model: Any = None
+    bounds: Bounds = (None, None)
+
+
+_running = _Running()
+
+
+def note_bounds(model: torch.nn.Module, args: Any, kwargs: dict[str, Any]) -> None:
+    """A forward pre-hook. StableLM and others take the bounds, but drop them on the way."""
+    bounds = kwargs.get("cu_seq_lens_q"), kwargs.get("cu_seq_lens_k")
+    if bounds[0] is not None or bounds[1] is not None:
+        _running.model, _running.bounds = model, bounds
+    else:
+        forget_bounds(model)  # a KeyboardInterrupt skips the forward hook
+
+
+def forget_bounds(model: torch.nn.Module, *unused: Any) -> None:
+    """The forward hook that ends `note_bounds`."""
+    if _running.model is model:
+        _running.model, _running.bounds = None, (None, None)
+
+
+def noted_bounds(layer: torch.nn.Module) -> Bounds:
+    """The running model's bounds, for its text layers: they do not count an image's patches."""
+    model = _running.model
+    if model is not None and getattr(layer, "config", None) is model.config.get_text_config():
+        return _running.bounds
+    return None, None
 
 
 def _spans(name: str, bounds: list[int], batch: int, length: int) -> list[Span]:

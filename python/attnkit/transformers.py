@@ -18,7 +18,7 @@ from attnkit import _core
 from attnkit._attention import attention
 from attnkit._transformers_masks import LazyMask, create_mask, mask_options
 from attnkit._transformers_models import NAME, has_reliable_flags, watch_models
-from attnkit._transformers_packing import packed_sequences
+from attnkit._transformers_packing import noted_bounds, packed_sequences
 
 __all__ = ["attention_forward", "create_mask"]
 
@@ -126,6 +126,8 @@ def attention_forward(
 
     out = query.new_empty((batch, q_length, heads, head_size))
     by_head = out.transpose(1, 2)
+    if cu_seq_lens_q is None and cu_seq_lens_k is None:
+        cu_seq_lens_q, cu_seq_lens_k = noted_bounds(module)
     if cu_seq_lens_q is None and cu_seq_lens_k is None:
         _attend(query, key, value, by_head, sinks, options)
         return out, None

@@ -28,6 +28,7 @@ CONFIGS = {
     "llama4_text": DECODER  # chunks, for which attention has no option
     | {"attention_chunk_size": 4, "num_local_experts": 2, "intermediate_size_mlp": 48},
     "doge": DECODER,  # computes with its mask
+    "stablelm": DECODER,  # drops the bounds of packed sequences on their way to attention
     "bert": ENCODER,
     "modernbert": ENCODER | {"local_attention": 4, "cls_token_id": 1, "sep_token_id": 2},
     "bart": SIZES | {"decoder_layers": 2, "decoder_attention_heads": 4, "init_std": 0.2},

@@ -44,7 +44,9 @@ def each_alone(name, ids, bounds):
     return torch.cat([model(part)[0] for part in parts], 1).unflatten(1, ids.shape)[0]
 
 
-@pytest.mark.parametrize("name", ["gpt2", "llama", "mistral", "gpt_oss", "bert", "modernbert"])
+@pytest.mark.parametrize(
+    "name", ["gpt2", "llama", "mistral", "gpt_oss", "stablelm", "bert", "modernbert"]
+)
 @pytest.mark.parametrize(("rows", "bounds"), [(1, [0, 3, 9]), (2, [0, 2, 2, 9, 10, 18, 18])])
 def test_packed_sequences_see_only_themselves(name, rows, bounds):
     ids = IDS[:rows, :9]
@@ -63,6 +65,19 @@ def test_packing_with_other_settings(setting):
     real = 5 if setting == "padded end" else 9
     logits = model(ids, **packing(bounds), **extra).logits
     assert_near(logits[:, :real], each_alone("llama", ids, bounds)[:, :real])
+
+
+@pytest.mark.parametrize("stop", [None, RuntimeError, KeyboardInterrupt])
+def test_bounds_end_with_their_call(stop):
+    model, ids, bounds = build("stablelm", "sdpa"), IDS[:1, :9], [0, 3, 9]
+    whole = model(ids).logits
+    model.set_attn_implementation("attnkit")
+    if stop:
+        with patch.object(model.lm_head, "forward", side_effect=stop), pytest.raises(stop):
+            model(ids, **packing(bounds))
+    else:
+        assert_near(model(ids, **packing(bounds)).logits, each_alone("stablelm", ids, bounds))
+    assert_near(model(ids).logits, whole)
 
 
 def test_packed_chunks():
