@@ -55,6 +55,7 @@ void watch_for_shutdown()
         nb::cpp_function([](nb::handle /*closer*/) { exit_handlers_ran = true; }),
         nb::capsule(&users, close_bindings));
     pthread_atfork(nullptr, nullptr, [] { users = returning = 0; });
+    nb::set_leak_warnings(false); // a daemon thread never frees what it holds, and that is no fault
 }
 
 UsingPython::UsingPython()

@@ -18,6 +18,18 @@ for tokens in (1, 1, 64, 256):
     started.acquire()
 """
 
+HOLDS_WEIGHTS = """
+import threading, attnkit, numpy
+started = threading.Event()
+def loop(x):
+    packed = attnkit.pack_weights(x)
+    started.set()
+    while True:
+        attnkit.gemm(x, packed)
+threading.Thread(target=loop, args=(numpy.ones((64, 64), "f"),), daemon=True).start()
+started.wait()
+"""
+
 LAST_JOB = """
 import atexit, queue, threading, numpy
 jobs, results = queue.Queue(), queue.Queue()
@@ -37,6 +49,11 @@ late.attend, late.x = attnkit.attention, x
 def test_exit_during_a_call(library):
     pytest.importorskip(library)
     result = run(LOOP.format(library=library))
+    assert (result.returncode, result.stderr) == (0, "")
+
+
+def test_exit_is_silent_while_a_daemon_thread_holds_weights():
+    result = run(HOLDS_WEIGHTS)
     assert (result.returncode, result.stderr) == (0, "")
 
 
