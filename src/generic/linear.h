@@ -16,6 +16,7 @@
 #include "generic/linear/chunk.h"
 #include "generic/linear/conv.h"
 #include "generic/linear/prepare.h"
+#include "generic/linear/reset.h"
 #include "generic/linear/step.h"
 
 #define LEAST_CHUNK INT64_C(5) /* fewer tokens are faster one by one than padded to a chunk */
@@ -24,11 +25,15 @@ static void run_steps(ak_linear_tokens *t, const ak_linear_state *state)
 {
     prepare_tokens(t);
     spread_head_gates(t);
-    (split_token_gates(t) ? step_state_split : step_state)(t, state);
+    const bool splits_gates = split_token_gates(t);
+    if (has_reset(t))
+        step_state_with_resets(t, *state, splits_gates);
+    else
+        (splits_gates ? step_state_split : step_state)(t, state);
 }
 
 typedef struct {
-    bool is_matrix, splits_gates;
+    bool is_matrix, splits_gates, resets;
 } chunk_form;
 
 /* Prepares the tokens for the matrix form if it suits them, and else for the sequential one. */
@@ -37,7 +42,7 @@ AK_INLINE chunk_form choose_form(ak_linear_tokens *t, const ak_linear_strips *st
     prepare_tokens(t);
     if (t->count >= LEAST_CHUNK && t->key_dim > 0) {
         pad_chunk(t);
-        if (fold_gates(t, state->decay_debt)) {
+        if (fold_gates(t, state->decay_debt) && multiplying_resets(t, state->strips)) {
             const bool splits = carry_debt(t, state);
             if (splits)
                 split_chunk_decay(t, state->settles_debt);
@@ -45,7 +50,7 @@ AK_INLINE chunk_form choose_form(ak_linear_tokens *t, const ak_linear_strips *st
         }
     }
     spread_head_gates(t);
-    return (chunk_form){.splits_gates = split_token_gates(t)};
+    return (chunk_form){.splits_gates = split_token_gates(t), .resets = has_reset(t)};
 }
 
 static void run_chunk(ak_linear_tokens *t, const ak_linear_strips *state, ak_lookahead *lookahead)
@@ -57,6 +62,8 @@ static void run_chunk(ak_linear_tokens *t, const ak_linear_strips *state, ak_loo
         vecs = strip_width(t->columns - column) / VEC_LANES;
         if (form.is_matrix)
             WITH_CONSTANT_VECS(vecs, multiply_strip, t, s, form.splits_gates, &ahead);
+        else if (form.resets)
+            step_strip_with_resets(t, s, form.splits_gates, vecs);
         else
             step_strip(t, s, form.splits_gates, vecs);
     }

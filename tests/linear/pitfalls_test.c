@@ -129,6 +129,47 @@ static void nan_stays_in_its_future(attnkit_context *context, bool delta)
         }
 }
 
+/* A NaN or an infinity comes from the first state or from a token, and a later gate is 0. */
+KERNEL_TEST(linear, a_gate_of_0_clears_any_state)
+{
+    for (int64_t round = 0; round < test_rounds(200); round++) {
+        rng r = rng_for_round(round);
+        const int64_t tokens = RNG_PICK(&r, 1, 3, 8, 21);
+        const int64_t dim = RNG_PICK(&r, 3, 16, 20);
+        const int64_t reset = rng_int(&r, 0, tokens - 1);
+        const double bad = rng_one_in(&r, 2) ? NAN : INFINITY;
+        attnkit_linear_attention_args args = ones(tokens, dim, dim);
+        test_fill_normal(&r, &args.v);
+        if (rng_one_in(&r, 2))
+            args.beta = filled(SHAPE(1, 1, tokens), VALUES(0.03125));
+        const bool are_logs = rng_one_in(&r, 2);
+        attnkit_tensor *gates = are_logs ? &args.log_decay : &args.decay;
+        *gates = filled(SHAPE(1, 1, tokens, RNG_PICK(&r, 1, dim)), VALUES(are_logs ? -0.5 : 0.5));
+        const attnkit_tensor at_reset = attnkit_tensor_slice(*gates, 2, reset, reset + 1);
+        test_fill(&at_reset, are_logs ? -INFINITY : 0);
+        args.state_in = filled(SHAPE(1, 1, dim, dim), VALUES(1));
+        args.state_out =
+            rng_one_in(&r, 2) ? args.state_in : filled(SHAPE(1, 1, dim, dim), VALUES(1));
+        if (rng_one_in(&r, 2)) {
+            args.state_in = attnkit_tensor_transpose(args.state_in, 2, 3);
+            args.state_out = attnkit_tensor_transpose(args.state_out, 2, 3);
+        }
+        const attnkit_tensor *sources[] = {&args.state_in, &args.k, &args.v};
+        const int64_t source = reset ? rng_int(&r, 0, 2) : 0;
+        ref_set(sources[source], AT(0, 0, source ? rng_int(&r, 0, reset - 1) : 1, 2), bad);
+
+        double *state = values_of(&args.state_out);
+        double *expected = test_doubles_like(&args.out);
+        ref_linear_attention(&args, expected, state);
+        CHECK_OK(attnkit_linear_attention(test_context(isa, 1), &args));
+        const attnkit_tensor after = attnkit_tensor_slice(args.out, 2, reset, tokens);
+        CHECK(isfinite(expected[reset * dim]), "the reference kept it");
+        CHECK_CLOSE(&after, expected + reset * dim);
+        CHECK_CLOSE(&args.state_out, state);
+        arena_reset();
+    }
+}
+
 static void decay_past_the_subnormals(attnkit_context *context)
 {
     attnkit_linear_attention_args args = ones(4000, 1, 1);

@@ -82,8 +82,9 @@ static void decay_state(const recurrence *r, int64_t token)
         const double gate = a->decay.dtype       ? get_broadcast(&a->decay, index)
                             : a->log_decay.dtype ? exp(get_broadcast(&a->log_decay, index))
                                                  : 1;
+        double *row = r->state + d * r->value_dim;
         for (int64_t c = 0; c < r->value_dim; c++)
-            r->state[d * r->value_dim + c] *= gate;
+            row[c] = gate == 0 ? 0 : row[c] * gate;
     }
 }
 
