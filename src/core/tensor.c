@@ -92,9 +92,9 @@ static void tidy_empty_view(attnkit_tensor *t, ak_footprint *footprint)
 
 /* `address_bits` joins the data's address with the stride of each axis that has several elements.
  */
-static bool is_aligned(int32_t dtype, uint64_t address_bits)
+static bool is_aligned(const ak_traits *traits, uint64_t address_bits)
 {
-    return !(address_bits & (uint64_t)(ak_traits_of(dtype)->alignment - 1));
+    return !(address_bits & (uint64_t)(traits->alignment - 1));
 }
 
 bool attnkit_tensor_is_aligned(attnkit_tensor view)
@@ -108,24 +108,27 @@ bool attnkit_tensor_is_aligned(attnkit_tensor view)
             return true;
         address_bits |= elements > 1 ? (uint64_t)view.strides[axis] : 0;
     }
-    return is_aligned(view.dtype, address_bits);
+    return is_aligned(ak_traits_of(view.dtype), address_bits);
 }
 
 attnkit_status ak_check_memory(const char *name, attnkit_tensor *t, ak_footprint *footprint)
 {
     uint64_t address_bits = (uintptr_t)t->data;
     uintptr_t first = (uintptr_t)t->data;
-    int64_t span = ak_element_bytes(t->dtype);
+    const ak_traits *traits = ak_traits_of(t->dtype);
+    int64_t span = traits->bytes;
     bool is_nested = true;
-    for (int32_t axis = t->rank - 1; axis >= 0; axis--) {
-        const int64_t steps = ak_axis_elements(t, axis) - 1;
-        if (steps < 0) {
-            tidy_empty_view(t, footprint);
-            return ATTNKIT_OK;
-        }
+    /* Only the last axis counts values that may come in blocks. */
+    int block_shift = __builtin_ctz((unsigned)traits->values);
+    for (int32_t axis = t->rank - 1; axis >= 0; axis--, block_shift = 0) {
+        const int64_t steps = (t->shape[axis] >> block_shift) - 1;
         if (steps == 0) {
             t->strides[axis] = 0;
             continue;
+        }
+        if (steps < 0) {
+            tidy_empty_view(t, footprint);
+            return ATTNKIT_OK;
         }
         const int64_t stride = t->strides[axis];
         const int64_t distance = llabs(ak_max(stride, -INT64_MAX));
@@ -144,8 +147,8 @@ attnkit_status ak_check_memory(const char *name, attnkit_tensor *t, ak_footprint
         return AK_FAIL(ATTNKIT_ERROR_LIMIT,
                        "%s: strides %s overflow the limit of %" PRId64 " bytes in a view", name,
                        ak_format_shape(t->rank, t->strides).text, AK_MAX_EXTENT);
-    const int64_t alignment = ak_traits_of(t->dtype)->alignment;
-    if (!is_aligned(t->dtype, address_bits))
+    const int64_t alignment = traits->alignment;
+    if (!is_aligned(traits, address_bits))
         return AK_FAIL(ATTNKIT_ERROR_ARGUMENT,
                        "%s: data %p and byte strides %s must be multiples of %" PRId64 " for %s",
                        name, t->data, ak_format_shape(t->rank, t->strides).text, alignment,

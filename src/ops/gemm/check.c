@@ -164,7 +164,7 @@ attnkit_status ak_gemm_check_factors(ak_gemm_problem *p, const attnkit_gemm_args
 attnkit_status ak_gemm_check_forms(ak_gemm_problem *p, const attnkit_gemm_args *args,
                                    const ak_kernels *kernels)
 {
-    attnkit_tensor product = {0};
+    attnkit_tensor product = args->out;
     p->out = args->out;
     p->bias = args->bias;
     AK_TRY(ak_gemm_check_matrix("out", &p->out, AK_FLOATS));
