@@ -2,7 +2,8 @@
 
 /* Each sum is two registers. */
 #ifdef __aarch64__
-enum { STRIP_ROWS = 4, PANEL_VECS = 2, DECODING_ROWS = 2 };
+enum { STRIP_ROWS = 3, PANEL_VECS = 2, DECODING_ROWS = 2 };
+#define TOTALS_IN_REGISTERS true
 #else
 enum { STRIP_ROWS = 2, PANEL_VECS = 2, DECODING_ROWS = 1 };
 #endif
@@ -13,6 +14,7 @@ typedef struct {
     int32x4_t halves[2];
 } dot_sums;
 
+/* Quad 0 starts the sums. */
 AK_INLINE dot_sums dot_next(int64_t bits, dot_sums sums, words codes, const char *a, int64_t quad)
 {
     const int8x16_t b = vreinterpretq_s8_u32(codes);
@@ -20,10 +22,15 @@ AK_INLINE dot_sums dot_next(int64_t bits, dot_sums sums, words codes, const char
     AK_UNROLLED_FOR (i, 2) {
         const int8x8_t x = i ? vget_high_s8(b) : vget_low_s8(b);
         const int8x8_t y = i ? vget_high_s8(values) : vget_low_s8(values);
-        const int32x4_t sum = sums.halves[i];
-        sums.halves[i] = bits == 8
-                             ? vpadalq_s16(sum, vmull_s8(x, y))
-                             : vreinterpretq_s32_s16(vmlal_s8(vreinterpretq_s16_s32(sum), x, y));
+        int32x4_t sum = sums.halves[i];
+        if (bits == 8)
+            sum = quad ? vpadalq_s16(sum, vmull_s8(x, y)) : vpaddlq_s16(vmull_s8(x, y));
+        else
+            sum = vreinterpretq_s32_s16(quad ? vmlal_s8(vreinterpretq_s16_s32(sum), x, y)
+                                             : vmull_s8(x, y));
+        /* Keeps the order written. Otherwise GCC's scheduler spills the sums. */
+        __asm__ volatile("" : : "w"(sum));
+        sums.halves[i] = sum;
     }
     return sums;
 }
@@ -31,7 +38,17 @@ AK_INLINE dot_sums dot_next(int64_t bits, dot_sums sums, words codes, const char
 AK_INLINE dot_sums dot_first(int64_t bits, words codes, const char *a, const uint32_t *seed)
 {
     (void)seed;
-    return dot_next(bits, (dot_sums){{vdupq_n_s32(0), vdupq_n_s32(0)}}, codes, a, 0);
+    return dot_next(bits, (dot_sums){0}, codes, a, 0);
+}
+
+AK_INLINE int32x4_t add_neighbours(int32x4_t x, int32x4_t y)
+{
+#ifdef __aarch64__
+    return vpaddq_s32(x, y);
+#else
+    return vcombine_s32(vpadd_s32(vget_low_s32(x), vget_high_s32(x)),
+                        vpadd_s32(vget_low_s32(y), vget_high_s32(y)));
+#endif
 }
 
 AK_INLINE words dot_total(int64_t bits, dot_sums sums, const uint32_t *seed)
@@ -39,8 +56,7 @@ AK_INLINE words dot_total(int64_t bits, dot_sums sums, const uint32_t *seed)
     AK_UNROLLED_FOR (i, 2)
         if (bits < 8)
             sums.halves[i] = vpaddlq_s16(vreinterpretq_s16_s32(sums.halves[i]));
-    const int32x4x2_t places = vuzpq_s32(sums.halves[0], sums.halves[1]);
-    return vreinterpretq_u32_s32(vaddq_s32(places.val[0], places.val[1])) + *seed;
+    return vreinterpretq_u32_s32(add_neighbours(sums.halves[0], sums.halves[1])) + *seed;
 }
 
 #include "generic/gemm/int8.h"

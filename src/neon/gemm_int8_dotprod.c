@@ -1,7 +1,9 @@
 #include "neon/sdot.h"
 
-/* 16 sums, 4 vectors of b, and 4 that each hold four quads of a. */
-enum { STRIP_ROWS = 4, PANEL_VECS = 4, DECODING_ROWS = 2 };
+/* 12 sums, their totals, 4 vectors of b, and 3 that each hold four quads of a. A fourth row would
+ * send the totals to L1, and a store takes a vector pipe. */
+enum { STRIP_ROWS = 3, PANEL_VECS = 4, DECODING_ROWS = 2 };
+#define TOTALS_IN_REGISTERS true
 
 #include "generic/gemm/int8.h"
 

@@ -6,7 +6,7 @@
  *
  *   INT8_DTYPES            the formats that it takes, if not all
  *   TOTALS_IN_REGISTERS    true if they have room for an f32 total beside each integer sum
- *   HAS_SUM_TILE           along with its own sum_tile */
+ *   HAS_SUM_TILE           along with its own expanded_codes and sum_tile */
 #ifndef AK_GENERIC_GEMM_INT8_H
 #define AK_GENERIC_GEMM_INT8_H
 
@@ -25,9 +25,12 @@
 #define INT8_THIN_ROWS INT64_C(24)
 
 #ifndef HAS_SUM_TILE
+/* What an expanded run holds in a quad's place. */
+AK_INLINE words expanded_codes(const run_operands *r, int64_t quad) { return codes_at(r, quad, 0); }
+
 AK_INLINE void sum_tile(const run_operands *r, int64_t rows, dot_sums sums[][PANEL_VECS])
 {
-    sum_rows(r, 0, rows, PANEL_VECS, sums);
+    sum_rows(r, rows, PANEL_VECS, sums);
 }
 #endif
 
@@ -72,7 +75,7 @@ AK_INLINE void add_block(lanes l, int64_t rows, const rounded_row *a, int64_t oc
         if (r.index == 0)
             look_ahead(ahead, 1);
         dot_sums sums[DECODING_ROWS][PANEL_VECS];
-        sum_rows(&r, 0, rows, 1, sums);
+        sum_rows(&r, rows, 1, sums);
         const run_factors by = factors_of(l, run);
         AK_UNROLLED_FOR (i, rows)
             kept[i] = add_run(&r, i, sums[i][0], by, kept[i]);
@@ -146,7 +149,7 @@ AK_INLINE void expand_block(lanes l, char *restrict to, lookahead *ahead)
         if (r.index == 0)
             look_ahead(ahead, 1);
         AK_UNROLLED_FOR (quad, row_of(f).run / 4)
-            words_store(own + word_offset(quad, l.column), codes_at(&r, quad, 0));
+            words_store(own + word_offset(quad, l.column), expanded_codes(&r, quad));
         const run_factors by = factors_of(l, run);
         vec_store((float *)(own + factor_offset(f, 0, l.column)), by.scale);
         vec_store((float *)(own + factor_offset(f, 1, l.column)), by.unbias);

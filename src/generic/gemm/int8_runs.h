@@ -16,7 +16,7 @@
 #include "generic/gemm/int8_rows.h"
 
 /* A run of weights and of rows. The weights are decoded from `packed`, one vector wide, unless they
- * are `expanded`: quads [run / 4][PANEL_WIDTH] that dot_codes has been through. */
+ * are `expanded`: [run / 4][PANEL_WIDTH] words from expanded_codes. */
 typedef struct {
     lanes packed;
     bool is_expanded;
@@ -45,8 +45,7 @@ AK_INLINE const uint32_t *row_seed(const run_operands *r, int64_t row)
     return &r->rows[row].octets[r->octet].seeds[r->index];
 }
 
-/* Fills rows `first` up to `end` of `sums`. */
-AK_INLINE void sum_rows(const run_operands *r, int64_t first, int64_t end, int64_t vecs,
+AK_INLINE void sum_rows(const run_operands *r, int64_t rows, int64_t vecs,
                         dot_sums sums[][PANEL_VECS])
 {
     const format_row row = row_of(r->packed.f);
@@ -54,13 +53,11 @@ AK_INLINE void sum_rows(const run_operands *r, int64_t first, int64_t end, int64
         words codes[PANEL_VECS];
         AK_UNROLLED_FOR (v, vecs)
             codes[v] = codes_at(r, quad, v);
-        AK_UNROLLED_FOR (n, end - first)
-            AK_UNROLLED_FOR (v, vecs) {
-                const int64_t i = first + n;
+        AK_UNROLLED_FOR (i, rows)
+            AK_UNROLLED_FOR (v, vecs)
                 sums[i][v] = quad == 0
                                  ? dot_first(row.bits, codes[v], row_codes(r, i), row_seed(r, i))
                                  : dot_next(row.bits, sums[i][v], codes[v], row_codes(r, i), quad);
-            }
     }
 }
 
