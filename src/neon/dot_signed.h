@@ -7,6 +7,14 @@
 
 #include "generic/words.h"
 
+/* Volatile keeps the order written. Otherwise GCC's scheduler spills the sums. Clang would load `a`
+ * again after each statement. */
+#ifdef __clang__
+#define ASM_IN_ORDER __asm__
+#else
+#define ASM_IN_ORDER __asm__ volatile
+#endif
+
 AK_INLINE words dot_codes(int64_t bits, words quad)
 {
     (void)bits;

@@ -40,9 +40,9 @@ AK_INLINE void sum_tile(const run_operands *r, int64_t rows, dot_sums sums[][PAN
                         words_load(row_codes(r, rows - 1) + step / 2 * 16), step % 2);
         AK_UNROLLED_FOR (v, PANEL_VECS)
             AK_UNROLLED_FOR (half, 2)
-                __asm__ volatile("smmla %0.4s, %1.16b, %2.16b"
-                                 : "+w"(squares[v][half])
-                                 : "w"(two_rows), "w"(codes_at(r, 2 * step + half, v)));
+                ASM_IN_ORDER("smmla %0.4s, %1.16b, %2.16b"
+                             : "+w"(squares[v][half])
+                             : "w"(two_rows), "w"(codes_at(r, 2 * step + half, v)));
     }
     AK_UNROLLED_FOR (i, rows)
         AK_UNROLLED_FOR (v, PANEL_VECS)

@@ -11,9 +11,8 @@ AK_INLINE dot_sums dot_next(int64_t bits, dot_sums sums, words codes, const char
     (void)bits;
     const int8x16_t b = vreinterpretq_s8_u32(codes);
     const int8x16_t four_quads = vld1q_s8((const int8_t *)a + quad / 4 * 16);
-    /* Volatile keeps the order written. Otherwise GCC's scheduler spills the sums. */
 #define SDOT_BY_LANE(lane)                                                                         \
-    __asm__ volatile("sdot %0.4s, %1.16b, %2.4b[" #lane "]" : "+w"(sums) : "w"(b), "w"(four_quads))
+    ASM_IN_ORDER("sdot %0.4s, %1.16b, %2.4b[" #lane "]" : "+w"(sums) : "w"(b), "w"(four_quads))
     switch (quad % 4) { // NOLINT(bugprone-branch-clone): the instructions differ
     case 0: SDOT_BY_LANE(0); break;
     case 1: SDOT_BY_LANE(1); break;
