@@ -158,16 +158,26 @@ ifneq ($(has_avx512),)
 	ATTNKIT_TEST_ISA=avx512 $(call suite,native,$(FILTER))
 endif
 
-# What this CPU lacks of AVX-512 with VNNI.
+# $(call on_bochs,ISA,FEATURES,FILTER)
+define on_bochs
+	@$(packages) build test bochs
+	$(call build,native,,attnkit_plain_tests)
+	$(if $(filter avx2,$1),ATTNKIT_ISA=avx2) ATTNKIT_TEST_ISA=$1 ATTNKIT_TEST_FEATURES='$2' \
+		$(emulated) scripts/run-avx512 $(call plain_suite,native,$3)
+endef
+
+# What this CPU lacks of AVX-512 and the two VNNIs.
 bochs_filter = $(if $(has_avx512),$(call unless_long,$(every_kernel)),$(FILTER))
 test-bochs:
 ifeq ($(has_vnni),)
-	@$(packages) build test bochs
-	$(call build,native,,attnkit_plain_tests)
-	ATTNKIT_TEST_ISA=avx512 ATTNKIT_TEST_FEATURES=avx512_vnni $(emulated) scripts/run-avx512 \
-		$(call plain_suite,native,$(bochs_filter))
+	$(call on_bochs,avx512,avx_vnni avx512_vnni avx512_bf16,$(bochs_filter))
 else
 	@echo "skipped: this CPU has AVX-512 with VNNI, so test-c runs those kernels itself"
+endif
+ifeq ($(call cpu_has,avx_vnni),)
+	$(call on_bochs,avx2,avx_vnni,$(or $(FILTER),kernels/gemm*$(if $(LONG),|gemm/*)))
+else
+	@echo "skipped: this CPU has AVX-VNNI, so test-c runs those kernels itself"
 endif
 
 # $(call on_x86,QEMU_CPU,ISA,NAME,FILTER)
