@@ -40,8 +40,8 @@ KERNEL_TEST(rows, load_and_store_in_any_layout)
             test_tensor_any_layout(&r, rng_float_dtype(&r), SHAPE(count, width));
         const attnkit_tensor expected = test_tensor(target.dtype, SHAPE(count, width));
         for (int64_t i = 0; i < count * width; i++)
-            ref_set_converted(&expected, AT(i / width, i % width),
-                              ((const float *)scratch.data)[i / width * pitch + i % width]);
+            ref_set(&expected, AT(i / width, i % width),
+                    ((const float *)scratch.data)[i / width * pitch + i % width]);
         list_rows(&target, rows);
         format = ak_row_format_of(&target);
         kernels->store(rows, count, &format, scratch.data, pitch);

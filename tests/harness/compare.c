@@ -58,20 +58,9 @@ void test_close(const char *file, int line, const char *name, const attnkit_tens
     test_within(file, line, name, actual, expected, TEST_TOLERANCE * largest);
 }
 
-/* Where the vector conversion sends a tie away from zero, scalar code still sends it to even. */
-static bool may_be_a_tie_gone_to_even(const comparison *c, const int64_t *index)
-{
-    if (!ref_f16_ties_go_away || !c->twin || c->twin->dtype != ATTNKIT_F16)
-        return false;
-    const uint16_t actual = *(const uint16_t *)ref_address(c->actual, index);
-    return actual % 2 == 0 && *(const uint16_t *)ref_address(c->twin, index) == actual + 1;
-}
-
 static void compare_bits(const int64_t *index, void *state)
 {
     const comparison *c = state;
-    if (may_be_a_tie_gone_to_even(c, index))
-        return;
     char poison[256];
     memset(poison, ARENA_POISON, sizeof poison);
     const char *expected = c->twin ? ref_address(c->twin, index) : poison;

@@ -20,24 +20,11 @@ bool test_covers_isa(attnkit_isa isa)
     return isa == attnkit_context_isa(NULL);
 }
 
-/* Asks the instruction itself, not the library, so that no fault of a kernel's can be excused. */
-static bool f16_ties_go_away(attnkit_isa isa)
-{
-    uint32_t converted = 0;
-#ifdef __x86_64__
-    float tie = 1 + 0x1p-11F;
-    if (isa != ATTNKIT_ISA_SCALAR)
-        __asm__ volatile("vcvtps2ph $0, %1, %1; vmovd %1, %0" : "=r"(converted), "+x"(tie));
-#endif
-    return isa != ATTNKIT_ISA_SCALAR && (converted & 1);
-}
-
 void test_on_each_isa(void (*body)(attnkit_isa isa))
 {
     for (attnkit_isa isa = ATTNKIT_ISA_SCALAR; isa <= ATTNKIT_ISA_NEON; isa++)
         if (test_covers_isa(isa)) {
             test_isa_label = attnkit_isa_name(isa);
-            ref_f16_ties_go_away = f16_ties_go_away(isa);
             body(isa);
             arena_reset();
         }

@@ -240,7 +240,7 @@ static void check_conversion(attnkit_isa isa, const attnkit_tensor *x, attnkit_d
     CHECK_OK(copy(test_context(isa, 2), *x, none, out));
     for (int64_t i = 0; i < x->shape[0]; i++) {
         const double value = ref_get(x, &i);
-        ref_set_converted(&one, AT(0), (float)value);
+        ref_set(&one, AT(0), (float)value);
         const uint32_t expected = isnan(value) ? expected_nan(x, i, dtype) : bits_at(&one, 0);
         CHECK(bits_at(&out, i) == expected, "%s %#x becomes %s %#x; expected %#x",
               attnkit_dtype_name(x->dtype), bits_at(x, i), attnkit_dtype_name(dtype),
@@ -267,11 +267,8 @@ static attnkit_tensor ties_of(const attnkit_tensor *all)
     return ties;
 }
 
-/* The other tests expect what the CPU does with a tie. This one says if that left a gap. */
 KERNEL_TEST(copy, f16_ties_go_to_even)
 {
-    if (ref_f16_ties_go_away)
-        test_skip("this emulator rounds f16 ties away from zero, unlike any processor");
     const attnkit_tensor ties = test_list(ATTNKIT_F32, VALUES(2049, 2051, -2049, 0x1p-25));
     const attnkit_tensor out = test_tensor(ATTNKIT_F16, 1, ties.shape);
     const attnkit_tensor even = test_list(ATTNKIT_F16, VALUES(2048, 2052, -2048, 0));

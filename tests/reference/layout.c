@@ -56,7 +56,7 @@ void ref_move(const attnkit_tensor *out, const int64_t *to, const attnkit_tensor
     else if (ref_block_values(out->dtype) > 1)
         encode_from(out, to, x, from);
     else
-        ref_set_converted(out, to, (float)ref_get(x, from));
+        ref_set(out, to, (float)ref_get(x, from));
 }
 
 /* The bias, if there is one, broadcasts against x. The sum is rounded to f32 first. */
@@ -70,7 +70,7 @@ static void move_with_bias(const attnkit_tensor *out, const int64_t *to, const a
     int64_t index[ATTNKIT_MAX_RANK] = {0};
     for (int32_t axis = 0; axis < bias->rank; axis++)
         index[axis] = from[x->rank - bias->rank + axis] % bias->shape[axis];
-    ref_set_converted(out, to, (float)(ref_get(x, from) + ref_get(bias, index)));
+    ref_set(out, to, (float)(ref_get(x, from) + ref_get(bias, index)));
 }
 
 /* Steps `index` through a view in row-major order, from all zeros. False after the last. */

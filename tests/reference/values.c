@@ -142,15 +142,6 @@ void ref_set(const attnkit_tensor *t, const int64_t *index, double value)
     }
 }
 
-bool ref_f16_ties_go_away;
-
-void ref_set_converted(const attnkit_tensor *t, const int64_t *index, float value)
-{
-    /* Far less than a float's last place, so it moves nothing but a tie. */
-    const double nudge = ref_f16_ties_go_away && t->dtype == ATTNKIT_F16 ? 0x1p-40 : 0;
-    ref_set(t, index, value * (1 + nudge));
-}
-
 int64_t ref_count(const attnkit_tensor *t)
 {
     int64_t count = 1;

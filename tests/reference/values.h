@@ -25,13 +25,6 @@ int64_t ref_get_index(const attnkit_tensor *t, const int64_t *index);
 /* Any dtype but the quantised ones. Floats round to nearest even. */
 void ref_set(const attnkit_tensor *t, const int64_t *index, double value);
 
-/* Bochs 2.7 rounds a tie in VCVTPS2PH away from zero, where processors round it to even. The
- * harness sets this while an x86 ISA's kernels run on such an emulator. */
-extern bool ref_f16_ties_go_away;
-
-/* ref_set, with the rounding that a kernel's vector conversion of `value` has on this CPU. */
-void ref_set_converted(const attnkit_tensor *t, const int64_t *index, float value);
-
 int64_t ref_count(const attnkit_tensor *t);
 
 /* Sets `index` to that of the value at position `flat` in row-major order, and returns it. */
