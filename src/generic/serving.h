@@ -43,12 +43,19 @@ AK_INLINE void rotate_vector(int32_t dtype, bool interleaved, rotated_row row, i
 AK_INLINE void rotate_rows(int32_t dtype, bool interleaved, ak_grid out, ak_grid x,
                            ak_rotation rotation, int64_t rows)
 {
+    enum { ROWS_AHEAD = 4 };
     for (int64_t i = 0; i < rows; i++) {
         const rotated_row row = {ak_grid_at(&out, i, 0).data, ak_grid_at(&x, i, 0).data,
                                  (const float *)ak_grid_at(&rotation.cos, i, 0).data,
                                  (const float *)ak_grid_at(&rotation.sin, i, 0).data,
                                  rotation.partner};
         int64_t first = 0;
+        /* A row's two halves are read in turns, which a CPU's prefetcher follows only at times. */
+        if (!interleaved) {
+            const uintptr_t ahead = (uintptr_t)row.x + (uintptr_t)(ROWS_AHEAD * x.row_stride);
+            ak_prefetch(ahead);
+            ak_prefetch(ahead + (uintptr_t)(rotation.partner * ak_element_bytes(dtype)));
+        }
         for (; first + VEC_LANES <= rotation.pairs; first += VEC_LANES)
             rotate_vector(dtype, interleaved, row, first, VEC_LANES);
         if (first < rotation.pairs)
