@@ -17,7 +17,8 @@ static attnkit_tensor random_tensor(attnkit_dtype dtype, int64_t heads, int64_t 
     static uint32_t state;
     void *data = malloc((size_t)attnkit_dtype_bytes(dtype, heads * tokens * HEAD_SIZE));
     require(data, "out of memory");
-    const attnkit_tensor t = attnkit_tensor_4d(data, dtype, 1, heads, tokens, HEAD_SIZE);
+    attnkit_tensor t = attnkit_tensor_4d(NULL, dtype, 1, heads, tokens, HEAD_SIZE);
+    t.data = data;
     for (int64_t i = 0; i < ref_count(&t); i++) {
         state = state * 1664525U + 1013904223U;
         ref_set_flat(&t, i, (int32_t)state * (1.732 * 0x1p-31)); /* variance 1 */
