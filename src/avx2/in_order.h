@@ -29,7 +29,7 @@ AK_INLINE words widen_halves(words x)
 
 AK_INLINE words add_integer_bias(words x)
 {
-    static const _Alignas(words) uint32_t bias[] = {[0 ... VEC_LANES - 1] = INTEGER_BIAS_BITS};
+    static const _Alignas(words) uint32_t bias[] = {[0 ... VEC_LANES - 1] = AK_INTEGER_BIAS_BITS};
     __asm__ volatile("vpaddd (%1), %0, %0" : "+v"(x) : "r"(bias));
     return x;
 }

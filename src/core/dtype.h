@@ -8,6 +8,11 @@
 
 enum { AK_QUANT_SCALE_BYTES = 2 }; /* the f16 that begins a block of q8_0, q4_0 or q5_0 */
 
+/* 1.5 * 2^23. Adding it to a float below 2^22 in size leaves the nearest integer in the low bits,
+ * and adding such an integer to its bits gives their sum as a float, with no conversion. */
+#define AK_INTEGER_BIAS 12582912.0F
+#define AK_INTEGER_BIAS_BITS UINT32_C(0x4B400000)
+
 AK_INLINE uint32_t ak_float_bits(float x)
 {
     uint32_t bits;

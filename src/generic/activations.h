@@ -5,10 +5,7 @@
 #ifndef AK_GENERIC_ACTIVATIONS_H
 #define AK_GENERIC_ACTIVATIONS_H
 
-#include "core/base.h"
-
-/* Adding this to a small number rounds it to an integer, which is left in the sum's low bits. */
-#define ROUNDING_SHIFT 0x1.8p23F
+#include "core/dtype.h"
 
 /* Coefficients run from the constant term up. */
 AK_INLINE vec vec_polynomial(vec x, const float *coefficients, int64_t count)
@@ -25,7 +22,7 @@ AK_INLINE vec vec_exp(vec x)
     /* 2 e^r for |r| <= ln(2) / 2. It is scaled by 2^(n-1), since 2^128 is no float. */
     static const float twice_exp[] = {2.0F,          2.0F,          0.99999988F,   0.333328604F,
                                       0.0833360106F, 0.0167483781F, 0.00276872726F};
-    const vec shift = vec_set(ROUNDING_SHIFT + 126.0F);
+    const vec shift = vec_set(AK_INTEGER_BIAS + 126.0F);
     x = vec_min(vec_set(89.0F), vec_max(vec_set(-87.5F), x));
     const vec shifted = vec_fma(x, vec_set(1.44269504F), shift);
     const vec n = vec_sub(shifted, shift);
@@ -40,7 +37,7 @@ AK_INLINE vec exp2_of_negative(vec x)
 {
     static const float near_zero[] = {1.0F,          0.693147004F,   0.240222424F,
                                       0.0555073358F, 0.00967152044F, 0.00132647494F};
-    const vec shift = vec_set(ROUNDING_SHIFT + 127.0F);
+    const vec shift = vec_set(AK_INTEGER_BIAS + 127.0F);
     x = vec_max(vec_set(-127.0F), x);
     const vec shifted = vec_add(x, shift);
     const vec r = vec_sub(x, vec_sub(shifted, shift));

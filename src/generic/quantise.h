@@ -9,16 +9,10 @@
 
 #include "core/block_encoder.h"
 #include "core/serving_kernels.h"
+#include "generic/reduce.h"
 #include "generic/storage.h"
 
-AK_INLINE float largest_lane(vec x)
-{
-    AK_UNROLLED_FOR (step, __builtin_ctzll(VEC_LANES))
-        x = vec_max(x, vec_swap_lanes(x, INT64_C(1) << step));
-    float lanes[VEC_LANES];
-    vec_store(lanes, x);
-    return lanes[0];
-}
+AK_INLINE float largest_lane(vec x) { return vec_first(vec_spread_max(x)); }
 
 /* Finds the value that sets a block's scale. False if the block is one for ak_encode_block: it has
  * a NaN or an infinity, or is so small that subnormals matter, which ARMv7's vectors flush. */

@@ -23,7 +23,7 @@ AK_INLINE words dot_codes(int64_t bits, words quad)
 
 AK_INLINE uint32_t dot_seed(int64_t bits, int32_t first, int32_t last)
 {
-    return INTEGER_BIAS_BITS - (bits == 8 ? 0 : (uint32_t)(first + last) << (bits - 1));
+    return AK_INTEGER_BIAS_BITS - (bits == 8 ? 0 : (uint32_t)(first + last) << (bits - 1));
 }
 
 #endif

@@ -27,7 +27,7 @@ AK_INLINE uint32_t dot_seed(int64_t bits, int32_t first, int32_t last)
 {
     if (bits > 4)
         return (-(uint32_t)first << (bits - 1) & 0xFFFF) | -(uint32_t)last << (bits + 15);
-    return INTEGER_BIAS_BITS - 8 * (uint32_t)(first + last);
+    return AK_INTEGER_BIAS_BITS - 8 * (uint32_t)(first + last);
 }
 
 AK_INLINE dot_sums dot_next(int64_t bits, dot_sums sums, words codes, const char *a, int64_t quad)

@@ -38,7 +38,7 @@ AK_INLINE void find_slice_scales(slice_scales *s, lanes l, int64_t depth)
     const vec least = vec_mul(vec_sqrt(squares), vec_set(sqrtf((float)row.run) / MOST_NORM));
     /* With a whole number of units in the widest run's step, that run and its equals are exact. */
     const vec below = vec_sub(vec_div(widest, least), vec_set(0.5F));
-    const vec units = vec_sub(vec_add(below, vec_set(INTEGER_BIAS)), vec_set(INTEGER_BIAS));
+    const vec units = vec_sub(vec_add(below, vec_set(AK_INTEGER_BIAS)), vec_set(AK_INTEGER_BIAS));
     s->scale = vec_select(vec_le(vec_set(8), units), vec_div(widest, units), least);
     s->inverse = vec_div(vec_set(1), s->scale);
 }

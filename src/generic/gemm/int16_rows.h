@@ -31,7 +31,7 @@ AK_INLINE float scale_for(float peak, float squares)
 /* In the lower half of each lane. */
 AK_INLINE words round_values(vec x, vec inverse)
 {
-    return vec_as_words(vec_fma(x, inverse, vec_set(INTEGER_BIAS)));
+    return vec_as_words(vec_fma(x, inverse, vec_set(AK_INTEGER_BIAS)));
 }
 
 /* Both take `count` vectors, a multiple of four. A value that is not finite makes the squares NaN.

@@ -37,14 +37,14 @@ AK_INLINE void sum_tile(const run_operands *r, int64_t rows, dot_sums sums[][PAN
 /* What turns a run's biased sum into its part of the product. */
 typedef struct {
     vec scale;
-    vec unbias; /* -INTEGER_BIAS * scale, which is exact */
+    vec unbias; /* -AK_INTEGER_BIAS * scale, which is exact */
     vec min;    /* for codes that count from the middle of their range */
 } run_factors;
 
 AK_INLINE run_factors factors_of(lanes l, int64_t run)
 {
     const run_scales s = decode_scales(l, run);
-    return (run_factors){s.scale, vec_mul(s.scale, vec_set(-INTEGER_BIAS)),
+    return (run_factors){s.scale, vec_mul(s.scale, vec_set(-AK_INTEGER_BIAS)),
                          vec_fnma(s.scale, vec_set((float)middle_code(l.f)), s.min)};
 }
 
@@ -54,7 +54,7 @@ AK_INLINE vec add_run(const run_operands *r, int64_t row, dot_sums sums, run_fac
     const vec biased = words_as_vec(dot_total(f.bits, sums, row_seed(r, row)));
     /* Without a fused multiply-add, the biased product would be rounded. */
     vec part = VEC_LANES > 1 ? vec_fma(biased, by.scale, by.unbias)
-                             : vec_mul(vec_sub(biased, vec_set(INTEGER_BIAS)), by.scale);
+                             : vec_mul(vec_sub(biased, vec_set(AK_INTEGER_BIAS)), by.scale);
     if (f.has_mins)
         part = vec_fnma(by.min, vec_set(r->rows[row].octets[r->octet].sum), part);
     return vec_fma(part, vec_set(r->rows[row].octets[r->octet].scale), total);

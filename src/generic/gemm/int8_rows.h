@@ -63,7 +63,7 @@ static void round_to_int8(char *bytes, const float *row, int64_t depth, int32_t 
         const vec inverse = vec_set(1 / scale);
         words codes[OCTET_VECS];
         AK_UNROLLED_FOR (v, OCTET_VECS)
-            codes[v] = vec_as_words(vec_fma(x[v], inverse, vec_set(INTEGER_BIAS)));
+            codes[v] = vec_as_words(vec_fma(x[v], inverse, vec_set(AK_INTEGER_BIAS)));
         words_store_low_bytes(to->codes + i * OCTET, codes);
         to->octets[i].scale = scale;
     }

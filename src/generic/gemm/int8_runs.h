@@ -4,7 +4,7 @@
  *   dot_codes(bits, quad)          a decoded quad, as the next two take it
  *   dot_first(bits, codes, a, seed), dot_next(bits, sums, codes, a, quad)
  *                                  a dot_sums up to the run's first quad, or up to a later one
- *   dot_total(bits, sums, seed)    INTEGER_BIAS_BITS plus the run's sum
+ *   dot_total(bits, sums, seed)    AK_INTEGER_BIAS_BITS plus the run's sum
  *   dot_seed(bits, first, last)    a word that those need, from the sums of a's codes in the first
  *                                  two and the last two places of each quad
  *
