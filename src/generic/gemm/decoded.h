@@ -5,9 +5,6 @@
 #include "generic/gemm/blocks.h"
 #include "generic/gemm/tile.h"
 
-/* Up to this many rows, memory or the decoder bounds the product. */
-#define DECODED_THIN_ROWS INT64_C(24)
-
 /* Leaves value = scale * code - min true of the codes as they are stored. */
 AK_INLINE run_scales scales_of_stored_codes(lanes l, int64_t run)
 {
@@ -88,9 +85,7 @@ static void multiply_decoded(const ak_gemm_product *p)
 static ak_gemm_route route_decoded(const ak_gemm_source *b, int64_t rows)
 {
     (void)b;
-    return (ak_gemm_route){rows == 1 ? multiply_one_row_decoded : multiply_decoded,
-                           rows <= DECODED_THIN_ROWS ? AK_READ_STREAMED : AK_READ_CONVERTED,
-                           PANEL_WIDTH, AK_GEMM_SLICE};
+    return route_by_panels(rows == 1 ? multiply_one_row_decoded : multiply_decoded, rows);
 }
 
 #define GEMM_DECODED_KERNEL                                                                        \

@@ -134,9 +134,7 @@ static void multiply_rescaled(const ak_gemm_product *p)
 static ak_gemm_route route_rescaled(const ak_gemm_source *b, int64_t rows)
 {
     (void)b;
-    return (ak_gemm_route){rows == 1 ? multiply_one_row_rescaled : multiply_rescaled,
-                           rows <= INT16_THIN_ROWS ? AK_READ_STREAMED : AK_READ_CONVERTED,
-                           PANEL_WIDTH, AK_GEMM_SLICE};
+    return route_by_panels(rows == 1 ? multiply_one_row_rescaled : multiply_rescaled, rows);
 }
 
 #define GEMM_INT16_BLOCKS_KERNEL                                                                   \

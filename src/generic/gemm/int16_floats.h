@@ -87,9 +87,7 @@ static bool int16_suits(const ak_gemm_source *b, int64_t rows)
 static ak_gemm_route route_int16(const ak_gemm_source *b, int64_t rows)
 {
     (void)b;
-    return (ak_gemm_route){multiply_int16,
-                           rows <= INT16_THIN_ROWS ? AK_READ_STREAMED : AK_READ_CONVERTED,
-                           PANEL_WIDTH, AK_GEMM_SLICE};
+    return route_by_panels(multiply_int16, rows);
 }
 
 #define GEMM_INT16_FLOATS_KERNEL                                                                   \

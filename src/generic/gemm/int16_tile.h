@@ -12,9 +12,6 @@
 /* Values of K in a pass of the tile's loop. Slices are padded with zeros to a multiple. */
 #define INT16_STEP INT64_C(8)
 
-/* Up to this many rows, memory bounds the product. */
-#define INT16_THIN_ROWS INT64_C(24)
-
 AK_INLINE int64_t pairs_in(int64_t depth) { return ak_round_up(depth, INT16_STEP) / 2; }
 
 AK_INLINE vec scale_sums(words sums, vec column_scales, const rounded_row *row)

@@ -21,9 +21,6 @@
 #define TOTALS_IN_REGISTERS false
 #endif
 
-/* Up to this many rows, memory bounds the product. */
-#define INT8_THIN_ROWS INT64_C(24)
-
 #ifndef HAS_SUM_TILE
 /* What an expanded run holds in a quad's place. */
 AK_INLINE words expanded_codes(const run_operands *r, int64_t quad) { return codes_at(r, quad, 0); }
@@ -238,9 +235,7 @@ static void multiply_int8(const ak_gemm_product *p)
 static ak_gemm_route route_int8(const ak_gemm_source *b, int64_t rows)
 {
     (void)b;
-    return (ak_gemm_route){rows <= DECODING_ROWS ? multiply_int8_thin : multiply_int8,
-                           rows <= INT8_THIN_ROWS ? AK_READ_STREAMED : AK_READ_CONVERTED,
-                           PANEL_WIDTH, AK_GEMM_SLICE};
+    return route_by_panels(rows <= DECODING_ROWS ? multiply_int8_thin : multiply_int8, rows);
 }
 
 #define GEMM_INT8_KERNEL                                                                           \

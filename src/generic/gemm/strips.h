@@ -17,6 +17,14 @@ _Static_assert(SLAB_WIDTH >= AK_GEMM_MIN_SLAB, "scratch has no room for so many 
     .panel_width = PANEL_WIDTH, .slab_width = SLAB_WIDTH, .strip_rows = STRIP_ROWS,                \
     .sum_depth = AK_GEMM_SLICE
 
+/* A route that takes a panel's slice at a time, and decodes or rounds it for all its rows. */
+AK_INLINE ak_gemm_route route_by_panels(void (*multiply)(const ak_gemm_product *), int64_t rows)
+{
+    enum { THIN_ROWS = 24 }; /* up to here, memory or the decoder bounds the product */
+    return (ak_gemm_route){multiply, rows <= THIN_ROWS ? AK_READ_STREAMED : AK_READ_CONVERTED,
+                           PANEL_WIDTH, AK_GEMM_SLICE};
+}
+
 /* Whole strips, but the last two share their rows, so that neither is very short. */
 AK_INLINE int64_t next_strip(int64_t rows_left, int64_t most)
 {
