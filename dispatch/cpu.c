@@ -16,9 +16,9 @@ ak_cpu_support ak_x86_support(const X86Features *bits, bool avx_vnni)
     return (ak_cpu_support){
         .isas = SCALAR | bits_if(avx2, 1 << ATTNKIT_ISA_AVX2) |
                 bits_if(avx512, 1 << ATTNKIT_ISA_AVX512),
-        .features = bits_if(avx2 && avx_vnni, AK_CPU_AVX_VNNI) |
-                    bits_if(avx512 && bits->avx512vnni, AK_CPU_AVX512_VNNI) |
-                    bits_if(avx512 && bits->avx512_bf16, AK_CPU_AVX512_BF16),
+        .features = bits_if(avx2 && avx_vnni, ATTNKIT_CPU_AVX_VNNI) |
+                    bits_if(avx512 && bits->avx512vnni, ATTNKIT_CPU_AVX512_VNNI) |
+                    bits_if(avx512 && bits->avx512_bf16, ATTNKIT_CPU_AVX512_BF16),
     };
 }
 
@@ -48,10 +48,10 @@ ak_cpu_support ak_detect_cpu(void)
     const bool armv8_2 =
         (first & HWCAP_ATOMICS) && (first & HWCAP_ASIMDRDM) && (first & HWCAP_CRC32);
     const uint32_t features =
-        bits_if(first & HWCAP_ASIMDDP, AK_CPU_DOTPROD) |
-        bits_if(second & HWCAP2_I8MM, AK_CPU_I8MM) |
-        bits_if((first & HWCAP_FPHP) && (first & HWCAP_ASIMDHP), AK_CPU_FP16) |
-        bits_if(second & HWCAP2_BF16, AK_CPU_BF16);
+        bits_if(first & HWCAP_ASIMDDP, ATTNKIT_CPU_DOTPROD) |
+        bits_if(second & HWCAP2_I8MM, ATTNKIT_CPU_I8MM) |
+        bits_if((first & HWCAP_FPHP) && (first & HWCAP_ASIMDHP), ATTNKIT_CPU_FP16) |
+        bits_if(second & HWCAP2_BF16, ATTNKIT_CPU_BF16);
     return (ak_cpu_support){SCALAR | NEON, bits_if(armv8_2, features)};
 }
 
@@ -69,10 +69,10 @@ static bool has(const char *name)
 ak_cpu_support ak_detect_cpu(void)
 {
     return (ak_cpu_support){SCALAR | NEON,
-                            bits_if(has("hw.optional.arm.FEAT_DotProd"), AK_CPU_DOTPROD) |
-                                bits_if(has("hw.optional.arm.FEAT_I8MM"), AK_CPU_I8MM) |
-                                bits_if(has("hw.optional.arm.FEAT_FP16"), AK_CPU_FP16) |
-                                bits_if(has("hw.optional.arm.FEAT_BF16"), AK_CPU_BF16)};
+                            bits_if(has("hw.optional.arm.FEAT_DotProd"), ATTNKIT_CPU_DOTPROD) |
+                                bits_if(has("hw.optional.arm.FEAT_I8MM"), ATTNKIT_CPU_I8MM) |
+                                bits_if(has("hw.optional.arm.FEAT_FP16"), ATTNKIT_CPU_FP16) |
+                                bits_if(has("hw.optional.arm.FEAT_BF16"), ATTNKIT_CPU_BF16)};
 }
 
 #elif defined(__arm__) && defined(__linux__)

@@ -7,7 +7,8 @@
 /* What the CPU and the operating system both allow. */
 typedef struct {
     uint32_t isas;     /* bit i for attnkit_isa i */
-    uint32_t features; /* AK_CPU_ bits; ak_usable_features says which of them an ISA may use */
+    uint32_t features; /* attnkit_cpu_feature bits; ak_usable_features says which of them an ISA may
+                          use */
 } ak_cpu_support;
 
 /* Slow: ask once. */

@@ -20,13 +20,13 @@ typedef struct {
 } feature;
 
 static const feature known[] = {
-    {"avx_vnni", AK_CPU_AVX_VNNI, FROM_AVX2, 0},
-    {"avx512_vnni", AK_CPU_AVX512_VNNI, ON_AVX512, 0},
-    {"avx512_bf16", AK_CPU_AVX512_BF16, ON_AVX512, 0},
-    {"dotprod", AK_CPU_DOTPROD, ON_NEON, 0},
-    {"i8mm", AK_CPU_I8MM, ON_NEON, AK_CPU_DOTPROD},
-    {"fp16", AK_CPU_FP16, ON_NEON, 0},
-    {"bf16", AK_CPU_BF16, ON_NEON, 0},
+    {"avx_vnni", ATTNKIT_CPU_AVX_VNNI, FROM_AVX2, 0},
+    {"avx512_vnni", ATTNKIT_CPU_AVX512_VNNI, ON_AVX512, 0},
+    {"avx512_bf16", ATTNKIT_CPU_AVX512_BF16, ON_AVX512, 0},
+    {"dotprod", ATTNKIT_CPU_DOTPROD, ON_NEON, 0},
+    {"i8mm", ATTNKIT_CPU_I8MM, ON_NEON, ATTNKIT_CPU_DOTPROD},
+    {"fp16", ATTNKIT_CPU_FP16, ON_NEON, 0},
+    {"bf16", ATTNKIT_CPU_BF16, ON_NEON, 0},
 };
 
 uint32_t ak_usable_features(attnkit_isa isa, uint32_t features)

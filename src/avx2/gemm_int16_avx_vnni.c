@@ -14,7 +14,7 @@ AK_INLINE words dot_pairs(words sums, words b, words a)
 #include "generic/gemm/int16_floats.h"
 
 const ak_gemm_kernel ak_gemm_int16_avx_vnni = {
-    {"gemm/avx2/int16-avx_vnni", AK_CPU_AVX_VNNI, AK_PRECISION_F16}, GEMM_INT16_FLOATS_KERNEL};
+    {"gemm/avx2/int16-avx_vnni", ATTNKIT_CPU_AVX_VNNI, AK_PRECISION_F16}, GEMM_INT16_FLOATS_KERNEL};
 const ak_gemm_kernel ak_gemm_int16_blocks_avx_vnni = {
-    {"gemm/avx2/int16-blocks-avx_vnni", AK_CPU_AVX_VNNI, AK_PRECISION_F16},
+    {"gemm/avx2/int16-blocks-avx_vnni", ATTNKIT_CPU_AVX_VNNI, AK_PRECISION_F16},
     GEMM_INT16_BLOCKS_KERNEL};

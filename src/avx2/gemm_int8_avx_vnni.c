@@ -14,4 +14,4 @@ AK_INLINE words dot_quads(words sums, words b, words a)
 #include "generic/gemm/int8.h"
 
 const ak_gemm_kernel ak_gemm_int8_avx_vnni = {
-    {"gemm/avx2/int8-avx_vnni", AK_CPU_AVX_VNNI, AK_PRECISION_INT8}, GEMM_INT8_KERNEL};
+    {"gemm/avx2/int8-avx_vnni", ATTNKIT_CPU_AVX_VNNI, AK_PRECISION_INT8}, GEMM_INT8_KERNEL};

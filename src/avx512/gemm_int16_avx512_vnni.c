@@ -14,8 +14,8 @@ AK_INLINE words dot_pairs(words sums, words b, words a)
 #include "generic/gemm/int16_floats.h"
 
 const ak_gemm_kernel ak_gemm_int16_avx512_vnni = {
-    {"gemm/avx512/int16-avx512_vnni", AK_CPU_AVX512_VNNI, AK_PRECISION_F16},
+    {"gemm/avx512/int16-avx512_vnni", ATTNKIT_CPU_AVX512_VNNI, AK_PRECISION_F16},
     GEMM_INT16_FLOATS_KERNEL};
 const ak_gemm_kernel ak_gemm_int16_blocks_avx512_vnni = {
-    {"gemm/avx512/int16-blocks-avx512_vnni", AK_CPU_AVX512_VNNI, AK_PRECISION_F16},
+    {"gemm/avx512/int16-blocks-avx512_vnni", ATTNKIT_CPU_AVX512_VNNI, AK_PRECISION_F16},
     GEMM_INT16_BLOCKS_KERNEL};

@@ -15,4 +15,4 @@ AK_INLINE words dot_quads(words sums, words b, words a)
 #include "generic/gemm/int8.h"
 
 const ak_gemm_kernel ak_gemm_int8_avx512_vnni = {
-    {"gemm/avx512/int8-avx512_vnni", AK_CPU_AVX512_VNNI, AK_PRECISION_INT8}, GEMM_INT8_KERNEL};
+    {"gemm/avx512/int8-avx512_vnni", ATTNKIT_CPU_AVX512_VNNI, AK_PRECISION_INT8}, GEMM_INT8_KERNEL};

@@ -15,7 +15,7 @@ typedef enum {
 
 typedef struct {
     const char *name;       /* as attnkit_last_kernel gives it: "family/isa/what" */
-    uint32_t features;      /* the AK_CPU_ bits that it needs */
+    uint32_t features;      /* the attnkit_cpu_feature bits that it needs */
     ak_precision precision; /* the finest class that it stays within */
 } ak_descriptor;
 

@@ -8,4 +8,4 @@ enum { STRIP_ROWS = 3, PANEL_VECS = 4, DECODING_ROWS = 2 };
 #include "generic/gemm/int8.h"
 
 const ak_gemm_kernel ak_gemm_int8_dotprod = {
-    {"gemm/neon/int8-dotprod", AK_CPU_DOTPROD, AK_PRECISION_INT8}, GEMM_INT8_KERNEL};
+    {"gemm/neon/int8-dotprod", ATTNKIT_CPU_DOTPROD, AK_PRECISION_INT8}, GEMM_INT8_KERNEL};

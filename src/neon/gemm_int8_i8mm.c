@@ -52,4 +52,5 @@ AK_INLINE void sum_tile(const run_operands *r, int64_t rows, dot_sums sums[][PAN
 #include "generic/gemm/int8.h"
 
 const ak_gemm_kernel ak_gemm_int8_i8mm = {
-    {"gemm/neon/int8-i8mm", AK_CPU_DOTPROD | AK_CPU_I8MM, AK_PRECISION_INT8}, GEMM_INT8_KERNEL};
+    {"gemm/neon/int8-i8mm", ATTNKIT_CPU_DOTPROD | ATTNKIT_CPU_I8MM, AK_PRECISION_INT8},
+    GEMM_INT8_KERNEL};

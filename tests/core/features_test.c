@@ -6,17 +6,18 @@
 #include "dispatch/features.h"
 
 enum {
-    X86_FEATURES = AK_CPU_AVX_VNNI | AK_CPU_AVX512_VNNI | AK_CPU_AVX512_BF16,
-    ARM_FEATURES = AK_CPU_DOTPROD | AK_CPU_I8MM | AK_CPU_FP16 | AK_CPU_BF16,
+    X86_FEATURES = ATTNKIT_CPU_AVX_VNNI | ATTNKIT_CPU_AVX512_VNNI | ATTNKIT_CPU_AVX512_BF16,
+    ARM_FEATURES = ATTNKIT_CPU_DOTPROD | ATTNKIT_CPU_I8MM | ATTNKIT_CPU_FP16 | ATTNKIT_CPU_BF16,
 };
 
 TEST(features, each_isa_keeps_its_own)
 {
     CHECK(ak_usable_features(ATTNKIT_ISA_SCALAR, ~0U) == 0, "scalar has features");
-    CHECK(ak_usable_features(ATTNKIT_ISA_AVX2, ~0U) == AK_CPU_AVX_VNNI, "wrong for avx2");
+    CHECK(ak_usable_features(ATTNKIT_ISA_AVX2, ~0U) == ATTNKIT_CPU_AVX_VNNI, "wrong for avx2");
     CHECK(ak_usable_features(ATTNKIT_ISA_AVX512, ~0U) == X86_FEATURES, "wrong for avx512");
     CHECK(ak_usable_features(ATTNKIT_ISA_NEON, ~0U) == ARM_FEATURES, "wrong for neon");
-    CHECK(ak_usable_features(ATTNKIT_ISA_NEON, AK_CPU_I8MM | AK_CPU_FP16) == AK_CPU_FP16,
+    CHECK(ak_usable_features(ATTNKIT_ISA_NEON, ATTNKIT_CPU_I8MM | ATTNKIT_CPU_FP16) ==
+              ATTNKIT_CPU_FP16,
           "i8mm is used without dotprod");
 }
 
@@ -27,7 +28,7 @@ TEST(features, names_are_read_back)
     CHECK(strcmp(attnkit_cpu_feature_name(3), "unknown") == 0, "two bits have a name");
     const ak_feature_list list = ak_parse_features(",\tI8mm,, AVX_vnni bf16\n");
     CHECK_OK(ak_check_features("list", &list));
-    CHECK(list.features == (AK_CPU_I8MM | AK_CPU_AVX_VNNI | AK_CPU_BF16), "misread");
+    CHECK(list.features == (ATTNKIT_CPU_I8MM | ATTNKIT_CPU_AVX_VNNI | ATTNKIT_CPU_BF16), "misread");
     const ak_feature_list prefix = ak_parse_features("bf16,avx");
     CHECK_REFUSED(ak_check_features("list", &prefix), ATTNKIT_ERROR_ARGUMENT,
                   "list: \"avx\" is not one of avx_vnni, avx512_vnni, avx512_bf16, dotprod, i8mm, "
@@ -44,7 +45,7 @@ KERNEL_TEST(features, a_context_lowers_what_its_calls_see)
             .struct_size = sizeof options, .isa = (int32_t)isa, .disabled_cpu_features = disabled};
         attnkit_context *context;
         CHECK_OK(attnkit_context_create(&options, &context));
-        const uint64_t lost = disabled | (disabled & AK_CPU_DOTPROD ? AK_CPU_I8MM : 0);
+        const uint64_t lost = disabled | (disabled & ATTNKIT_CPU_DOTPROD ? ATTNKIT_CPU_I8MM : 0);
         uint64_t reported;
         ak_call call;
         CHECK_OK(attnkit_context_cpu_features(context, &reported));
@@ -79,7 +80,7 @@ TEST(features, x86_needs_every_companion)
         CHECK(found.isas == (1U << ATTNKIT_ISA_SCALAR | (uint32_t)avx2 << ATTNKIT_ISA_AVX2 |
                              (uint32_t)avx512 << ATTNKIT_ISA_AVX512),
               "wrong ISAs for bits %#x", set);
-        const uint32_t allowed = avx512 ? X86_FEATURES : avx2 ? AK_CPU_AVX_VNNI : 0;
+        const uint32_t allowed = avx512 ? X86_FEATURES : avx2 ? ATTNKIT_CPU_AVX_VNNI : 0;
         CHECK(found.features == ((uint32_t)set >> 8 & allowed), "wrong features for bits %#x", set);
     }
 }
