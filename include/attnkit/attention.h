@@ -59,6 +59,9 @@ typedef struct attnkit_attention_args {
     bool invert_scale;    /* divide by a given scale */
     bool has_scale;       /* use scale even if it is 0 */
     bool has_q_offset;    /* use q_offset; without this it must be 0 */
+
+    int32_t precision;   /* an attnkit_precision: the error that QK and PV may have */
+    uint8_t reserved[4]; /* zeros */
 } attnkit_attention_args;
 
 /* `out` and `lse` must overlap no other argument. On one ISA, a sequence's bits do not depend on

@@ -30,6 +30,7 @@ def attention(
     kv_starts: Indices | None = None,
     page_table: IndexTable | None = None,
     kv_format: KvFormat | None = None,
+    precision: str | None = None,
 ) -> ArrayT: ...
 @overload
 def attention(
@@ -62,8 +63,9 @@ def attention(  # type: ignore[misc]  # the overloads' **options are the keyword
     kv_starts: Indices | None = None,
     page_table: IndexTable | None = None,
     kv_format: KvFormat | None = None,
+    precision: str | None = None,
 ) -> Any:
-    """Compute softmax attention, in float32, without an Lq x Lk buffer.
+    """Compute softmax attention, without an Lq x Lk buffer.
 
     For the query at position p = q_offset + its index, over its visible keys j::
 
@@ -101,6 +103,8 @@ def attention(  # type: ignore[misc]  # the overloads' **options are the keyword
         page_table: [N,max_pages], with `kv_lens`. k and v are pools [pages,Hkv,page_size,D].
         kv_format: "q8_0" or "q4_0", or a pair for k and v in which None means not quantised.
             A quantised array is uint8, with ggml's blocks along its last axis.
+        precision: The error that is permitted, as a share of the result: "f32" (the default),
+            "f16" (1e-3), "bf16" (6e-3) or "int8" (2e-2). The fastest kernel within it runs.
 
     Returns:
         out [B,H,Lq,Dv], of q's kind and dtype; a query that sees no key gets 0. With
@@ -132,4 +136,5 @@ def attention(  # type: ignore[misc]  # the overloads' **options are the keyword
         kv_starts,
         page_table,
         kv_format,
+        precision,
     )

@@ -72,7 +72,7 @@ nb::object attention(nb::handle q, nb::handle k, nb::handle v, nb::handle mask, 
                      nb::handle softcap, nb::handle alibi_slopes, nb::handle sinks,
                      nb::handle head_mapping, nb::handle return_lse, nb::object out,
                      nb::handle q_starts, nb::handle kv_starts, nb::handle page_table,
-                     nb::handle kv_format)
+                     nb::handle kv_format, nb::handle precision)
 {
     Call call({"q_offsets", "q_offset"});
     attnkit_attention_args args{};
@@ -95,6 +95,7 @@ nb::object attention(nb::handle q, nb::handle k, nb::handle v, nb::handle mask, 
     args.scale = args.has_scale ? to_float("scale", scale) : 0;
     args.softcap = softcap.is_none() ? 0 : to_float("softcap", softcap);
     args.head_mapping = to_head_mapping(head_mapping);
+    args.precision = to_precision(precision);
     args.causal = to_bool("causal", causal);
     args.invert_scale = to_bool("invert_scale", invert_scale);
 

@@ -8,7 +8,7 @@ SIGNATURES = {
     "attention": "(q, k, v, *, mask=None, causal=False, scale=None, invert_scale=False, "
     "q_offset=None, kv_lens=None, window=None, window_ahead=None, softcap=None, alibi_slopes=None, "
     "sinks=None, head_mapping='grouped', return_lse=False, out=None, q_starts=None, "
-    "kv_starts=None, page_table=None, kv_format=None)",
+    "kv_starts=None, page_table=None, kv_format=None, precision=None)",
     "kv_append": "(k_cache, v_cache, k, v, slots, *, kv_format=None)",
     "rope": "(x, cos, sin, *, positions=None, interleaved=False, out=None)",
     "merge_attention": "(outs, lses)",

@@ -82,8 +82,9 @@ static void views(void)
 static void attention(void)
 {
     size_t size;
-    const attnkit_attention_args *args = ARGS(attention, .q = head(zeros), .k = head(x),
-                                              .v = head(x), .out = head(out), .causal = true);
+    const attnkit_attention_args *args =
+        ARGS(attention, .q = head(zeros), .k = head(x), .v = head(x), .out = head(out),
+             .causal = true, .precision = ATTNKIT_PRECISION_F32);
     OK(attnkit_attention_supported(context, args));
     OK(attnkit_attention_workspace_size(context, args, &size));
     OK(attnkit_attention(context, args));

@@ -138,6 +138,10 @@ static void bad_options(void)
     UNSUPPORTED(ARGUMENT, "softcap");
     args.head_mapping = 2;
     UNSUPPORTED(ARGUMENT, "head_mapping");
+    args.precision = ATTNKIT_PRECISION_INT8 + 1;
+    UNSUPPORTED(ARGUMENT, "precision: 5 is not one of");
+    args.reserved[3] = 1;
+    UNSUPPORTED(UNSUPPORTED, "reserved: byte 3");
 }
 
 static void overlaps(void)

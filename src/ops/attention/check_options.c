@@ -72,6 +72,8 @@ static attnkit_status check_q_offset(const attnkit_attention_args *args)
 attnkit_status ak_attention_check_options(ak_attention_problem *problem)
 {
     attnkit_attention_args *args = &problem->args;
+    problem->precision = AK_PRECISION_F32;
+    AK_TRY(ak_read_precision(args->precision, &problem->precision));
     AK_TRY(check_scale(problem));
     AK_TRY(check_softcap(args->softcap));
     AK_TRY(check_window("window", &args->window));

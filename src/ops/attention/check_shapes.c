@@ -7,7 +7,7 @@
 #include "core/heads.h"
 #include "ops/attention/problem.h"
 
-_Static_assert(sizeof(attnkit_attention_args) == 8 + 13 * sizeof(attnkit_tensor) + 40,
+_Static_assert(sizeof(attnkit_attention_args) == 8 + 13 * sizeof(attnkit_tensor) + 48,
                "the struct must have no implicit padding");
 
 enum { BATCH, HEADS, TOKENS, SIZE };
@@ -204,6 +204,7 @@ attnkit_status ak_attention_check_shapes(const attnkit_attention_args *given,
 {
     attnkit_attention_args *args = &problem->args;
     AK_TRY(ak_read_args("args", args, sizeof *args, given));
+    AK_TRY(ak_check_reserved(args->reserved, sizeof args->reserved));
     AK_TRY(ak_check_heads_form("q", &args->q, AK_FLOATS));
     AK_TRY(ak_check_heads_form("k", &args->k, AK_CACHE_DTYPES));
     AK_TRY(ak_check_heads_form("v", &args->v, AK_CACHE_DTYPES));

@@ -3,6 +3,7 @@
 #define AK_OPS_ATTENTION_PROBLEM_H
 
 #include "attnkit/attention.h"
+#include "core/descriptor.h"
 #include "core/tensor.h"
 
 typedef struct {
@@ -12,13 +13,14 @@ typedef struct {
      * g * group_step + m * member_step, and reads K and V head g modulo their head counts. */
     int64_t groups, group_size, group_step, member_step;
     float scale;
+    ak_precision precision;
 } ak_attention_problem;
 
 /* Reads the caller's struct and checks all that the shapes alone decide. */
 attnkit_status ak_attention_check_shapes(const attnkit_attention_args *given,
                                          ak_attention_problem *problem);
 
-/* Checks the scalar options, and sets `scale`. */
+/* Checks the scalar options, and sets `scale` and `precision`. */
 attnkit_status ak_attention_check_options(ak_attention_problem *problem);
 
 /* Checks the rest: memory, and the contents of the index tensors. */
