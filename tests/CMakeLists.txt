@@ -1,7 +1,8 @@
 option(ATTNKIT_PLAIN_TESTS "Do without Criterion, and run the tests from a plain main alone" OFF)
 
 file(GLOB test_sources CONFIGURE_DEPENDS
-  attention/*.c core/*.c gemm/*.c harness/*.c host/*.c kernels/*.c layout/*.c linear/*.c serving/*.c)
+  attention/*.c core/*.c gemm/*.c harness/*.c host/*.c kernels/*.c layout/*.c linear/*.c norm/*.c
+  serving/*.c)
 list(FILTER test_sources EXCLUDE REGEX plain_main)
 
 # Linked from the objects, because some tests reach symbols that a shared library hides.

@@ -13,6 +13,7 @@ FAMILY_TITLES = {
     "gemm": "GEMM",
     "narrow": "Narrow GEMM",
     "layout": "Layout",
+    "norm": "Norms",
     "linear": "Linear attention",
 }
 

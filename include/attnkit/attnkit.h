@@ -7,6 +7,7 @@
 #include "attnkit/gemm.h"
 #include "attnkit/layout.h"
 #include "attnkit/linear_attention.h"
+#include "attnkit/norm.h"
 #include "attnkit/serving.h"
 #include "attnkit/status.h"
 #include "attnkit/tensor.h"

@@ -21,6 +21,8 @@ from attnkit._layout import transform4d_0213 as transform4d_0213
 from attnkit._layout import transform_0213 as transform_0213
 from attnkit._linear import causal_conv as causal_conv
 from attnkit._linear import linear_attention as linear_attention
+from attnkit._norm import layer_norm as layer_norm
+from attnkit._norm import rms_norm as rms_norm
 from attnkit._runtime import cpu_features as cpu_features
 from attnkit._runtime import get_num_threads as get_num_threads
 from attnkit._runtime import isa as isa

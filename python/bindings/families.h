@@ -15,6 +15,7 @@ void bind_gemm(nb::module_ &module);
 void bind_layout(nb::module_ &module);
 void bind_blocks(nb::module_ &module);
 void bind_linear(nb::module_ &module);
+void bind_norm(nb::module_ &module);
 void bind_serving(nb::module_ &module);
 
 template <typename Function, size_t... positions>

@@ -65,5 +65,6 @@ NB_MODULE(_core, module)
     ak::bind_layout(module);
     ak::bind_blocks(module);
     ak::bind_linear(module);
+    ak::bind_norm(module);
     ak::bind_serving(module);
 }

@@ -21,6 +21,8 @@ SIGNATURES = {
     "epilogue=(), out=None, b_format=None, precision=None)",
     "pack_weights": "(b, *, transpose_b=False, b_format=None, precision=None)",
     "unpack_weights": "(packed, *, out=None)",
+    "rms_norm": "(x, weight=None, *, eps=1e-06, residual=None, out=None)",
+    "layer_norm": "(x, weight=None, bias=None, *, eps=1e-05, residual=None, out=None)",
     "copy": "(x, out, *, bias=None)",
     "dequantize": "(blocks, format, *, out=None)",
     "quantize": "(x, format, *, out=None)",

@@ -1,7 +1,7 @@
 #include "avx2/vec.h"
 
+#include "avx2/stream_as.h"
 #include "avx2/stream_lanes.h"
-#include "generic/storage.h"
 
 enum { MOVE_BYTES = 32, F16_KEEPS_PAYLOAD = true };
 
@@ -17,24 +17,6 @@ AK_INLINE void move_vector(char *out, const char *x)
 AK_INLINE void stream_vector(char *out, const char *x)
 {
     _mm256_stream_si256((void *)out, _mm256_loadu_si256((const void *)x));
-}
-
-AK_INLINE void stream_as(int32_t dtype, char *out, vec value)
-{
-    if (dtype == ATTNKIT_F32)
-        _mm256_stream_ps((float *)out, value);
-    else
-        _mm_stream_si128((void *)out, vec_to_half(dtype, value));
-}
-
-AK_INLINE void stream_lanes_as(int32_t dtype, char *out, vec value)
-{
-    if (dtype == ATTNKIT_F32) {
-        _mm_stream_ps((float *)out, _mm256_castps256_ps128(value));
-        _mm_stream_ps((float *)out + 4, _mm256_extractf128_ps(value, 1));
-        return;
-    }
-    _mm_stream_si128((__m128i *)out, vec_to_half(dtype, value));
 }
 
 AK_INLINE vec_bits load_lanes(const char *x, int64_t step)

@@ -1,7 +1,7 @@
 #include "avx512/vec.h"
 
 #include "avx2/stream_lanes.h"
-#include "generic/storage.h"
+#include "avx512/stream_as.h"
 
 enum { MOVE_BYTES = 64, F16_KEEPS_PAYLOAD = true };
 
@@ -17,28 +17,6 @@ AK_INLINE void move_vector(char *out, const char *x)
 AK_INLINE void stream_vector(char *out, const char *x)
 {
     _mm512_stream_si512((void *)out, _mm512_loadu_si512((const void *)x));
-}
-
-AK_INLINE void stream_as(int32_t dtype, char *out, vec value)
-{
-    if (dtype == ATTNKIT_F32)
-        _mm512_stream_ps((float *)out, value);
-    else
-        _mm256_stream_si256((void *)out, vec_to_half(dtype, value));
-}
-
-AK_INLINE void stream_lanes_as(int32_t dtype, char *out, vec value)
-{
-    if (dtype == ATTNKIT_F32) {
-        _mm_stream_ps((float *)out, _mm512_castps512_ps128(value));
-        _mm_stream_ps((float *)out + 4, _mm512_extractf32x4_ps(value, 1));
-        _mm_stream_ps((float *)out + 8, _mm512_extractf32x4_ps(value, 2));
-        _mm_stream_ps((float *)out + 12, _mm512_extractf32x4_ps(value, 3));
-        return;
-    }
-    const vec_half halves = vec_to_half(dtype, value);
-    _mm_stream_si128((__m128i *)out, _mm256_castsi256_si128(halves));
-    _mm_stream_si128((__m128i *)out + 1, _mm256_extracti128_si256(halves, 1));
 }
 
 AK_INLINE vec_bits load_lanes(const char *x, int64_t step)

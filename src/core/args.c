@@ -1,8 +1,11 @@
 #include "core/args.h"
 
+#include <float.h>
+#include <math.h>
 #include <string.h>
 
 #include "attnkit/tensor.h"
+#include "core/dtype.h"
 #include "core/error.h"
 
 /* No version's struct comes near this, so a larger size is garbage and is not followed. */
@@ -45,6 +48,18 @@ attnkit_status ak_check_reserved(const uint8_t *reserved, size_t size)
         if (reserved[i] != 0)
             return AK_FAIL(ATTNKIT_ERROR_UNSUPPORTED, "reserved: byte %u is %u; expected 0",
                            (unsigned)i, reserved[i]);
+    return ATTNKIT_OK;
+}
+
+attnkit_status ak_check_float(const char *name, float value)
+{
+    if (!isfinite(value))
+        return AK_FAIL(ATTNKIT_ERROR_ARGUMENT, "%s: is %g; it must be finite", name, value);
+    if (!ak_is_zero(value) && fabsf(value) < FLT_MIN)
+        return AK_FAIL(ATTNKIT_ERROR_ARGUMENT,
+                       "%s: is subnormal, and would count as 0; pass 0, or a magnitude of at least "
+                       "2^-126",
+                       name);
     return ATTNKIT_OK;
 }
 

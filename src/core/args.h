@@ -16,6 +16,10 @@ attnkit_status ak_read_args(const char *name, void *copy, size_t size, const voi
 /* Refuses reserved bytes that are not all zero: a later version may give them a meaning. */
 attnkit_status ak_check_reserved(const uint8_t *reserved, size_t size);
 
+/* Refuses an option that is not finite, or is subnormal: the kernels would take that for 0, which
+ * means something else. The answer does not depend on the floating-point mode. */
+attnkit_status ak_check_float(const char *name, float value);
+
 /* Refuses a value that is no attnkit_head_mapping. */
 attnkit_status ak_check_head_mapping(int32_t head_mapping);
 

@@ -12,6 +12,7 @@
     X(gemm, isa) \
     X(attention, isa) \
     X(layout, isa) \
+    X(norm, isa) \
     X(row, isa) \
     X(serving, isa) \
     /* end */

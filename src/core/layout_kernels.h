@@ -4,6 +4,9 @@
 
 #include "core/grid.h"
 
+/* A call that moves this much pushes its own output out of a typical L3, and so streams it. */
+#define AK_STREAM_BYTES (INT64_C(32) << 20)
+
 /* `stream_grid` needs output rows that start at multiples of this many bytes, */
 #define AK_STREAM_ALIGNMENT INT64_C(16)
 /* and hold a multiple of this many elements. */

@@ -191,6 +191,25 @@ static void layouts(void)
     REQUIRE(wrote(1, 3, 2, 4));
 }
 
+static void norms(void)
+{
+    const attnkit_tensor scales = attnkit_tensor_1d(x + 2, ATTNKIT_F32, 2);
+    const attnkit_layer_norm_args *layer =
+        ARGS(layer_norm, .x = matrix(x, 2, 2), .weight = scales, .bias = scales,
+             .out = matrix(out, 2, 2), .eps = 0, .has_eps = true);
+    OK(attnkit_layer_norm_supported(context, layer));
+    OK(attnkit_layer_norm(context, layer));
+    REQUIRE(wrote(0, 8, 0, 8));
+
+    float residual[] = {1, 0, -5, -2};
+    const attnkit_rms_norm_args *rms =
+        ARGS(rms_norm, .x = matrix(x, 2, 2), .weight = scales, .residual = matrix(residual, 2, 2),
+             .out = matrix(out, 2, 2), .eps = 12, .has_eps = true);
+    OK(attnkit_rms_norm_supported(context, rms));
+    OK(attnkit_rms_norm(context, rms));
+    REQUIRE(wrote(1.5F, 2, -1.5F, 2) && residual[2] == -2);
+}
+
 static void every_operator(void)
 {
     views();
@@ -199,6 +218,7 @@ static void every_operator(void)
     product();
     quantised_product();
     layouts();
+    norms();
 }
 
 static void questions(void)

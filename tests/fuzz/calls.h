@@ -11,7 +11,7 @@
     X(attention) X(linear_attention) X(causal_conv) X(gemm) X(pack_weights)                        \
     X(copy) X(split_qkv) X(split_qkv_backward) X(split_qkv_heads)                                  \
     X(transform_0213) X(bias_add_transform_20314) X(transform4d_0213)                              \
-    X(kv_append) X(rope) X(merge_attention)
+    X(kv_append) X(rope) X(merge_attention) X(rms_norm) X(layer_norm)
 // clang-format on
 #define FUZZ_DECLARE(op) bool fuzz_##op(void);
 FUZZ_OPERATORS(FUZZ_DECLARE)

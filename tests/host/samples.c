@@ -28,6 +28,8 @@ OPERATOR(transform4d_0213)
 OPERATOR(kv_append)
 OPERATOR(rope)
 OPERATOR(merge_attention)
+OPERATOR(rms_norm)
+OPERATOR(layer_norm)
 
 static void *keep(const void *data, size_t size)
 {
@@ -309,6 +311,24 @@ static sample merge_attention(rng *r)
     return SAMPLE(merge_attention, NULL, args, args.out);
 }
 
+static sample rms_norm(rng *r)
+{
+    const attnkit_rms_norm_args args = {
+        .x = INPUT(F32, 9, 70), .weight = INPUT(F32, 70), .out = OUTPUT(F32, 9, 70)};
+    return SAMPLE(rms_norm, NULL, args, args.out);
+}
+
+/* A transposed output takes the route with the most stack. */
+static sample layer_norm(rng *r)
+{
+    const attnkit_layer_norm_args args = {
+        .x = INPUT(F16, 9, 70),
+        .weight = INPUT(F32, 70),
+        .bias = INPUT(BF16, 70),
+        .out = attnkit_tensor_transpose(test_tensor(ATTNKIT_F32, SHAPE(70, 9)), 0, 1)};
+    return SAMPLE(layer_norm, NULL, args, args.out);
+}
+
 // clang-format off
 static sample (*const makers[])(rng *r) = {
     prefill, decode,
@@ -318,6 +338,7 @@ static sample (*const makers[])(rng *r) = {
     copy, split_qkv, split_qkv_backward, split_qkv_heads,
     transform_0213, bias_add_transform_20314, transform4d_0213,
     kv_append, rope, merge_attention,
+    rms_norm, layer_norm,
 };
 // clang-format on
 

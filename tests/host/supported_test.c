@@ -1,4 +1,4 @@
-/* Asking first, for the layout and serving operators. */
+/* Asking first, for the layout, serving and norm operators. */
 #include "harness/harness.h"
 
 static attnkit_tensor shaped(attnkit_dtype dtype, int32_t rank, const int64_t *shape)
@@ -60,6 +60,12 @@ TEST(supported, serving)
     attnkit_rope_args rope = {.struct_size = sizeof rope, .cos = F32(2, 4), .sin = F32(2, 4)};
     rope.x = rope.out = F32(1, 1, 3, 8);
     CHECK_REFUSED(attnkit_rope_supported(NULL, &rope), ATTNKIT_ERROR_SHAPE, "cos: has 2 positions");
+}
+
+TEST(supported, norms)
+{
+    CHECK_ASKING(rms_norm, weight, .x = F32(2, 3), .weight = F32(3), .out = F32(2, 3));
+    CHECK_ASKING(layer_norm, residual, .x = F32(2, 3), .residual = F32(2, 3), .out = F32(2, 3));
 }
 
 TEST(supported, no_format_for_weights_is_a_cache)

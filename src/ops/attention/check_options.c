@@ -3,21 +3,9 @@
 #include <float.h>
 #include <math.h>
 
+#include "core/args.h"
 #include "core/error.h"
 #include "ops/attention/problem.h"
-
-/* The kernels would take a subnormal for 0, which means something else in every option. */
-static attnkit_status check_float(const char *name, float value)
-{
-    if (!isfinite(value))
-        return AK_FAIL(ATTNKIT_ERROR_ARGUMENT, "%s: is %g; it must be finite", name, value);
-    if (!ak_is_zero(value) && fabsf(value) < FLT_MIN)
-        return AK_FAIL(ATTNKIT_ERROR_ARGUMENT,
-                       "%s: is subnormal, and would count as 0; pass 0, or a magnitude of at least "
-                       "2^-126",
-                       name);
-    return ATTNKIT_OK;
-}
 
 static attnkit_status check_scale(ak_attention_problem *p)
 {
@@ -26,7 +14,7 @@ static attnkit_status check_scale(ak_attention_problem *p)
         p->scale = 1.0F / sqrtf((float)ak_max(args->q.shape[3], 1));
         return ATTNKIT_OK;
     }
-    AK_TRY(check_float("scale", args->scale));
+    AK_TRY(ak_check_float("scale", args->scale));
     if (args->invert_scale && (ak_is_zero(args->scale) || fabsf(args->scale) > 1 / FLT_MIN))
         return AK_FAIL(ATTNKIT_ERROR_ARGUMENT,
                        "scale: is %g, which invert_scale cannot divide by; pass a magnitude from "
@@ -38,7 +26,7 @@ static attnkit_status check_scale(ak_attention_problem *p)
 
 static attnkit_status check_softcap(float softcap)
 {
-    AK_TRY(check_float("softcap", softcap));
+    AK_TRY(ak_check_float("softcap", softcap));
     if (softcap < 0)
         return AK_FAIL(ATTNKIT_ERROR_ARGUMENT, "softcap: is %g; it must be positive", softcap);
     return ATTNKIT_OK;

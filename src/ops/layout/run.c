@@ -4,11 +4,7 @@
 #include "ops/layout/grid_copy.h"
 #include "ops/layout/plan.h"
 
-enum {
-    TASKS_PER_WORKER = 16,
-    /* A call that moves this much pushes its own output out of a typical L3. */
-    STREAM_BYTES = 32 << 20,
-};
+enum { TASKS_PER_WORKER = 16 };
 
 typedef struct {
     const ak_kernels *kernels;
@@ -124,7 +120,7 @@ void ak_run_copies(const ak_call *call, const ak_copy_plan *plans, int64_t count
     /* In place, each line of the output is in the cache already. */
     const bool in_place = plans->data[AK_COPY_OUT] == plans->data[AK_COPY_X] ||
                           plans->data[AK_COPY_OUT] == plans->data[AK_COPY_BIAS];
-    const bool streams = bytes >= STREAM_BYTES && !in_place && !plans->changes_blocks;
+    const bool streams = bytes >= AK_STREAM_BYTES && !in_place && !plans->changes_blocks;
     const int32_t workers = ak_workers_for(call, ak_size_mul(bytes, AK_WORK_PER_BYTE));
     copy_job job = {call->kernels, plans, count,
                     ak_parts_of(tiles, (int64_t)workers * TASKS_PER_WORKER),
