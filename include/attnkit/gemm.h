@@ -92,6 +92,11 @@ typedef struct attnkit_gemm_args {
     bool has_alpha;   /* use alpha even if it is 0 */
     bool has_beta;    /* use beta */
     int32_t precision; /* an attnkit_precision; with packed_b, none finer than it was packed for */
+
+    /* [...,M] i32 or i64, for a mixture of experts. b is then [E,K,N], and each row of `a` meets
+     * the matrix that its entry names. -1 gives a product of zeros. An unnamed matrix is not read.
+     */
+    attnkit_tensor b_index;
 } attnkit_gemm_args;
 
 /* `out` and stored tensors must overlap no other argument, except where an input is `out` itself.
@@ -104,13 +109,14 @@ ATTNKIT_API attnkit_status attnkit_gemm_supported(const attnkit_context *context
                                                   const attnkit_gemm_args *args);
 
 /* Sets *form to a contiguous view with null data, a's dtype and the shape that `out` must have.
- * Reads the shapes of a and b only. */
+ * Reads the shapes of a, b and b_index only. */
 ATTNKIT_API attnkit_status attnkit_gemm_out_form(const attnkit_context *context,
                                                  const attnkit_gemm_args *args,
                                                  attnkit_tensor *form);
 
 /* Workspace bytes that serve this call on this context, and every call whose sizes are no larger,
- * whatever its options, dtypes and strides. Reads the shapes of a and out only. */
+ * whatever its options, dtypes and strides. Reads only the shapes of a and out, and whether there
+ * is a b_index, which needs more. */
 ATTNKIT_API attnkit_status attnkit_gemm_workspace_size(const attnkit_context *context,
                                                        const attnkit_gemm_args *args, size_t *size);
 

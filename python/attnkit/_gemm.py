@@ -5,7 +5,7 @@ from typing import Any, SupportsFloat, TypeAlias
 
 from attnkit import _core
 from attnkit._core import PackedWeights
-from attnkit._types import Array, ArrayT, Floats
+from attnkit._types import Array, ArrayT, Floats, Indices
 
 Step: TypeAlias = str | tuple[str, Array | SupportsFloat]
 
@@ -23,6 +23,7 @@ def gemm(
     out: ArrayT | None = None,
     b_format: str | None = None,
     precision: str | None = None,
+    b_index: Indices | None = None,
 ) -> ArrayT:
     """Compute epilogue(alpha * a @ b + beta * bias).
 
@@ -45,16 +46,19 @@ def gemm(
             ggml's blocks along K, and `transpose_b` must be set.
         precision: The error that is permitted, as a share of the result: "f32", "f16" (1e-3),
             "bf16" (6e-3) or "int8" (2e-2). The default is "f32", or what b was packed for.
+        b_index: [...,M], for a mixture of experts. b is then [E,K,N], and each row of a meets the
+            matrix that its entry names; -1 gives a product of zeros. A row goes to several experts
+            through a broadcast view of a.
 
     Returns:
         out [...,M,N], of a's kind and dtype.
 
     Raises:
         TypeError: An argument has the wrong type or dtype.
-        ValueError: A shape or step is wrong, or a tensor needs a gradient.
+        ValueError: A shape, index or step is wrong, or a tensor needs a gradient.
     """
     result: ArrayT = _core.gemm(
-        a, b, bias, alpha, beta, transpose_a, transpose_b, epilogue, out, b_format, precision
+        a, b, bias, alpha, beta, transpose_a, transpose_b, epilogue, out, b_format, precision, b_index
     )
     return result
 

@@ -151,7 +151,7 @@ Epilogue to_epilogue(Call &call, nb::handle given)
 
 nb::object gemm(nb::handle a, nb::handle b, nb::handle bias, nb::handle alpha, nb::handle beta,
                 nb::handle transpose_a, nb::handle transpose_b, nb::handle steps, nb::object out,
-                nb::handle b_format, nb::handle precision)
+                nb::handle b_format, nb::handle precision, nb::handle b_index)
 {
     Call call;
     attnkit_gemm_args args{};
@@ -171,6 +171,7 @@ nb::object gemm(nb::handle a, nb::handle b, nb::handle bias, nb::handle alpha, n
         fail(PyExc_ValueError, "b_format: is %s, but b was packed from %s",
              attnkit_dtype_name(contents.format),
              attnkit_dtype_name(static_cast<attnkit_dtype>(form_of(*weights).dtype)));
+    args.b_index = call.indices("b_index", b_index);
     args.bias = is_array(bias) ? call.input("bias", bias) : call.floats("bias", bias);
     args.alpha = to_float("alpha", alpha);
     args.beta = to_float("beta", beta);

@@ -18,7 +18,7 @@ SIGNATURES = {
     "causal_conv": "(x, weight, *, bias=None, state=None, activation=None, q_starts=None, "
     "state_slots=None, out=None, state_out=None)",
     "gemm": "(a, b, *, bias=None, alpha=1.0, beta=1.0, transpose_a=False, transpose_b=False, "
-    "epilogue=(), out=None, b_format=None, precision=None)",
+    "epilogue=(), out=None, b_format=None, precision=None, b_index=None)",
     "pack_weights": "(b, *, transpose_b=False, b_format=None, precision=None)",
     "unpack_weights": "(packed, *, out=None)",
     "rms_norm": "(x, weight=None, *, eps=1e-06, residual=None, out=None)",

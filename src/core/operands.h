@@ -5,8 +5,8 @@
 #include "attnkit/gemm.h"
 #include "core/tensor.h"
 
-/* GEMM has the most: a, b, out, bias and a tensor for each step. */
-enum { AK_MAX_OPERANDS = 4 + ATTNKIT_MAX_EPILOGUE_STEPS };
+/* GEMM has the most: a, b, b_index, out, bias and a tensor for each step. */
+enum { AK_MAX_OPERANDS = 5 + ATTNKIT_MAX_EPILOGUE_STEPS };
 
 typedef struct {
     const char *name;

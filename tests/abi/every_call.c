@@ -137,6 +137,12 @@ static void product(void)
     OK(attnkit_gemm_workspace_size(context, args, &size));
     OK(attnkit_gemm(context, args));
     REQUIRE(wrote(8, 11, 16, 23));
+
+    static const int32_t experts[] = {-1, 0};
+    OK(attnkit_gemm(context, ARGS(gemm, .a = matrix(x, 2, 2), .b = cube(x, 1, 2, 2),
+                                  .out = matrix(out, 2, 2),
+                                  .b_index = attnkit_tensor_1d(experts, ATTNKIT_I32, 2))));
+    REQUIRE(wrote(0, 0, 15, 22));
 }
 
 /* One q8_0 block with a scale of 1, against a row that int8 holds exactly. */

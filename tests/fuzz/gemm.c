@@ -1,4 +1,5 @@
 #include "reference/gemm.h"
+#include "core/base.h"
 #include "fuzz/calls.h"
 #include "fuzz/gemm_bounds.h"
 
@@ -53,6 +54,18 @@ static attnkit_epilogue_step make_step(bool last, int32_t rank, const int64_t *o
     return step;
 }
 
+static void add_experts(attnkit_gemm_args *a, attnkit_dtype dtype, int32_t rank,
+                        const int64_t *out_shape, int64_t depth)
+{
+    const int64_t batch[] = {1, fuzz_size(5)};
+    a->b = matrices(dtype, batch, 3, depth, out_shape[rank - 1], a->transpose_b);
+    a->b_index = fuzz_indices(-1, ak_min(batch[1], a->b.shape[0]) - 1, rank - 1, out_shape);
+    /* A row that goes to several experts. */
+    const int32_t axis = (int32_t)fuzz_below(RANK);
+    if (axis < a->a.rank)
+        a->a.strides[axis] = 0;
+}
+
 static attnkit_gemm_args make_product(void)
 {
     const int32_t rank = 2 + (int32_t)fuzz_below(RANK - 1);
@@ -73,8 +86,11 @@ static attnkit_gemm_args make_product(void)
         .precision = any_precision(),
     };
     a.a = matrices(fuzz_float_dtype(), full, rank, full[2], depth, a.transpose_a);
-    a.b = matrices(b_dtype, full, rank - (int32_t)fuzz_below(rank - 1), depth, full[3],
-                   a.transpose_b);
+    if (fuzz_below(4) == 3)
+        add_experts(&a, b_dtype, rank, shape, depth);
+    else
+        a.b = matrices(b_dtype, full, rank - (int32_t)fuzz_below(rank - 1), depth, full[3],
+                       a.transpose_b);
     if (fuzz_flag())
         a.bias = broadcast_operand(rank, shape);
 

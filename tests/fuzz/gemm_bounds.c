@@ -47,7 +47,8 @@ const double *fuzz_product_bounds(const attnkit_gemm_args *args)
         .alpha = fabsf(args->alpha),
         .transpose_a = args->transpose_a,
         .transpose_b = args->transpose_b,
-        .has_alpha = args->has_alpha};
+        .has_alpha = args->has_alpha,
+        .b_index = args->b_index};
     double *bounds = fuzz_doubles_like(&args->out);
     ref_gemm(&worst, bounds, NULL);
     return bounds;

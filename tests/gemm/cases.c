@@ -40,6 +40,16 @@ attnkit_dtype gemm_any_format(rng *r)
     return (attnkit_dtype)rng_int(r, ATTNKIT_Q8_0, ATTNKIT_Q6_K);
 }
 
+void gemm_route_rows(rng *r, const attnkit_tensor *b_index, int64_t experts)
+{
+    const bool is_even = rng_one_in(r, 2);
+    const int64_t favourite = rng_int(r, 0, experts - 1);
+    for (int64_t i = ref_count(b_index) - 1; i >= 0; i--)
+        ref_set_flat(
+            b_index, i,
+            (double)(is_even || rng_one_in(r, 5) ? rng_int(r, -1, experts - 1) : favourite));
+}
+
 void gemm_on_each_kernel(attnkit_isa isa,
                          void (*body)(attnkit_context *context, const ak_gemm_kernel *kernel))
 {

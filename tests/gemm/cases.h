@@ -16,6 +16,9 @@ attnkit_gemm_args gemm_with_packed_b(attnkit_context *context, attnkit_gemm_args
 
 attnkit_dtype gemm_any_format(rng *r);
 
+/* Fills a b_index: evenly, or with most rows for one expert. Some rows get -1. */
+void gemm_route_rows(rng *r, const attnkit_tensor *b_index, int64_t experts);
+
 /* Calls `body` for each of the ISA's kernels that runs here, with a context that has the features
  * which that kernel needs and no others. */
 void gemm_on_each_kernel(attnkit_isa isa,

@@ -8,6 +8,7 @@ typedef struct {
     int32_t batch_rank;
     attnkit_dtype format; /* of b, or none for any float */
     attnkit_precision precision;
+    int64_t experts; /* or 0 for no b_index */
 } sizes;
 
 typedef struct {
@@ -66,6 +67,34 @@ static void random_matrices(attnkit_gemm_args *args, rng *r, sizes s)
     args->out = random_tensor(r, rank, out);
 }
 
+/* As random_matrices, for a mixture of experts. Any of a's axes may be broadcast. */
+static void random_experts(attnkit_gemm_args *args, rng *r, sizes s)
+{
+    const int32_t rank = s.batch_rank + 2;
+    int64_t out[ATTNKIT_MAX_RANK];
+    int64_t stored[ATTNKIT_MAX_RANK];
+    for (int32_t axis = 0; axis < rank - 1; axis++) {
+        out[axis] = axis == 0 ? s.m : rng_int(r, 1, 3);
+        stored[axis] = rng_one_in(r, axis == 0 ? 8 : 2) ? 1 : out[axis];
+    }
+    out[rank - 1] = s.n;
+    stored[rank - 1] = s.k;
+    args->a = random_input(r, rank, stored);
+    for (int32_t axis = 0; axis < rank - 1; axis++) {
+        args->a.shape[axis] = out[axis];
+        args->a.strides[axis] *= stored[axis] != 1;
+    }
+    args->transpose_a = rng_one_in(r, 4);
+    if (args->transpose_a)
+        args->a = attnkit_tensor_transpose(args->a, rank - 2, rank - 1);
+    args->transpose_b = s.format || rng_one_in(r, 2);
+    const int64_t b[] = {s.experts, args->transpose_b ? s.n : s.k, args->transpose_b ? s.k : s.n};
+    args->b = s.format ? test_input(r, s.format, 3, b) : random_input(r, 3, b);
+    args->out = random_tensor(r, rank, out);
+    args->b_index = test_tensor_any_layout(r, rng_index_dtype(r), rank - 1, out);
+    gemm_route_rows(r, &args->b_index, s.experts);
+}
+
 /* Keeps each step well conditioned, so that the tolerance for unit-normal inputs applies: div gets
  * a divisor near 2, and pow and exp a bounded argument. floor, which jumps, has its own test. */
 static int64_t add_random_step(attnkit_epilogue_step *steps, rng *r, const attnkit_tensor *out)
@@ -104,7 +133,7 @@ static void random_case(gemm_case *c, rng *r, sizes s)
 {
     attnkit_gemm_args *args = &c->args;
     *args = (attnkit_gemm_args){.struct_size = sizeof *args};
-    random_matrices(args, r, s);
+    (s.experts ? random_experts : random_matrices)(args, r, s);
     args->precision = (int32_t)s.precision;
     if (s.precision)
         fill_with_exact_codes(r, args);
@@ -232,6 +261,31 @@ KERNEL_TEST(gemm, random_calls_on_quantised_weights)
         /* Without a byte dot product, q8_0 runs as int16, which rounds other values exactly. */
         s.precision = s.format == ATTNKIT_Q8_0 ? 0 : s.precision;
         s.k = ak_round_up(rng_one_in(&r, 20) ? 0 : most[2], ak_element_values(s.format));
+        run_random_case(isa, &r, s);
+    }
+}
+
+KERNEL_TEST(gemm_experts, random_calls)
+{
+    /* The most rows, columns, values of K, further axes and experts. */
+    static const int64_t shapes[][5] = {
+        {9, 40, 40, 1, 5},    {70, 70, 70, 0, 3},   {3, 18, 18, 4, 40},
+        {8, 70, 520, 2, 4},   {420, 66, 300, 0, 2}, {6, 2200, 40, 1, 3},
+        {90, 20, 4200, 1, 3}, {5, 20, 33100, 1, 2}, {3000, 3, 5, 1, 2500}};
+    for (int64_t round = 0; round < test_rounds(400); round++) {
+        rng r = rng_for_round(round);
+        const int64_t *most = shapes[round % (round < 45 && !test_is_reduced() ? 9 : 4)];
+        sizes s = {.m = rng_one_in(&r, 30) ? 0 : rng_int(&r, most[0] / 2, most[0]),
+                   .n = rng_one_in(&r, 30) ? 0 : rng_int(&r, most[1] / 4, most[1]),
+                   .k = rng_one_in(&r, 20) ? 0 : most[2],
+                   .batch_rank = (int32_t)most[3],
+                   .experts = rng_int(&r, most[4] / 2, most[4])};
+        if (rng_one_in(&r, 2) && most[4] < 100) {
+            s.format = gemm_any_format(&r);
+            s.precision =
+                s.format == ATTNKIT_Q8_0 || rng_one_in(&r, 3) ? 0 : ATTNKIT_PRECISION_INT8;
+            s.k = ak_round_up(s.k, ak_element_values(s.format));
+        }
         run_random_case(isa, &r, s);
     }
 }

@@ -152,6 +152,15 @@ static sample int8_gemm(rng *r)
     return SAMPLE(gemm, size_gemm, args, args.out);
 }
 
+static sample expert_gemm(rng *r)
+{
+    attnkit_gemm_args args = quantised_args(r, ATTNKIT_Q4_K, ATTNKIT_PRECISION_INT8);
+    args.a.strides[0] = 0;
+    args.b = test_input(r, ATTNKIT_Q4_K, SHAPE(3, 35, 256));
+    args.b_index = test_list(ATTNKIT_I32, VALUES(2, 0, -1, 2, 2));
+    return SAMPLE(gemm, size_gemm, args, args.out);
+}
+
 typedef struct {
     attnkit_gemm_args gemm; /* first, for the workspace query */
     attnkit_tensor unpacked;
@@ -333,7 +342,7 @@ static sample layer_norm(rng *r)
 static sample (*const makers[])(rng *r) = {
     prefill, decode,
     linear_prefill, linear_decode, causal_conv,
-    gemm, thin_gemm, narrow_gemm, decoded_gemm, int8_gemm,
+    gemm, thin_gemm, narrow_gemm, decoded_gemm, int8_gemm, expert_gemm,
     pack_weights, pack_blocks, unpack_rounded, unpack_blocks,
     copy, split_qkv, split_qkv_backward, split_qkv_heads,
     transform_0213, bias_add_transform_20314, transform4d_0213,

@@ -70,7 +70,15 @@ static double scaled_product(const attnkit_gemm_args *args, const double *a, con
     for (int32_t axis = 0; axis < rank - 2; axis++)
         corner[axis] = index[axis];
     a += position(&args->a, rank, corner);
-    b += position(&args->b, rank, corner);
+    if (args->b_index.dtype) {
+        const attnkit_tensor *experts = &args->b_index;
+        const int64_t expert = (int64_t)ref_get_flat(experts, position(experts, rank - 1, index));
+        if (expert < 0)
+            return 0;
+        b += expert * k * n;
+    } else {
+        b += position(&args->b, rank, corner);
+    }
     double sum = 0;
     for (int64_t p = 0; p < k; p++)
         sum += a[args->transpose_a ? p * m + i : i * k + p] *

@@ -11,7 +11,7 @@ enum { FEW_DOT_COLUMNS = 16, LONG_DOT = 256 };
 
 typedef struct {
     int32_t count;
-    attnkit_tensor *views[4 + ATTNKIT_MAX_EPILOGUE_STEPS];
+    attnkit_tensor *views[5 + ATTNKIT_MAX_EPILOGUE_STEPS];
 } view_list;
 
 /* Swaps the last two axes. */
@@ -41,6 +41,17 @@ static void add_view(view_list *list, attnkit_tensor *t)
     list->views[list->count++] = t;
 }
 
+/* The index takes over b's first axis, and gets a last one, to line up with `out`. */
+static void add_index(ak_gemm_problem *p, view_list *list)
+{
+    attnkit_tensor *index = &p->b_index;
+    p->expert_stride = p->b.strides[ROW_AXIS - 1];
+    p->b.strides[ROW_AXIS - 1] = 0;
+    index->shape[index->rank] = 1;
+    index->strides[index->rank++] = 0;
+    add_view(list, index);
+}
+
 /* out' = b' @ a' */
 static void transpose_problem(ak_gemm_problem *p, const view_list *list)
 {
@@ -56,7 +67,8 @@ static void transpose_problem(ak_gemm_problem *p, const view_list *list)
 static bool is_better_transposed(const ak_gemm_problem *p)
 {
     const int64_t columns = p->out.shape[AK_GEMM_LAST];
-    if (p->out.shape[ROW_AXIS] <= 4 * columns || ak_is_quantised(p->b.dtype))
+    if (p->out.shape[ROW_AXIS] <= 4 * columns || ak_is_quantised(p->b.dtype) ||
+        ak_present(&p->b_index))
         return false;
     const bool is_dense = p->a.strides[AK_GEMM_LAST] == ak_element_bytes(p->a.dtype);
     if (p->packed)
@@ -110,6 +122,8 @@ void ak_gemm_arrange(ak_gemm_problem *p)
     add_view(&list, &p->b);
     add_view(&list, &p->out);
     add_view(&list, &p->bias);
+    if (ak_present(&p->b_index))
+        add_index(p, &list);
     for (int32_t i = 0; i < p->step_count; i++)
         add_view(&list, &p->steps[i].tensor);
 
@@ -145,15 +159,16 @@ static int64_t offset_along(const ak_gemm_axes *axes, const attnkit_tensor *t, i
 {
     int64_t offset = 0;
     for (int32_t axis = end - 1; axis > first; axis--) {
-        offset += index % axes->shape[axis] * t->strides[axis];
-        index /= axes->shape[axis];
+        const int64_t outer = ak_quotient(index, axes->shape[axis]);
+        offset += (index - outer * axes->shape[axis]) * t->strides[axis];
+        index = outer;
     }
     return offset + index * t->strides[first];
 }
 
-char *ak_gemm_matrix_at(const ak_gemm_axes *axes, const attnkit_tensor *t, int64_t batch)
+int64_t ak_gemm_matrix_offset(const ak_gemm_axes *axes, const attnkit_tensor *t, int64_t batch)
 {
-    return (char *)t->data + offset_along(axes, t, 0, axes->batch_rank, batch);
+    return offset_along(axes, t, 0, axes->batch_rank, batch);
 }
 
 /* Apart, so that the usual case does not save its registers. */
@@ -162,7 +177,8 @@ __attribute__((noinline)) static void list_rows_of_many_axes(char **rows, const 
                                                              int64_t first, int64_t count,
                                                              int64_t last)
 {
-    char *matrix = ak_gemm_matrix_at(axes, t, batch) + last * t->strides[AK_GEMM_LAST];
+    char *matrix =
+        (char *)t->data + ak_gemm_matrix_offset(axes, t, batch) + last * t->strides[AK_GEMM_LAST];
     const int64_t run = axes->shape[axes->rank - 1];
     const int64_t stride = t->strides[axes->rank - 1];
     for (int64_t i = 0; i < count;) {
@@ -185,4 +201,12 @@ void ak_gemm_list_rows(char **rows, const ak_gemm_axes *axes, const attnkit_tens
     char *row = (char *)t->data + batch * t->strides[0] + last * t->strides[AK_GEMM_LAST];
     for (int64_t i = 0; i < count; i++)
         rows[i] = row + (first + i) * stride;
+}
+
+void ak_gemm_list_picks(char **rows, const ak_gemm_axes *axes, const attnkit_tensor *t,
+                        const ak_gemm_pick *picks, int64_t first, int64_t count, int64_t last)
+{
+    char *column = (char *)t->data + last * t->strides[AK_GEMM_LAST];
+    for (int64_t i = 0; i < count; i++)
+        rows[i] = column + offset_along(axes, t, 0, axes->rank, first + picks[i].row);
 }

@@ -4,8 +4,7 @@
 /* The part of K that is in scratch. From here on, columns count from the block's first. */
 typedef struct {
     const ak_gemm_block *block;
-    const ak_gemm_plan *plan;
-    const ak_gemm_problem *problem;
+    const ak_gemm_cut *cut;
     char *b;                      /* the block's first column */
     float *out;                   /* the block's first element, if the kernel writes there */
     int64_t out_pitch;            /* in floats */
@@ -25,18 +24,18 @@ typedef struct {
 
 static slab slab_at(const span *s, int64_t index)
 {
-    const int64_t first = index * s->plan->kernel->slab_width;
-    const int64_t end = ak_min(first + s->plan->kernel->slab_width, s->block->columns);
+    const int64_t first = index * s->cut->kernel->slab_width;
+    const int64_t end = ak_min(first + s->cut->kernel->slab_width, s->block->columns);
     return (slab){first, end, s->block->sums + index * s->sums_step,
                   s->out && end <= s->whole_columns};
 }
 
 static void place_source(ak_gemm_source *part, const span *s, int64_t column, int64_t k)
 {
-    part->data = s->b + column * part->n_stride + k / AK_GEMM_SLICE * s->plan->slice_bytes +
+    part->data = s->b + column * part->n_stride + k / AK_GEMM_SLICE * s->cut->slice_bytes +
                  k % AK_GEMM_SLICE * part->k_stride;
-    part->depth = ak_min(s->plan->route.depth, s->end - k);
-    part->width = ak_min(s->plan->route.width, s->block->columns - column);
+    part->depth = ak_min(s->cut->route.depth, s->end - k);
+    part->width = ak_min(s->cut->route.width, s->block->columns - column);
 }
 
 static void place_product(span *s, const slab *g, int64_t column, int64_t k)
@@ -44,12 +43,11 @@ static void place_product(span *s, const slab *g, int64_t column, int64_t k)
     const ak_gemm_block *block = s->block;
     ak_gemm_product *product = &s->product;
     place_source(&product->b, s, column, k);
-    product->a = block->a +
-                 (k - s->first) / AK_GEMM_SLICE * block->rows * s->plan->kernel->a_bytes +
+    product->a = block->a + (k - s->first) / AK_GEMM_SLICE * block->rows * s->cut->kernel->a_bytes +
                  k % AK_GEMM_SLICE * (int64_t)sizeof(float);
     float *sums = g->sums + (column - g->first);
-    const bool from_start = k == 0 && s->plan->bias_is_one_row;
-    const bool to_out = k + product->b.depth == s->problem->matrix.depth && g->goes_straight_out;
+    const bool from_start = k == 0 && s->block->plan->bias_is_one_row;
+    const bool to_out = k + product->b.depth == s->cut->matrix.depth && g->goes_straight_out;
     product->addend = from_start ? block->start + column : sums;
     product->addend_pitch = from_start ? 0 : AK_GEMM_SLAB;
     product->c = to_out ? s->out + column : sums;
@@ -59,19 +57,20 @@ static void place_product(span *s, const slab *g, int64_t column, int64_t k)
 /* The last slice of K warms its part of `out`; each span's first warms a part of the next's `a`. */
 static void choose_warm_rows(span *s, int64_t column, int64_t k)
 {
-    const ak_gemm_problem *p = s->problem;
+    const ak_gemm_problem *p = s->block->plan->problem;
+    const ak_gemm_cut *cut = s->cut;
     const attnkit_tensor *t = NULL;
     int64_t last = 0;
-    if (k + s->product.b.depth == p->matrix.depth) {
+    if (k + s->product.b.depth == cut->matrix.depth) {
         t = &p->out;
         last = s->block->first_column + column;
-    } else if (k == s->first && column < ak_min(p->matrix.depth - s->end, s->end - s->first)) {
+    } else if (k == s->first && column < ak_min(cut->matrix.depth - s->end, s->end - s->first)) {
         t = &p->a;
         last = s->end + column;
     }
     char *row = NULL;
-    if (t && t->strides[AK_GEMM_LAST] == ak_element_bytes(t->dtype)) {
-        ak_gemm_list_rows(&row, &p->axes, t, s->block->batch, s->block->first_row, 1, last);
+    if (t && !s->block->plan->picks && t->strides[AK_GEMM_LAST] == ak_element_bytes(t->dtype)) {
+        ak_gemm_list_block_rows(&row, s->block, t, 0, 1, last);
         s->product.warm_pitch = (uintptr_t)t->strides[p->axes.rank - 1];
     }
     s->product.warm = (uintptr_t)row;
@@ -80,7 +79,7 @@ static void choose_warm_rows(span *s, int64_t column, int64_t k)
 /* Goes down K for each part's columns, and tells each part which one follows. */
 static void run_parts(span *s, const slab *g)
 {
-    const ak_gemm_route *route = &s->plan->route;
+    const ak_gemm_route *route = &s->cut->route;
     for (int64_t column = g->first; column < g->end; column += route->width)
         for (int64_t k = s->first; k < s->end; k += route->depth) {
             place_product(s, g, column, k);
@@ -96,7 +95,7 @@ static void run_parts(span *s, const slab *g)
                 s->product.in_order =
                     (uintptr_t)s->b +
                     (uintptr_t)((column + route->width) * s->product.b.n_stride +
-                                k / AK_GEMM_SLICE * s->plan->slice_bytes * route->width);
+                                k / AK_GEMM_SLICE * s->cut->slice_bytes * route->width);
             route->multiply(&s->product);
         }
 }
@@ -104,11 +103,11 @@ static void run_parts(span *s, const slab *g)
 /* Goes along a few rows of `b` across the whole block, so that memory sees long runs. */
 static void sweep_parts(span *s)
 {
-    const ak_gemm_route *route = &s->plan->route;
+    const ak_gemm_route *route = &s->cut->route;
     ak_gemm_product *product = &s->product;
     for (int64_t k = s->first; k < s->end; k += route->depth) {
         /* Parts are small, so those that go from sums to sums just step on from the one before. */
-        const bool steps = k > 0 && k + route->depth < s->problem->matrix.depth;
+        const bool steps = k > 0 && k + route->depth < s->cut->matrix.depth;
         for (int64_t i = 0; i < s->slabs; i++) {
             if (steps && i > 0 && i < s->slabs - 1) {
                 product->b.data += route->width * product->b.n_stride;
@@ -127,8 +126,8 @@ static void carry_sums(const span *s, const slab *g)
 {
     const int64_t count = s->block->rows * AK_GEMM_SLAB;
     double *totals = (double *)(g->sums + count);
-    const bool is_first = s->end == s->plan->stretch;
-    const bool is_last = s->end == s->problem->matrix.depth;
+    const bool is_first = s->end == s->cut->stretch;
+    const bool is_last = s->end == s->cut->matrix.depth;
     for (int64_t row = 0; row < count; row += AK_GEMM_SLAB)
         for (int64_t i = row; i < row + g->end - g->first; i++) {
             totals[i] = is_first ? g->sums[i] : totals[i] + g->sums[i];
@@ -138,12 +137,12 @@ static void carry_sums(const span *s, const slab *g)
 
 static void run_span(span *s)
 {
-    const ak_gemm_plan *plan = s->plan;
-    const int64_t depth = s->problem->matrix.depth;
-    const bool sweeps = plan->route.reading == AK_READ_SWEPT;
-    const bool starts_sums = s->first == 0 && (!plan->bias_is_one_row || depth == 0);
+    const ak_gemm_cut *cut = s->cut;
+    const int64_t depth = s->cut->matrix.depth;
+    const bool sweeps = cut->route.reading == AK_READ_SWEPT;
+    const bool starts_sums = s->first == 0 && (!s->block->plan->bias_is_one_row || depth == 0);
     const bool carries =
-        depth > plan->stretch && (s->end == depth || (s->end & (plan->stretch - 1)) == 0);
+        depth > cut->stretch && (s->end == depth || (s->end & (cut->stretch - 1)) == 0);
     ak_gemm_load_a(s->block, s->first, s->end);
     for (int64_t i = 0; sweeps && starts_sums && i < s->slabs; i++)
         ak_gemm_start_slab(s->block, slab_at(s, i).sums, slab_at(s, i).first);
@@ -164,42 +163,41 @@ static void run_span(span *s)
 
 void ak_gemm_run_block(const ak_gemm_block *block)
 {
-    const ak_gemm_plan *plan = block->plan;
-    const ak_gemm_problem *p = plan->problem;
-    const int64_t depth = p->matrix.depth;
-    const int64_t panel_width = plan->kernel->panel_width;
+    const ak_gemm_cut *cut = block->cut;
+    const ak_gemm_problem *p = block->plan->problem;
+    const int64_t depth = cut->matrix.depth;
+    const int64_t panel_width = cut->kernel->panel_width;
     span s; /* not zeroed, which would be a good part of a small call */
     s.block = block;
-    s.plan = plan;
-    s.problem = p;
-    s.b =
-        ak_gemm_matrix_at(&p->axes, &p->b, block->batch) + block->first_column * p->matrix.n_stride;
-    s.slabs = ak_parts_of(block->columns, plan->kernel->slab_width);
+    s.cut = cut;
+    s.b = cut->matrix.data + ak_gemm_matrix_offset(&p->axes, &p->b, block->batch) +
+          block->first_column * cut->matrix.n_stride;
+    s.slabs = ak_parts_of(block->columns, cut->kernel->slab_width);
     s.whole_columns = ak_quotient(block->columns, panel_width) * panel_width;
     /* When each slab is finished before the next starts, all use the same warm memory. */
-    const bool sums_outlive = plan->span < depth || plan->route.reading == AK_READ_SWEPT;
-    s.sums_step = sums_outlive ? block->rows * AK_GEMM_SLAB * (depth > plan->stretch ? 3 : 1) : 0;
+    const bool sums_outlive = cut->span < depth || cut->route.reading == AK_READ_SWEPT;
+    s.sums_step = sums_outlive ? block->rows * AK_GEMM_SLAB * (depth > cut->stretch ? 3 : 1) : 0;
     char *out = NULL;
-    if (plan->writes_directly)
-        ak_gemm_list_rows(&out, &p->axes, &p->out, block->batch, block->first_row, 1,
-                          block->first_column);
+    if (cut->writes_directly)
+        ak_gemm_list_block_rows(&out, block, &p->out, 0, 1, block->first_column);
     s.out = (float *)out;
     s.out_pitch = p->out.strides[p->axes.batch_rank] / (int64_t)sizeof(float);
     s.product.rows = block->rows;
-    s.product.b = s.product.next = p->matrix;
+    s.product.b = s.product.next = cut->matrix;
     s.product.next.width = 0;
     s.product.alpha = p->alpha;
     s.product.scratch = block->kernel_scratch;
     s.product.warm = s.product.warm_pitch = s.product.in_order = 0;
-    s.has_no_gaps = !p->matrix.is_packed &&
-                    p->matrix.n_stride == ak_elements(p->matrix.dtype, depth) * p->matrix.k_stride;
+    s.has_no_gaps =
+        !cut->matrix.is_packed &&
+        cut->matrix.n_stride == ak_elements(cut->matrix.dtype, depth) * cut->matrix.k_stride;
 
     ak_gemm_load_start(block);
     s.end = 0;
     do {
         s.first = s.end;
-        const int64_t stretch_end = (s.first | (plan->stretch - 1)) + 1;
-        s.end = ak_min(ak_min(s.first + plan->span, stretch_end), depth);
+        const int64_t stretch_end = (s.first | (cut->stretch - 1)) + 1;
+        s.end = ak_min(ak_min(s.first + cut->span, stretch_end), depth);
         run_span(&s);
     } while (s.end < depth);
 }

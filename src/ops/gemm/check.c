@@ -3,14 +3,14 @@
 #include "core/error.h"
 #include "core/operands.h"
 #include "core/steps.h"
-#include "ops/gemm/problem.h"
+#include "ops/gemm/experts.h"
 #include "ops/gemm/weights.h"
 
-_Static_assert(sizeof(attnkit_gemm_args) == 4 * sizeof(attnkit_tensor) + 48, "implicit padding");
+_Static_assert(sizeof(attnkit_gemm_args) == 5 * sizeof(attnkit_tensor) + 48, "implicit padding");
 _Static_assert(sizeof(attnkit_epilogue_step) == sizeof(attnkit_tensor) + 8, "implicit padding");
 
-/* a, b or its packed bytes, out and bias. */
-enum { FIXED_OPERANDS = 4 };
+/* a, b or its packed bytes, out, bias and b_index. */
+enum { FIXED_OPERANDS = 5 };
 
 /* The first release's step ended here, so a smaller size is a mistake. */
 enum { SHORTEST_STEP = offsetof(attnkit_epilogue_step, tensor) + sizeof(attnkit_tensor) };
@@ -47,14 +47,15 @@ static int64_t size_from_end(const attnkit_tensor *t, int32_t place)
     return place <= t->rank ? t->shape[t->rank - place] : 1;
 }
 
-static attnkit_status find_product_form(const ak_gemm_problem *p, attnkit_tensor *product)
+static attnkit_status find_product_form(ak_gemm_problem *p, attnkit_tensor *product)
 {
     const int64_t a_depth = size_from_end(&p->a, p->transpose_a ? 2 : 1);
     const int64_t b_depth = size_from_end(&p->b, p->transpose_b ? 1 : 2);
     if (b_depth != a_depth)
         return AK_FAIL(ATTNKIT_ERROR_SHAPE, "b: inner size K %" PRId64 " differs from a's %" PRId64,
                        b_depth, a_depth);
-    const int32_t rank = (int32_t)ak_max(p->a.rank, p->b.rank);
+    const bool has_experts = ak_present(&p->b_index); /* b's first axis is then no batch */
+    const int32_t rank = has_experts ? p->a.rank : (int32_t)ak_max(p->a.rank, p->b.rank);
     int64_t *shape = product->shape;
     product->dtype = p->a.dtype;
     product->rank = rank;
@@ -62,14 +63,14 @@ static attnkit_status find_product_form(const ak_gemm_problem *p, attnkit_tensor
     shape[rank - 2] = size_from_end(&p->a, p->transpose_a ? 1 : 2);
     for (int32_t place = 3; place <= rank; place++) {
         const int64_t of_a = size_from_end(&p->a, place);
-        const int64_t of_b = size_from_end(&p->b, place);
+        const int64_t of_b = has_experts ? 1 : size_from_end(&p->b, place);
         if (of_a != of_b && of_a != 1 && of_b != 1)
             return AK_FAIL(ATTNKIT_ERROR_SHAPE, "b: batch %s does not broadcast with a's %s",
                            ak_format_shape(p->b.rank - 2, p->b.shape).text,
                            ak_format_shape(p->a.rank - 2, p->a.shape).text);
         shape[rank - place] = of_a == 1 ? of_b : of_a;
     }
-    return ATTNKIT_OK;
+    return has_experts ? ak_gemm_check_index_form(p, product) : ATTNKIT_OK;
 }
 
 static attnkit_status check_extra_input(const char *name, const attnkit_tensor *t,
@@ -146,6 +147,7 @@ attnkit_status ak_gemm_check_factors(ak_gemm_problem *p, const attnkit_gemm_args
                                      const ak_kernels *kernels, attnkit_tensor *product)
 {
     p->a = args->a;
+    p->b_index = args->b_index;
     p->transpose_a = args->transpose_a;
     p->packed = args->packed_b;
     if (p->packed) {
@@ -202,6 +204,7 @@ attnkit_status ak_gemm_check_memory(ak_gemm_problem *p)
     }
     operands[2] = (ak_operand){"out", &p->out, true, NULL};
     operands[3] = (ak_operand){"bias", &p->bias, false, &p->out};
+    operands[4] = (ak_operand){"b_index", &p->b_index, false, NULL};
     step_label labels[ATTNKIT_MAX_EPILOGUE_STEPS];
     for (int32_t i = 0; i < p->step_count; i++) {
         labels[i] = label_step(i);
@@ -209,5 +212,6 @@ attnkit_status ak_gemm_check_memory(ak_gemm_problem *p)
         operands[FIXED_OPERANDS + i] =
             (ak_operand){labels[i].text, &p->steps[i].tensor, stores, stores ? NULL : &p->out};
     }
-    return ak_check_operands(operands, FIXED_OPERANDS + p->step_count);
+    AK_TRY(ak_check_operands(operands, FIXED_OPERANDS + p->step_count));
+    return ak_present(&p->b_index) ? ak_gemm_check_index_values(p) : ATTNKIT_OK;
 }

@@ -5,8 +5,9 @@
 
 typedef struct {
     const ak_gemm_block *block;
-    float *values; /* their pitch is AK_GEMM_SLAB */
-    int64_t first_row, rows, first_column, width;
+    float *values;           /* their pitch is AK_GEMM_SLAB */
+    int64_t first_row, rows; /* within the block */
+    int64_t first_column, width;
 } tile;
 
 /* `sums` are those of the slab at `column` of the block. */
@@ -14,10 +15,10 @@ static tile tile_at(const ak_gemm_block *block, float *sums, int64_t row, int64_
 {
     return (tile){.block = block,
                   .values = sums + row * AK_GEMM_SLAB,
-                  .first_row = block->first_row + row,
+                  .first_row = row,
                   .rows = ak_min(AK_GEMM_TILE_ROWS, block->rows - row),
                   .first_column = block->first_column + column,
-                  .width = ak_min(block->plan->kernel->slab_width, block->columns - column)};
+                  .width = ak_min(block->cut->kernel->slab_width, block->columns - column)};
 }
 
 static void fill_row(float *row, float value)
@@ -28,8 +29,7 @@ static void fill_row(float *row, float value)
 
 static ak_row_format list_tile(char **rows, const tile *t, const attnkit_tensor *tensor)
 {
-    ak_gemm_list_rows(rows, &t->block->plan->problem->axes, tensor, t->block->batch, t->first_row,
-                      t->rows, t->first_column);
+    ak_gemm_list_block_rows(rows, t->block, tensor, t->first_row, t->rows, t->first_column);
     return (ak_row_format){tensor->dtype, t->width, tensor->strides[AK_GEMM_LAST]};
 }
 

@@ -20,6 +20,8 @@ enum { AK_GEMM_LAST = ATTNKIT_MAX_RANK - 1 };
 /* After ak_gemm_arrange, only each tensor's data, dtype and strides have meaning. */
 typedef struct {
     attnkit_tensor a, b, out, bias; /* bias is absent if it is not to be read */
+    attnkit_tensor b_index;         /* with it, every axis is a row axis */
+    int64_t experts, expert_stride; /* of `b`, with b_index */
     bool transpose_a, transpose_b;
     ak_precision precision;
     const attnkit_packed_weights *packed; /* or null */
@@ -49,11 +51,21 @@ attnkit_status ak_gemm_check_memory(ak_gemm_problem *p);
 /* Fills in the axes and sizes of a checked problem whose `out` is not empty. */
 void ak_gemm_arrange(ak_gemm_problem *p);
 
-/* The address of a tensor's part for one matrix of the batch. */
-char *ak_gemm_matrix_at(const ak_gemm_axes *axes, const attnkit_tensor *t, int64_t batch);
+/* The offset of a tensor's part for one matrix of the batch. */
+int64_t ak_gemm_matrix_offset(const ak_gemm_axes *axes, const attnkit_tensor *t, int64_t batch);
 
 /* The addresses of `count` rows from row `first` on, each at index `last` of the last axis. */
 void ak_gemm_list_rows(char **rows, const ak_gemm_axes *axes, const attnkit_tensor *t,
                        int64_t batch, int64_t first, int64_t count, int64_t last);
+
+/* A row of a call with b_index. */
+typedef struct {
+    uint32_t key; /* its expert, plus 1 */
+    uint32_t row; /* from the first of those that are sorted together */
+} ak_gemm_pick;
+
+/* As ak_gemm_list_rows, for the rows first + picks[i].row. */
+void ak_gemm_list_picks(char **rows, const ak_gemm_axes *axes, const attnkit_tensor *t,
+                        const ak_gemm_pick *picks, int64_t first, int64_t count, int64_t last);
 
 #endif
