@@ -37,7 +37,8 @@ typedef struct attnkit_linear_attention_args {
     /* [N+1] index, from 0 to T: B is 1, and sequence n owns tokens starts[n]..starts[n+1]. */
     attnkit_tensor q_starts;
     /* [N] index, all distinct: the states are pools of any size, and sequence n reads and writes
-     * entry slots[n] alone. Needs state_out. */
+     * entry slots[n] alone. Needs state_out. With save_slots it only says which entry of state_in
+     * each sequence starts from: entries may repeat, and a negative one means zeros. */
     attnkit_tensor state_slots;
 
     float scale;          /* the default is Dk^-0.5; set has_scale to mean 0 */
@@ -45,10 +46,17 @@ typedef struct attnkit_linear_attention_args {
     bool normalize_qk;    /* first scale q and k by 1 / sqrt(sum of squares + 1e-6) */
     bool has_scale;       /* use scale even if it is 0 */
     uint8_t reserved[6];  /* must be zero */
+
+    /* [B,T] index: state_out is a pool of any size, and all that it receives is the state after
+     * token t, in entry save_slots[t], unless that is negative. Saved entries are distinct. If
+     * state_out is state_in, a sequence may save over an entry that it alone starts from, but not
+     * over another's. */
+    attnkit_tensor save_slots;
 } attnkit_linear_attention_args;
 
 /* Outputs must overlap no other argument, except that state_out may be state_in. On one ISA, a
- * sequence's bits do not depend on the threads, on the other sequences or on its slot. */
+ * sequence's bits do not depend on the threads, on the other sequences or on its slot. They are
+ * those of separate calls that each end at a saved token. */
 ATTNKIT_API attnkit_status attnkit_linear_attention(attnkit_context *context,
                                                     const attnkit_linear_attention_args *args);
 
@@ -84,6 +92,8 @@ typedef struct attnkit_causal_conv_args {
 
     int32_t activation;  /* an attnkit_conv_activation */
     uint8_t reserved[4]; /* must be zero */
+
+    attnkit_tensor save_slots; /* as for linear attention */
 } attnkit_causal_conv_args;
 
 /* The rules on overlap and on the two queries are those of linear attention. On one ISA, the bits

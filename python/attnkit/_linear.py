@@ -3,7 +3,7 @@
 from typing import SupportsFloat
 
 from attnkit import _core
-from attnkit._types import Array, ArrayT, Indices
+from attnkit._types import Array, ArrayT, IndexTable, Indices
 
 
 def linear_attention(
@@ -20,6 +20,7 @@ def linear_attention(
     head_mapping: str = "grouped",
     q_starts: Indices | None = None,
     state_slots: Indices | None = None,
+    save_slots: IndexTable | None = None,
     out: ArrayT | None = None,
     state_out: ArrayT | None = None,
 ) -> tuple[ArrayT, ArrayT]:
@@ -48,12 +49,16 @@ def linear_attention(
         head_mapping: "grouped" (neighbouring heads share) or "tiled" (heads are indexed modulo).
         q_starts: [N+1]. B is 1, and sequence n owns tokens q_starts[n]:q_starts[n+1].
         state_slots: [N], all distinct. `state` and `state_out` are pools, and sequence n reads
-            and writes entry state_slots[n] alone. Needs `state_out`.
+            and writes entry state_slots[n] alone. Needs `state_out`. With `save_slots` it only
+            says where each sequence starts: entries may repeat, and a negative one means zeros.
+        save_slots: [B,T]. `state_out` is a pool, and all that it receives is the state after
+            token t, in entry save_slots[t], unless that is negative. Saved entries are distinct.
+            If `state_out` is `state`, a sequence may save over an entry that it alone starts from.
         out: Receives the result, in its own dtype.
         state_out: Receives the final state. Pass `state` to update it in place.
 
     Returns:
-        (out, state): [B,max(Hq,Hv),T,Dv] of q's kind and dtype, and the final state.
+        (out, state): [B,max(Hq,Hv),T,Dv] of q's kind and dtype, and the final state or the pool.
 
     Raises:
         TypeError: An argument has the wrong type or dtype.
@@ -72,6 +77,7 @@ def linear_attention(
         head_mapping,
         q_starts,
         state_slots,
+        save_slots,
         out,
         state_out,
     )
@@ -87,6 +93,7 @@ def causal_conv(
     activation: str | None = None,
     q_starts: Indices | None = None,
     state_slots: Indices | None = None,
+    save_slots: IndexTable | None = None,
     out: ArrayT | None = None,
     state_out: ArrayT | None = None,
 ) -> tuple[ArrayT, ArrayT]:
@@ -101,17 +108,18 @@ def causal_conv(
         activation: None or "silu".
         q_starts: As for `linear_attention`.
         state_slots: As for `linear_attention`.
+        save_slots: As for `linear_attention`.
         out: Receives the result, in its own dtype.
         state_out: Receives the final state. Pass `state` to update it in place.
 
     Returns:
-        (out, state): [B,T,C] of x's kind and dtype, and the last W-1 inputs.
+        (out, state): [B,T,C] of x's kind and dtype, and the last W-1 inputs or the pool.
 
     Raises:
         TypeError: An argument has the wrong type or dtype.
         ValueError: A shape, index or option is wrong, or a tensor needs a gradient.
     """
     results: tuple[ArrayT, ArrayT] = _core.causal_conv(
-        x, weight, bias, state, activation, q_starts, state_slots, out, state_out
+        x, weight, bias, state, activation, q_starts, state_slots, save_slots, out, state_out
     )
     return results

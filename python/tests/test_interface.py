@@ -14,9 +14,9 @@ SIGNATURES = {
     "merge_attention": "(outs, lses)",
     "linear_attention": "(q, k, v, *, decay=None, log_decay=None, beta=None, state=None, "
     "scale=None, normalize_qk=False, head_mapping='grouped', q_starts=None, state_slots=None, "
-    "out=None, state_out=None)",
+    "save_slots=None, out=None, state_out=None)",
     "causal_conv": "(x, weight, *, bias=None, state=None, activation=None, q_starts=None, "
-    "state_slots=None, out=None, state_out=None)",
+    "state_slots=None, save_slots=None, out=None, state_out=None)",
     "gemm": "(a, b, *, bias=None, alpha=1.0, beta=1.0, transpose_a=False, transpose_b=False, "
     "epilogue=(), out=None, b_format=None, precision=None, b_index=None)",
     "pack_weights": "(b, *, transpose_b=False, b_format=None, precision=None)",

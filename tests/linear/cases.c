@@ -23,6 +23,61 @@ static attnkit_tensor make_state(rng *r, int64_t layout, int32_t rank, const int
     return attnkit_tensor_transpose(test_tensor(ATTNKIT_F32, rank, swapped), rank - 2, rank - 1);
 }
 
+static int64_t first_token(const random_sequences *s, int64_t n)
+{
+    return s->starts.dtype ? ref_get_index(&s->starts, AT(n)) : n * s->tokens;
+}
+
+/* Whether sequence n may save to `slot` of the pool that the sequences start from. */
+static bool may_save_over(const random_sequences *s, int64_t n, int64_t slot)
+{
+    for (int64_t other = 0; other < s->count; other++)
+        if (other != n && slot == (s->slots.dtype ? ref_get_index(&s->slots, AT(other)) : other))
+            return false;
+    return true;
+}
+
+/* Saves every token, some or few, for as long as there are slots. */
+static void choose_saves(rng *r, random_sequences *s, bool is_one_pool)
+{
+    const int64_t pool = s->state_out.shape[0];
+    const int64_t rarity = RNG_PICK(r, 1, 2, 5, 14);
+    bool *taken = memset(arena_alloc(pool + 1), 0, (size_t)pool + 1);
+    s->saves = test_tensor_any_layout(r, rng_index_dtype(r), SHAPE(s->batch, s->tokens));
+    for (int64_t n = 0; n < s->count; n++)
+        for (int64_t t = first_token(s, n); t < first_token(s, n + 1); t++) {
+            int64_t slot = rng_one_in(r, rarity) ? rng_int(r, 0, pool) : pool;
+            while (slot < pool && (taken[slot] || (is_one_pool && !may_save_over(s, n, slot))))
+                slot++;
+            taken[slot] = true;
+            ref_set_flat(&s->saves, t, (double)(slot < pool ? slot : RNG_PICK(r, -1, -1, -1000)));
+        }
+}
+
+/* Starts that repeat or are negative, from the pool that is saved to, from another or from none. */
+static void make_saving(rng *r, random_sequences *s, int32_t rank, int64_t *shape)
+{
+    const int64_t layout = rng_int(r, 0, 2);
+    const bool has_slots = !rng_one_in(r, 4);
+    const bool has_states = !rng_one_in(r, 8);
+    const bool is_one_pool = has_states && rng_one_in(r, 2);
+    shape[0] = has_slots ? rng_int(r, 0, 9) : s->count;
+    if (has_states) {
+        s->state_in = make_state(r, layout, rank, shape);
+        test_fill_normal(r, &s->state_in);
+    }
+    if (has_slots)
+        s->slots = test_tensor_any_layout(r, rng_index_dtype(r), SHAPE(s->count));
+    for (int64_t n = 0; has_slots && n < s->count; n++)
+        ref_set(&s->slots, AT(n), (double)rng_int(r, -2, has_states ? shape[0] - 1 : -1));
+    shape[0] = rng_int(r, 0, 9);
+    s->state_out =
+        is_one_pool ? s->state_in : make_state(r, rng_one_in(r, 4) ? 0 : layout, rank, shape);
+    if (!is_one_pool && s->state_in.data)
+        arena_freeze(s->state_in.data);
+    choose_saves(r, s, is_one_pool);
+}
+
 random_sequences make_sequences(rng *r, int64_t longest, bool serving, int32_t rank,
                                 const int64_t *state_shape)
 {
@@ -34,6 +89,10 @@ random_sequences make_sequences(rng *r, int64_t longest, bool serving, int32_t r
 
     int64_t shape[ATTNKIT_MAX_RANK];
     memcpy(shape, state_shape, (size_t)rank * sizeof *shape);
+    if (serving && rng_one_in(r, 3)) {
+        make_saving(r, &s, rank, shape);
+        return s;
+    }
     shape[0] = s.count;
     if (serving && rng_one_in(r, 3)) {
         shape[0] += rng_int(r, 1, 2);
@@ -110,6 +169,7 @@ static attnkit_linear_attention_args call_of_sizes(rng *r, bool serving, int64_t
         .state_out = s.state_out,
         .q_starts = s.starts,
         .state_slots = s.slots,
+        .save_slots = s.saves,
     };
     a.q = test_input(r, rng_float_dtype(r), SHAPE(s.batch, q_heads, s.tokens, key_dim));
     a.k = test_input(r, rng_float_dtype(r), SHAPE(s.batch, k_heads, s.tokens, key_dim));

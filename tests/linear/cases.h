@@ -8,11 +8,11 @@
 /* The sequences of a random call. Any of the views may be absent. */
 typedef struct {
     int64_t batch, tokens, count;
-    attnkit_tensor starts, slots, state_in, state_out;
+    attnkit_tensor starts, slots, saves, state_in, state_out;
 } random_sequences;
 
-/* A plain batch, or with `serving` maybe a ragged or pooled one. Without it both states are there.
- * The first size of `state_shape` is ignored. */
+/* A plain batch, or with `serving` maybe a ragged, pooled or saving one. Without it both states are
+ * there. The first size of `state_shape` is ignored. */
 random_sequences make_sequences(rng *r, int64_t longest, bool serving, int32_t rank,
                                 const int64_t *state_shape);
 

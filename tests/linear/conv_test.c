@@ -13,6 +13,7 @@ static attnkit_causal_conv_args random_conv_call(rng *r, bool serving)
         .state_out = s.state_out,
         .q_starts = s.starts,
         .state_slots = s.slots,
+        .save_slots = s.saves,
         .activation = rng_one_in(r, 2) ? ATTNKIT_CONV_SILU : ATTNKIT_CONV_IDENTITY,
     };
     a.x = test_input(r, rng_float_dtype(r), SHAPE(s.batch, s.tokens, channels));

@@ -12,6 +12,7 @@ static attnkit_context *host_context_for(attnkit_isa isa, int32_t threads,
         by_token[i]->shape[2] = 1;
         by_token[i]->data = NULL;
     }
+    args.save_slots.shape[1] = 1;
     size_t size = 0;
     CHECK_OK(attnkit_linear_attention_workspace_size(context, &args, &size));
     test_give_workspace(context, size);

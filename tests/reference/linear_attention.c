@@ -24,6 +24,12 @@ static sequence sequence_at(const attnkit_tensor *starts, const attnkit_tensor *
     return (sequence){0, ref_get_index(starts, AT(n)), ref_get_index(starts, AT(n + 1)), slot};
 }
 
+/* Where the state after `token` goes. Negative for nowhere. */
+static int64_t saved_slot(const attnkit_tensor *saves, const sequence *s, int64_t token)
+{
+    return saves->dtype ? ref_get_index(saves, AT(s->batch, token)) : -1;
+}
+
 static double *new_doubles(int64_t count)
 {
     double *values = calloc((size_t)count + 1, sizeof *values);
@@ -125,27 +131,42 @@ static void read_outputs(const recurrence *r, int64_t token, double *out)
     }
 }
 
+static void load_state(const recurrence *r, int64_t slot)
+{
+    const attnkit_tensor *pool = &r->args->state_in;
+    for (int64_t d = 0; d < r->key_dim; d++)
+        for (int64_t c = 0; c < r->value_dim; c++)
+            r->state[d * r->value_dim + c] =
+                pool->dtype && slot >= 0 ? ref_get(pool, AT(slot, r->head, d, c)) : 0;
+}
+
+static void store_state(const recurrence *r, int64_t slot, double *states)
+{
+    const int64_t size = r->key_dim * r->value_dim;
+    if (states && slot >= 0)
+        memcpy(states + (slot * r->args->v.shape[1] + r->head) * size, r->state,
+               (size_t)size * sizeof *states);
+}
+
 double ref_linear_attention(const attnkit_linear_attention_args *args, double *out, double *states)
 {
     recurrence r = {.args = args, .key_dim = args->k.shape[3], .value_dim = args->v.shape[3]};
     const int64_t heads = args->v.shape[1];
-    const int64_t size = r.key_dim * r.value_dim;
-    r.state = new_doubles(size);
+    r.state = new_doubles(r.key_dim * r.value_dim);
     r.row = new_doubles(r.key_dim);
     for (int64_t n = 0; n < count_sequences(&args->q_starts, args->q.shape[0]); n++) {
         const sequence s = sequence_at(&args->q_starts, &args->state_slots, args->q.shape[2], n);
         r.batch = s.batch;
         for (r.head = 0; r.head < heads; r.head++) {
-            const int64_t offset = (s.slot * heads + r.head) * size;
-            for (int64_t i = 0; i < size; i++)
-                r.state[i] = args->state_in.dtype ? ref_get_flat(&args->state_in, offset + i) : 0;
+            load_state(&r, s.slot);
             for (int64_t token = s.first; token < s.end; token++) {
                 decay_state(&r, token);
                 add_token(&r, token);
                 read_outputs(&r, token, out);
+                store_state(&r, saved_slot(&args->save_slots, &s, token), states);
             }
-            if (states)
-                memcpy(states + offset, r.state, (size_t)size * sizeof *states);
+            if (!args->save_slots.dtype)
+                store_state(&r, s.slot, states);
         }
     }
     free(r.state);
@@ -160,7 +181,7 @@ static double conv_input(const attnkit_causal_conv_args *a, const sequence *s, i
     if (token >= s->first)
         return ref_get(&a->x, AT(s->batch, token, channel));
     const int64_t row = a->weight.shape[1] - 1 - (s->first - token);
-    return a->state_in.dtype ? ref_get(&a->state_in, AT(s->slot, row, channel)) : 0;
+    return a->state_in.dtype && s->slot >= 0 ? ref_get(&a->state_in, AT(s->slot, row, channel)) : 0;
 }
 
 static double conv_output(const attnkit_causal_conv_args *a, const sequence *s, int64_t token,
@@ -174,19 +195,29 @@ static double conv_output(const attnkit_causal_conv_args *a, const sequence *s, 
     return a->activation == ATTNKIT_CONV_SILU ? sum / (1 + exp(-sum)) : sum;
 }
 
+/* One channel of the state before token `end`. */
+static void store_window(const attnkit_causal_conv_args *a, const sequence *s, int64_t end,
+                         int64_t channel, int64_t slot, double *states)
+{
+    const int64_t history = a->weight.shape[1] - 1;
+    for (int64_t i = 0; states && slot >= 0 && i < history; i++)
+        states[(slot * history + i) * a->x.shape[2] + channel] =
+            conv_input(a, s, end - history + i, channel);
+}
+
 void ref_causal_conv(const attnkit_causal_conv_args *args, double *out, double *states)
 {
     const int64_t tokens = args->x.shape[1];
     const int64_t channels = args->x.shape[2];
-    const int64_t history = args->weight.shape[1] - 1;
     for (int64_t n = 0; n < count_sequences(&args->q_starts, args->x.shape[0]); n++) {
         const sequence s = sequence_at(&args->q_starts, &args->state_slots, tokens, n);
         for (int64_t c = 0; c < channels; c++) {
-            for (int64_t t = s.first; t < s.end; t++)
+            for (int64_t t = s.first; t < s.end; t++) {
                 out[(s.batch * tokens + t) * channels + c] = conv_output(args, &s, t, c);
-            for (int64_t i = 0; states && i < history; i++)
-                states[(s.slot * history + i) * channels + c] =
-                    conv_input(args, &s, s.end - history + i, c);
+                store_window(args, &s, t + 1, c, saved_slot(&args->save_slots, &s, t), states);
+            }
+            if (!args->save_slots.dtype)
+                store_window(args, &s, s.end, c, s.slot, states);
         }
     }
 }

@@ -6,7 +6,7 @@
 #include "attnkit/linear_attention.h"
 
 /* `out` is row-major in the shape of args->out. So is `states` in that of args->state_out; it may
- * be null, and entries of a pool that no sequence picks are left alone.
+ * be null, and entries of a pool that nothing is written to are left alone.
  *
  * Returns m of the error bound in docs/linear-attention.md. */
 double ref_linear_attention(const attnkit_linear_attention_args *args, double *out, double *states);

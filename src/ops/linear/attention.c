@@ -43,6 +43,19 @@ static int64_t longest_sequence(const ak_sequences *sequences)
     return longest;
 }
 
+static int64_t longest_leg(const ak_sequences *sequences)
+{
+    int64_t longest = 0;
+    for (int64_t n = 0; n < sequences->count; n++) {
+        const ak_linear_sequence sequence = ak_linear_sequence_at(sequences, n);
+        for (ak_linear_leg leg = ak_before_first_leg(&sequence); leg.end < sequence.length;) {
+            leg = ak_leg_after(sequences, &sequence, leg);
+            longest = ak_max(longest, leg.end - leg.first);
+        }
+    }
+    return longest;
+}
+
 /* Into how many ranges of columns to cut each head, so that `heads` of them fill the workers. */
 static int64_t parts_per_head(int64_t heads, int64_t workers, int64_t value_dim)
 {
@@ -67,13 +80,15 @@ static int32_t count_workers(const ak_call *call, const ak_linear_job *job)
 {
     const ak_sequences *sequences = &job->sequences;
     const int64_t tokens = sequences->batch * sequences->tokens;
-    /* For each state element: multiply-adds per token, and its bytes once per sequence. */
+    const int64_t states = sequences->count + sequences->saved;
+    /* For each state element: multiply-adds per token, and its bytes per sequence and save. */
     const int64_t element_work =
         ak_size_add(ak_size_mul(tokens, job->queries + 1 + ak_present(&job->args.beta)),
-                    sequences->count * (int64_t)sizeof(float) * AK_WORK_PER_BYTE);
+                    states * (int64_t)sizeof(float) * AK_WORK_PER_BYTE);
     const int64_t work =
         ak_size_mul(element_work, job->heads * (job->key_dim + 8) * (job->value_dim + 8));
-    const int64_t setup = ak_size_mul(sequences->count * job->heads, HEAD_SETUP_WORK);
+    const int64_t setup =
+        ak_size_mul(ak_max(sequences->count, sequences->saved) * job->heads, HEAD_SETUP_WORK);
     return ak_workers_for(call, ak_size_add(work, setup) / SHARING_COST);
 }
 
@@ -114,8 +129,10 @@ static attnkit_status run_linear_attention(const ak_call *call, const void *args
     AK_TRY(ak_call_scratch(call, size_scratch(call, &job, job.queries), &job.scratch));
     AK_TRY(ak_check_sequence_indices(&job.sequences, job.scratch));
     const int64_t longest = longest_sequence(&job.sequences);
-    ak_note_kernel(ak_linear_kernels_for(&job, longest)->names.linear);
-    if (!ak_sequences_write_anything(&job.sequences, &job.args.out))
+    const bool writes = ak_sequences_write_anything(&job.sequences, &job.args.out);
+    const int64_t run = writes && job.sequences.saved ? longest_leg(&job.sequences) : longest;
+    ak_note_kernel(ak_linear_kernels_for(&job, run)->names.linear);
+    if (!writes)
         return ATTNKIT_OK;
     const int32_t workers = count_workers(call, &job);
     plan_tasks(&job, workers, longest);

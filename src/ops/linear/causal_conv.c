@@ -8,7 +8,7 @@
 #include "dispatch/call.h"
 #include "ops/linear/sequences.h"
 
-_Static_assert(sizeof(attnkit_causal_conv_args) == 8 + 8 * sizeof(attnkit_tensor) + 8,
+_Static_assert(sizeof(attnkit_causal_conv_args) == 8 + 9 * sizeof(attnkit_tensor) + 8,
                "the arguments have no implicit padding");
 
 #define MAX_CHANNELS INT64_C(512) /* four taps and their inputs fill most of L1 */
@@ -63,6 +63,7 @@ static attnkit_status check_shapes(conv_job *job, const attnkit_causal_conv_args
     job->sequences = (ak_sequences){.input_name = "x",
                                     .starts = &a->q_starts,
                                     .slots = &a->state_slots,
+                                    .saves = &a->save_slots,
                                     .state_in = &a->state_in,
                                     .state_out = &a->state_out,
                                     .batch = a->x.shape[0],
@@ -79,6 +80,7 @@ static attnkit_status check_memory(attnkit_causal_conv_args *a)
         {.name = "bias", .view = &a->bias},
         {.name = "q_starts", .view = &a->q_starts},
         {.name = "state_slots", .view = &a->state_slots},
+        {.name = "save_slots", .view = &a->save_slots},
         {.name = "state_in", .view = &a->state_in, .in_place_with = &a->state_out},
         {.name = "out", .view = &a->out, .is_output = true},
         {.name = "state_out", .view = &a->state_out, .is_output = true},
@@ -150,14 +152,15 @@ static void load_taps(const conv_task *t)
     load_listed(t, bias_row, 1, &(ak_row_format){bias->dtype, t->channels, bias->strides[0]});
 }
 
-/* Points inputs[at..at+count] at rows of a view: at the caller's own unless they need a copy. */
+/* Points inputs[at..at+count] at rows of a view: at the caller's own unless they need a copy.
+ * An absent view and a negative `outer` give zeros. */
 static void gather_rows(const conv_task *t, int64_t at, const attnkit_tensor *view, int64_t outer,
                         int64_t first, int64_t count, bool must_copy)
 {
     float *copies = t->window + at * t->pitch;
     for (int64_t i = 0; i < count; i++)
         t->inputs[at + i] = copies + i * t->pitch;
-    if (!ak_present(view)) {
+    if (!ak_present(view) || outer < 0) {
         memset(copies, 0, (size_t)(count * t->pitch) * sizeof(float));
         return;
     }
@@ -219,17 +222,41 @@ static void run_conv_block(const conv_task *t, const ak_linear_sequence *s, int6
         job->kernels->row->store(t->addresses, count, &format, t->results, t->pitch);
 }
 
-static void run_sequence(const conv_task *t, const ak_linear_sequence *s)
+/* Stores the state after the first `tokens` of a sequence. It goes through scratch, since the new
+ * state may be the old one, shifted. */
+static void store_state(const conv_task *t, const ak_linear_sequence *s, int64_t tokens,
+                        int64_t slot)
 {
     const conv_job *job = t->job;
+    gather_window(t, s, tokens, job->width - 1, true);
+    const ak_row_format format = list_rows(t, &job->args.state_out, slot, 0, job->width - 1);
+    job->kernels->row->store(t->addresses, job->width - 1, &format, t->window, t->pitch);
+}
+
+/* The others may need the old state, so the one that may replace it goes last. */
+static void save_states(const conv_task *t, const ak_linear_sequence *s)
+{
+    int64_t replacing = 0;
+    for (ak_linear_leg leg = ak_before_first_leg(s); leg.end < s->length;) {
+        leg = ak_leg_after(&t->job->sequences, s, leg);
+        if (leg.to >= 0 && leg.to == s->slot)
+            replacing = leg.end;
+        else if (leg.to >= 0)
+            store_state(t, s, leg.end, leg.to);
+    }
+    if (replacing)
+        store_state(t, s, replacing, s->slot);
+}
+
+static void run_sequence(const conv_task *t, const ak_linear_sequence *s)
+{
+    const attnkit_causal_conv_args *a = &t->job->args;
     for (int64_t first = 0; first < s->length; first += CONV_BLOCK_TOKENS)
         run_conv_block(t, s, first, ak_min(CONV_BLOCK_TOKENS, s->length - first));
-    if (!ak_present(&job->args.state_out))
-        return;
-    /* Through scratch, since the new state may be the old one, shifted. */
-    gather_window(t, s, s->length, job->width - 1, true);
-    const ak_row_format format = list_rows(t, &job->args.state_out, s->slot, 0, job->width - 1);
-    job->kernels->row->store(t->addresses, job->width - 1, &format, t->window, t->pitch);
+    if (ak_present(&a->save_slots))
+        save_states(t, s);
+    else if (ak_present(&a->state_out))
+        store_state(t, s, s->length, s->slot);
 }
 
 static void run_task(void *opaque, int64_t task, int32_t worker)
@@ -249,7 +276,8 @@ static void run_task(void *opaque, int64_t task, int32_t worker)
 static void run_tasks(const ak_call *call, conv_job *job)
 {
     const ak_sequences *sequences = &job->sequences;
-    const int64_t rows = sequences->batch * sequences->tokens + sequences->count * job->width;
+    const int64_t rows = ak_size_add(sequences->batch * sequences->tokens,
+                                     (sequences->count + sequences->saved) * job->width);
     const int64_t value_work = job->width + 2 * (int64_t)sizeof(float) * AK_WORK_PER_BYTE;
     const int32_t workers =
         ak_workers_for(call, ak_size_mul(ak_size_mul(rows, job->channels), value_work));

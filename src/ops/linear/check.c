@@ -6,7 +6,7 @@
 #include "core/operands.h"
 #include "ops/linear/job.h"
 
-_Static_assert(sizeof(attnkit_linear_attention_args) == 8 + 11 * sizeof(attnkit_tensor) + 16,
+_Static_assert(sizeof(attnkit_linear_attention_args) == 8 + 12 * sizeof(attnkit_tensor) + 16,
                "the arguments have no implicit padding");
 
 static attnkit_status check_like_q(const char *name, const attnkit_tensor *t,
@@ -92,6 +92,7 @@ attnkit_status ak_linear_check_shapes(ak_linear_job *job, const attnkit_linear_a
     job->sequences = (ak_sequences){.input_name = "q",
                                     .starts = &a->q_starts,
                                     .slots = &a->state_slots,
+                                    .saves = &a->save_slots,
                                     .state_in = &a->state_in,
                                     .state_out = &a->state_out,
                                     .batch = a->q.shape[0],
@@ -116,6 +117,7 @@ attnkit_status ak_linear_check_memory(ak_linear_job *job)
         {.name = "beta", .view = &a->beta},
         {.name = "q_starts", .view = &a->q_starts},
         {.name = "state_slots", .view = &a->state_slots},
+        {.name = "save_slots", .view = &a->save_slots},
         {.name = "state_in", .view = &a->state_in, .in_place_with = &a->state_out},
         {.name = "out", .view = &a->out, .is_output = true},
         {.name = "state_out", .view = &a->state_out, .is_output = true},

@@ -21,7 +21,7 @@ typedef struct {
     int64_t queries; /* query heads for each state */
 
     /* A unit is a range of columns of one head of one sequence; a task is a run of units. */
-    const ak_kernels *short_kernels, *long_kernels; /* by a sequence's own length */
+    const ak_kernels *short_kernels, *long_kernels; /* by a sequence's or leg's own length */
     int64_t unit_columns, parts, units, tasks;
     char *scratch;
     int64_t worker_bytes;

@@ -87,6 +87,5 @@ void ak_list_states(ak_range_list *list, const ak_linear_job *job, const ak_line
                     int64_t count)
 {
     for (int64_t i = 0; i < count && units[i].state_in; i++)
-        add_range(list, units[i].state_in, dense_state_bytes(job, &job->args.state_in, &units[i]),
-                  0);
+        add_range(list, units[i].state_in, dense_state_bytes(job, units[i].source, &units[i]), 0);
 }

@@ -6,6 +6,7 @@
 #include <math.h>
 
 #include "core/divide.h"
+#include "ops/linear/bands.h"
 #include "ops/linear/ranges.h"
 
 #define BAND_BYTES (INT64_C(320) << 10) /* of states, which should stay in L2 */
@@ -15,19 +16,12 @@ typedef struct {
     const ak_linear_job *job;
     ak_linear_tokens tokens;
     ak_row_copies copies;
-    int32_t dense_axis; /* along which both states are dense: 3, 2 if transposed, or 0 */
 
     /* For each unit of a band, its decay debt and then its strips. */
     float *states;
     int64_t debt_floats, state_floats;
     ak_range_list *ranges;
 } worker;
-
-/* Units of the same length. */
-typedef struct {
-    int64_t count;
-    ak_linear_unit units[AK_MAX_BAND];
-} band;
 
 /* Counts floats. The parts are whole cache lines, and the limits on sizes keep their sum far from
  * overflow, so the smallest calls are spared the checks of ak_take_scratch. */
@@ -90,24 +84,35 @@ int64_t ak_linear_worker_bytes(int64_t key_dim, int64_t columns, int64_t queries
     return lay_out_scratch(&sizes, NULL, key_dim, columns, queries);
 }
 
-static bool runs_in_callers_state(const worker *w, const band *b)
+/* The axis along which both of a unit's states are dense: 3, 2 if transposed, or 0. */
+static int32_t dense_state_axis(const ak_linear_job *job, const ak_linear_unit *unit)
+{
+    for (int32_t axis = 3; axis >= 2 && unit->state_in && unit->state_out; axis--)
+        if (unit->source->strides[axis] == sizeof(float) &&
+            job->args.state_out.strides[axis] == sizeof(float))
+            return axis;
+    return 0;
+}
+
+static bool runs_in_callers_state(const worker *w, const ak_linear_unit *unit)
 {
     /* Steps cost more with the delta rule's second pass, and more again if they sum across lanes.
      */
-    const int64_t most = AK_MOST_STEPS - (w->dense_axis == 2 ? 2 : w->tokens.is_delta);
-    return w->dense_axis && b->units[0].length > 0 && b->units[0].length <= most;
+    const int32_t dense_axis = dense_state_axis(w->job, unit);
+    const int64_t most = AK_MOST_STEPS - (dense_axis == 2 ? 2 : w->tokens.is_delta);
+    return dense_axis && unit->length > 0 && unit->length <= most;
 }
 
 static void run_in_callers_state(worker *w, const ak_linear_unit *unit, const ak_linear_unit *next)
 {
     const ak_linear_job *job = w->job;
-    const int32_t row_axis = w->dense_axis == 3 ? 2 : 3;
+    const int32_t row_axis = dense_state_axis(job, unit) == 3 ? 2 : 3;
     const ak_linear_state state = {
         .from = (const float *)unit->state_in,
         .to = (float *)unit->state_out,
-        .from_pitch = job->args.state_in.strides[row_axis] / (int64_t)sizeof(float),
+        .from_pitch = unit->source->strides[row_axis] / (int64_t)sizeof(float),
         .to_pitch = job->args.state_out.strides[row_axis] / (int64_t)sizeof(float),
-        .transposed = w->dense_axis == 2,
+        .transposed = row_axis == 3,
         .next = (uintptr_t)next->state_in,
     };
     ak_linear_load_tokens(job, unit, 0, unit->length, false, &w->copies, &w->tokens);
@@ -115,7 +120,7 @@ static void run_in_callers_state(worker *w, const ak_linear_unit *unit, const ak
     ak_linear_store_outputs(job, unit, 0, &w->copies, &w->tokens);
 }
 
-static void step_band(worker *w, const band *b, const band *next)
+static void step_band(worker *w, const ak_linear_band *b, const ak_linear_band *next)
 {
     const ak_linear_unit *last = &b->units[b->count - 1];
     for (const ak_linear_unit *unit = b->units; unit < last; unit++)
@@ -147,7 +152,7 @@ static void run_in_scratch(worker *w, const ak_linear_unit *unit, int64_t first,
 }
 
 /* Each round of chunks prefetches for the next, and the last for the start of the next band. */
-static void run_band(worker *w, const band *b, const band *next)
+static void run_band(worker *w, const ak_linear_band *b, const ak_linear_band *next)
 {
     const int64_t chunks = ak_max(ak_ceil_div(b->units[0].length, AK_CHUNK), 1);
     if (chunks > 1)
@@ -166,33 +171,11 @@ static void run_band(worker *w, const band *b, const band *next)
     }
 }
 
-/* Takes units from `*index` on, up to `end`, for as long as they make a band. */
-static void gather_band(const worker *w, band *b, int64_t *index, int64_t end)
-{
-    const int64_t fitting =
-        ak_quotient(BAND_BYTES / (int64_t)sizeof(float), ak_max(w->state_floats, 1));
-    const int64_t largest = ak_min(ak_clamp(fitting, 1, AK_MAX_BAND), end - *index);
-    for (b->count = 0; b->count < largest; b->count++, ++*index) {
-        b->units[b->count] = ak_linear_unit_at(w->job, *index);
-        if (b->units[b->count].length != b->units[0].length)
-            break;
-    }
-}
-
-static int32_t dense_state_axis(const attnkit_tensor *in, const attnkit_tensor *out)
-{
-    for (int32_t axis = 3; axis >= 2 && ak_present(in) && ak_present(out); axis--)
-        if (in->strides[axis] == sizeof(float) && out->strides[axis] == sizeof(float))
-            return axis;
-    return 0;
-}
-
 static void start_worker(worker *w, const ak_linear_job *job, int32_t slot)
 {
     const attnkit_linear_attention_args *a = &job->args;
     ak_linear_tokens *t = &w->tokens;
     w->job = job;
-    w->dense_axis = dense_state_axis(&a->state_in, &a->state_out);
     lay_out_scratch(w, job->scratch + slot * job->worker_bytes, job->key_dim, job->unit_columns,
                     job->queries);
     t->key_dim = job->key_dim;
@@ -222,18 +205,21 @@ void ak_linear_run_task(void *opaque, int64_t task, int32_t slot)
     const ak_linear_job *job = opaque;
     worker w;
     start_worker(&w, job, slot);
-    int64_t index = first_unit(job, task);
-    const int64_t end = first_unit(job, task + 1);
-    band bands[2];
-    band *b = &bands[0];
-    band *next = &bands[1];
-    for (gather_band(&w, b, &index, end); b->count > 0;) {
-        gather_band(&w, next, &index, end);
-        if (runs_in_callers_state(&w, b))
+    const int64_t fitting =
+        ak_quotient(BAND_BYTES / (int64_t)sizeof(float), ak_max(w.state_floats, 1));
+    ak_band_walk walk;
+    ak_start_bands(&walk, job, first_unit(job, task), first_unit(job, task + 1),
+                   ak_clamp(fitting, 1, AK_MAX_BAND));
+    ak_linear_band bands[2];
+    ak_linear_band *b = &bands[0];
+    ak_linear_band *next = &bands[1];
+    for (ak_next_band(&walk, b); b->count > 0;) {
+        ak_next_band(&walk, next);
+        if (runs_in_callers_state(&w, b->units))
             step_band(&w, b, next);
         else
             run_band(&w, b, next);
-        band *const done = b;
+        ak_linear_band *const done = b;
         b = next;
         next = done;
     }

@@ -33,6 +33,7 @@ ak_linear_unit ak_linear_unit_at(const ak_linear_job *job, int64_t index)
     const int64_t out_head = a->head_mapping == ATTNKIT_HEADS_TILED ? head : head * job->queries;
     const int64_t q_head = shared_head(job, out_head, a->out.shape[1], a->q.shape[1]);
     const int64_t k_head = shared_head(job, head, job->heads, a->k.shape[1]);
+    const int64_t out_slot = ak_present(&a->save_slots) ? 0 : s.slot;
     return (ak_linear_unit){
         .kernels = ak_linear_kernels_for(job, s.length),
         .length = s.length,
@@ -43,8 +44,35 @@ ak_linear_unit ak_linear_unit_at(const ak_linear_job *job, int64_t index)
         .out = address_if_present(&a->out, s.batch, out_head, s.first, column),
         .gates = address_if_present(job->gates, s.batch, head, s.first, 0),
         .beta = address_if_present(&a->beta, s.batch, head, s.first, 0),
-        .state_in = address_if_present(&a->state_in, s.slot, head, 0, column),
-        .state_out = address_if_present(&a->state_out, s.slot, head, 0, column),
+        .state_in = s.slot < 0 ? NULL : address_if_present(&a->state_in, s.slot, head, 0, column),
+        .state_out = address_if_present(&a->state_out, out_slot, head, 0, column),
+        .source = &a->state_in,
+    };
+}
+
+static char *token_if_present(const attnkit_tensor *t, char *origin, int64_t token)
+{
+    return origin ? origin + token * t->strides[2] : NULL;
+}
+
+ak_linear_unit ak_linear_unit_on_leg(const ak_linear_job *job, const ak_linear_unit *whole,
+                                     const ak_linear_leg *leg)
+{
+    const attnkit_linear_attention_args *a = &job->args;
+    const int64_t slot_stride = a->state_out.strides[0];
+    return (ak_linear_unit){
+        .kernels = ak_linear_kernels_for(job, leg->end - leg->first),
+        .length = leg->end - leg->first,
+        .columns = whole->columns,
+        .q = token_if_present(&a->q, whole->q, leg->first),
+        .k = token_if_present(&a->k, whole->k, leg->first),
+        .v = token_if_present(&a->v, whole->v, leg->first),
+        .out = token_if_present(&a->out, whole->out, leg->first),
+        .gates = token_if_present(job->gates, whole->gates, leg->first),
+        .beta = token_if_present(&a->beta, whole->beta, leg->first),
+        .state_in = leg->first == 0 ? whole->state_in : whole->state_out + leg->from * slot_stride,
+        .state_out = leg->to < 0 ? NULL : whole->state_out + leg->to * slot_stride,
+        .source = leg->first == 0 ? &a->state_in : &a->state_out,
     };
 }
 
@@ -203,7 +231,7 @@ void ak_linear_load_state(const ak_linear_job *job, const ak_linear_unit *unit, 
 {
     const int64_t floats = job->key_dim * ak_round_up(unit->columns, unit->kernels->row->lanes);
     if (unit->state_in)
-        move_state(job, unit, &job->args.state_in, unit->state_in, strips, false);
+        move_state(job, unit, unit->source, unit->state_in, strips, false);
     else
         memset(strips, 0, (size_t)floats * sizeof(float));
 }
