@@ -4,16 +4,63 @@
 #include "bench/bench.h"
 #include "core/dtype.h"
 
+#define DRAFT INT64_C(4) /* tokens */
+
+/* What a row does with its states. */
+typedef enum {
+    IN_PLACE,
+    STEP_BY_STEP, /* DRAFT calls of one token, which is what verifying them is to cost at most */
+    SAVE_EVERY,   /* each token's, to a slot of its own */
+    SAVE_ONE,     /* one from the middle, off a chunk's end, and the last in place */
+} state_use;
+
 typedef struct {
     int64_t batch, tokens, heads, dim;
     attnkit_dtype dtype; /* f32 if 0 */
     float decay;         /* if not 0: this gate throughout, and keys of 0 */
     bool delta;          /* with a log gate per head; GLA has a multiplier per channel */
     bool head_major, transposed_state, channel_logs, normalize, near_one;
+    state_use use;
 } linear_row;
 
 static attnkit_status run_linear(const void *args) { return attnkit_linear_attention(NULL, args); }
 static attnkit_status run_conv(const void *args) { return attnkit_causal_conv(NULL, args); }
+
+static attnkit_status repeat_step(attnkit_status (*run)(const void *), const void *args)
+{
+    attnkit_status status = ATTNKIT_OK;
+    for (int64_t i = 0; i < DRAFT && status == ATTNKIT_OK; i++)
+        status = run(args);
+    return status;
+}
+
+static attnkit_status run_linear_steps(const void *args) { return repeat_step(run_linear, args); }
+static attnkit_status run_conv_steps(const void *args) { return repeat_step(run_conv, args); }
+
+/* Sequence n starts from slot n. */
+typedef struct {
+    int64_t size;
+    attnkit_tensor state_slots, save_slots;
+} pool;
+
+static pool pool_for(state_use use, int64_t batch, int64_t tokens)
+{
+    pool p = {.size = batch};
+    if (use != SAVE_EVERY && use != SAVE_ONE)
+        return p;
+    int64_t *starts = bench_alloc(batch * (1 + tokens) * (int64_t)sizeof *starts);
+    int64_t *saves = starts + batch;
+    for (int64_t n = 0; n < batch; n++) {
+        starts[n] = n;
+        for (int64_t t = 0; t < tokens; t++)
+            saves[n * tokens + t] = use == SAVE_EVERY || t == tokens / 2 + 2 ? p.size++
+                                    : t == tokens - 1                        ? n
+                                                                             : -1;
+    }
+    p.state_slots = attnkit_tensor_1d(starts, ATTNKIT_I64, batch);
+    p.save_slots = attnkit_tensor_2d(saves, ATTNKIT_I64, batch, tokens);
+    return p;
+}
 
 /* Random values spread evenly around `middle`. */
 static attnkit_tensor spread(attnkit_tensor t, float middle, float reach)
@@ -36,7 +83,8 @@ static attnkit_tensor tokens_of(const linear_row *row, int64_t width, float midd
 
 static void time_linear(linear_row row)
 {
-    attnkit_tensor state = bench_tensor(ATTNKIT_F32, DIMS(row.batch, row.heads, row.dim, row.dim));
+    const pool p = pool_for(row.use, row.batch, row.tokens);
+    attnkit_tensor state = bench_tensor(ATTNKIT_F32, DIMS(p.size, row.heads, row.dim, row.dim));
     if (row.transposed_state)
         state = attnkit_tensor_transpose(state, 2, 3);
     attnkit_linear_attention_args args = {
@@ -47,6 +95,8 @@ static void time_linear(linear_row row)
         .out = tokens_of(&row, row.dim, 0, 0),
         .state_in = state,
         .state_out = state,
+        .state_slots = p.state_slots,
+        .save_slots = p.save_slots,
         .normalize_qk = row.normalize,
     };
     if (row.decay != 0) {
@@ -66,14 +116,18 @@ static void time_linear(linear_row row)
     /* The state's bytes count once: it is written back to the lines that it was read from. */
     const double elements = (double)(row.batch * row.tokens * row.heads * row.dim * row.dim);
     const double gate_bytes = bench_bytes(args.decay.dtype ? &args.decay : &args.log_decay);
-    bench_finish(run_linear, &args, (row.delta ? 6 : 4) * elements,
-                 4 * bench_bytes(&args.q) + gate_bytes + bench_bytes(&state));
+    const double calls = row.use == STEP_BY_STEP ? DRAFT : 1;
+    bench_finish(row.use == STEP_BY_STEP ? run_linear_steps : run_linear, &args,
+                 calls * (row.delta ? 6 : 4) * elements,
+                 calls * (4 * bench_bytes(&args.q) + gate_bytes + bench_bytes(&state)));
 }
 
-static void time_conv(int64_t batch, int64_t tokens, int64_t channels, attnkit_dtype dtype)
+static void time_conv(int64_t batch, int64_t tokens, int64_t channels, attnkit_dtype dtype,
+                      state_use use)
 {
     const int64_t width = 4;
-    const attnkit_tensor state = bench_tensor(ATTNKIT_F32, DIMS(batch, width - 1, channels));
+    const pool p = pool_for(use, batch, tokens);
+    const attnkit_tensor state = bench_tensor(ATTNKIT_F32, DIMS(p.size, width - 1, channels));
     const attnkit_causal_conv_args args = {
         .struct_size = sizeof args,
         .x = bench_tensor(dtype, DIMS(batch, tokens, channels)),
@@ -81,10 +135,15 @@ static void time_conv(int64_t batch, int64_t tokens, int64_t channels, attnkit_d
         .out = bench_tensor(dtype, DIMS(batch, tokens, channels)),
         .state_in = state,
         .state_out = state,
+        .state_slots = p.state_slots,
+        .save_slots = p.save_slots,
         .activation = ATTNKIT_CONV_SILU,
     };
-    bench_finish(run_conv, &args, 2.0 * (double)(batch * tokens * channels * width),
-                 2 * bench_bytes(&args.x) + bench_bytes(&args.weight) + bench_bytes(&state));
+    const double calls = use == STEP_BY_STEP ? DRAFT : 1;
+    bench_finish(use == STEP_BY_STEP ? run_conv_steps : run_conv, &args,
+                 calls * 2 * (double)(batch * tokens * channels * width),
+                 calls *
+                     (2 * bench_bytes(&args.x) + bench_bytes(&args.weight) + bench_bytes(&state)));
 }
 
 #define SIZES(b, t, h, d) .batch = (b), .tokens = (t), .heads = (h), .dim = (d)
@@ -114,11 +173,46 @@ BENCH_FAMILY(linear)
         if (bench_begin("%s", rows[i].name))
             time_linear(rows[i].row);
     if (bench_begin("conv-prefill"))
-        time_conv(1, 1024, 8192, ATTNKIT_F32);
+        time_conv(1, 1024, 8192, ATTNKIT_F32, IN_PLACE);
     if (bench_begin("conv-prefill-bf16"))
-        time_conv(1, 1024, 8192, ATTNKIT_BF16);
+        time_conv(1, 1024, 8192, ATTNKIT_BF16, IN_PLACE);
     if (bench_begin("conv-step"))
-        time_conv(8, 1, 8192, ATTNKIT_F32);
+        time_conv(8, 1, 8192, ATTNKIT_F32, IN_PLACE);
+}
+
+/* Each saving row follows the one that it is measured against. */
+static void compare_saving(const char *rule, linear_row row)
+{
+    static const struct {
+        const char *name;
+        int64_t batch, tokens;
+        state_use use;
+    } forms[] = {
+        {"4-steps", 1, 1, STEP_BY_STEP},       {"verify-4", 1, DRAFT, SAVE_EVERY},
+        {"batch-4-steps", 8, 1, STEP_BY_STEP}, {"batch-verify-4", 8, DRAFT, SAVE_EVERY},
+        {"prompt", 1, 1024, IN_PLACE},         {"prompt-saving-one", 1, 1024, SAVE_ONE},
+    };
+    for (int64_t i = 0; i < AK_COUNT_OF(forms); i++) {
+        if (!bench_begin("%s-%s", rule, forms[i].name))
+            continue;
+        row.batch = forms[i].batch;
+        row.tokens = forms[i].tokens;
+        row.use = forms[i].use;
+        if (row.heads)
+            time_linear(row);
+        else
+            time_conv(row.batch, row.tokens, row.dim, ATTNKIT_F32, row.use);
+    }
+}
+
+/* The sizes are Qwen3-Next's. */
+BENCH_FAMILY(saving)
+{
+    compare_saving("gla", (linear_row){.heads = 32, .dim = 128});
+    compare_saving("delta", (linear_row){.heads = 32, .dim = 128, .delta = true});
+    compare_saving("delta-transposed",
+                   (linear_row){.heads = 32, .dim = 128, .delta = true, .transposed_state = true});
+    compare_saving("conv", (linear_row){.dim = 8192});
 }
 
 static void sweep_sizes(const char *rule, bool delta)

@@ -94,6 +94,30 @@ def test_ragged_sequences_update_their_slots_in_place(rng, kind):
     assert attnkit.linear_attention(q, k, v, q_starts=starts)[1].shape == (3, 2, 4, 4)
 
 
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("transposed", [False, True])
+def test_forks_save_their_states_in_the_pool_that_they_start_from(rng, kind, transposed):
+    q, k, v = (normal(rng, (3, 2, 11, 4), kind) for _ in range(3))
+    decay, beta = make(rng.random((3, 2, 11, 4)), kind), make(rng.random((3, 2, 11)) / 8, kind)
+    pool = normal(rng, (7, 2, 4, 4), kind)
+    pool = pool.swapaxes(2, 3) if transposed else pool
+    expected_pool = wide(pool)
+    starts = np.stack([expected_pool[3], expected_pool[3], np.zeros((2, 4, 4))])
+    saves = [[-1] * 9 + [0, 1], [2] + [-1] * 10, [-1] * 10 + [6]]
+    for n, t in np.argwhere(np.array(saves) >= 0):
+        prefix = (wide(x)[:, :, : t + 1] for x in (q, k, v, decay, beta))
+        expected_pool[saves[n][t]] = recurrence(*prefix, starts)[1][n]
+
+    options = {"decay": decay, "beta": beta, "scale": 1, "state": pool, "state_out": pool}
+    out, result = attnkit.linear_attention(
+        q, k, v, state_slots=[3, 3, -1], save_slots=saves, **options
+    )
+
+    assert result is pool
+    assert_close(out, recurrence(*map(wide, (q, k, v, decay, beta)), starts)[0])
+    assert_close(pool, expected_pool)
+
+
 GATE = np.ones((1, 1, 1, 1), np.float32)
 
 
@@ -111,6 +135,17 @@ GATE = np.ones((1, 1, 1, 1), np.float32)
         ({"state_slots": [1, 1]}, ValueError, "repeats slot 1"),
         ({"state_slots": [1, 3]}, ValueError, "state_slots: entry 1 is 3"),
         ({"state_out": None}, ValueError, "state_out: is required"),
+        ({"save_slots": [-1, -1, -1, 0]}, ValueError, "save_slots: rank is 1"),
+        ({"save_slots": [[0.0, 1, 2, 3]]}, TypeError, "save_slots: .*expected integers"),
+        ({"save_slots": [[2, -1, -1, 3]]}, ValueError, "state_out has 3 slots"),
+        ({"save_slots": [[2, 1, 1, 0]]}, ValueError, "save_slots: .* repeats slot 1"),
+        ({"save_slots": [[0, -1, -1, 1]]}, ValueError, "slot 0, which another saves over"),
+        ({"save_slots": [[2, -1, -1, 0]], "state": None}, ValueError, "^state: is absent"),
+        (
+            {"save_slots": [[0, -1, -1, 1]], "state_slots": None, "state_out": None},
+            ValueError,
+            "state_out: is required with save_slots",
+        ),
     ],
 )
 def test_refusals_leave_the_state_untouched(rng, options, error, message):
@@ -156,7 +191,27 @@ def test_conv_keeps_ragged_sequences_apart():
         attnkit.causal_conv(x, weight, activation="relu")
 
 
+@pytest.mark.parametrize("kind", KINDS)
+def test_conv_saves_to_a_separate_pool(kind):
+    x, weight = make([[[1], [2], [3]]], kind), make([[100, 10, 1]], kind)
+    state, pool = make([[[7], [8]]], kind), make(np.zeros((3, 2, 1)), kind)
+    out, result = attnkit.causal_conv(
+        x, weight, state=state, state_out=pool, save_slots=np.array([[2, 0, -1]], np.int32)
+    )
+    assert result is pool
+    assert out.ravel().tolist() == [781, 812, 123]
+    assert pool.ravel().tolist() == [1, 2, 0, 0, 8, 1]
+    assert state.ravel().tolist() == [7, 8]
+
+
+def run_example(name):
+    return runpy.run_path(str(Path(__file__).parents[2] / "examples" / name))["main"]()
+
+
+def test_speculative_example_equals_plain_decoding():
+    assert run_example("speculative_decoding.py") == 0
+
+
 def test_qwen3_next_example_matches_transformers():
     pytest.importorskip("transformers")
-    example = runpy.run_path(str(Path(__file__).parents[2] / "examples/qwen3_next_block.py"))
-    assert example["main"]() == 0
+    assert run_example("qwen3_next_block.py") == 0

@@ -121,6 +121,18 @@ static void recurrences(void)
     OK(attnkit_causal_conv_workspace_size(context, conv, &size));
     OK(attnkit_causal_conv(context, conv));
     REQUIRE(wrote(2, 5, 8, 11));
+
+    const int32_t slots[] = {1, -1, 0, -1};
+    const attnkit_tensor saves = attnkit_tensor_2d(slots, ATTNKIT_I32, 1, 4);
+    float pool[2];
+    RUN(causal_conv, .x = conv->x, .weight = conv->weight, .out = conv->out,
+        .state_out = cube(pool, 2, 1, 1), .save_slots = saves);
+    REQUIRE(pool[0] == 3 && pool[1] == 1);
+    const attnkit_tensor column = attnkit_tensor_4d(x, ATTNKIT_F32, 1, 1, 4, 1);
+    RUN(linear_attention, .q = column, .k = column, .v = column,
+        .out = attnkit_tensor_4d(out, ATTNKIT_F32, 1, 1, 4, 1),
+        .state_out = attnkit_tensor_4d(pool, ATTNKIT_F32, 2, 1, 1, 1), .save_slots = saves);
+    REQUIRE(pool[0] == 14 && pool[1] == 1);
 }
 
 static void product(void)

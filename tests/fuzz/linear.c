@@ -3,7 +3,7 @@
 
 typedef struct {
     int64_t batch, tokens;
-    attnkit_tensor starts, slots, state_in, state_out;
+    attnkit_tensor starts, slots, saves, state_in, state_out;
 } sequences;
 
 /* The first size of `state_shape` is set here. */
@@ -16,12 +16,18 @@ static sequences fuzz_sequences(int32_t rank, int64_t *state_shape)
         s.batch = 1;
         s.starts = fuzz_starts(count, s.tokens);
     }
+    const bool saves = fuzz_flag();
     if (fuzz_flag()) {
         state_shape[0] += fuzz_below(3);
-        s.slots = fuzz_distinct(count, state_shape[0]);
+        s.slots = saves ? fuzz_indices(-1, state_shape[0] - 1, SHAPE(count))
+                        : fuzz_distinct(count, state_shape[0]);
     }
     if (fuzz_flag())
         s.state_in = fuzz_input(ATTNKIT_F32, rank, state_shape);
+    if (saves) {
+        state_shape[0] = fuzz_size(8);
+        s.saves = fuzz_some_distinct(state_shape[0], SHAPE(s.batch, s.tokens));
+    }
     if (fuzz_below(4) < 3)
         s.state_out = fuzz_output(ATTNKIT_F32, rank, state_shape);
     return s;
@@ -59,6 +65,7 @@ bool fuzz_linear_attention(void)
         .state_out = s.state_out,
         .q_starts = s.starts,
         .state_slots = s.slots,
+        .save_slots = s.saves,
         .scale = fuzz_scalar(),
         .head_mapping = (int32_t)fuzz_integer(fuzz_flag()),
         .normalize_qk = fuzz_flag(),
@@ -94,6 +101,7 @@ bool fuzz_causal_conv(void)
         .state_out = s.state_out,
         .q_starts = s.starts,
         .state_slots = s.slots,
+        .save_slots = s.saves,
         .activation = (int32_t)fuzz_integer(fuzz_flag()),
         .reserved = {fuzz_rarely()},
     };

@@ -263,6 +263,17 @@ attnkit_tensor fuzz_distinct(int64_t count, int64_t limit)
     return end_indices(&d, limit - 1);
 }
 
+attnkit_tensor fuzz_some_distinct(int64_t limit, int32_t rank, const int64_t *shape)
+{
+    const draft d = begin_indices(rank, shape);
+    rng r = {(uint64_t)fuzz_below(256)};
+    const int64_t first = fuzz_below(limit);
+    const int64_t rarity = 1 + fuzz_below(12);
+    for (int64_t i = 0, used = 0; i < ref_count(&d.view); i++)
+        set_index(&d, i, used < limit && rng_one_in(&r, rarity) ? (first + used++) % limit : -1);
+    return end_indices(&d, limit - 1);
+}
+
 attnkit_tensor fuzz_starts(int64_t count, int64_t rows)
 {
     const draft d = begin_indices(SHAPE(count + 1));

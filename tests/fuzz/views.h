@@ -20,11 +20,14 @@ attnkit_tensor fuzz_blocks(attnkit_dtype dtype, int32_t rank, const int64_t *sha
 /* Full of poison. */
 attnkit_tensor fuzz_output(attnkit_dtype dtype, int32_t rank, const int64_t *shape);
 
-/* Indices from `low` to `high`. Here and in the next two, one entry is rarely any integer. */
+/* Indices from `low` to `high`. Here and in the next three, one entry is rarely any integer. */
 attnkit_tensor fuzz_indices(int64_t low, int64_t high, int32_t rank, const int64_t *shape);
 
 /* `count` different indices below `limit`, if there are that many. */
 attnkit_tensor fuzz_distinct(int64_t count, int64_t limit);
+
+/* Indices below `limit` that are negative or different. */
+attnkit_tensor fuzz_some_distinct(int64_t limit, int32_t rank, const int64_t *shape);
 
 /* The starts of `count` sequences that share out `rows`. */
 attnkit_tensor fuzz_starts(int64_t count, int64_t rows);

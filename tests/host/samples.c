@@ -71,7 +71,7 @@ static sample decode(rng *r)
     return SAMPLE(attention, size_attention, args, args.out);
 }
 
-static sample linear_attention(rng *r, int64_t tokens)
+static attnkit_linear_attention_args linear_attention_args(rng *r, int64_t tokens)
 {
     const attnkit_linear_attention_args args = {.q = INPUT(F32, 1, 2, tokens, 12),
                                                 .k = INPUT(F16, 1, 2, tokens, 12),
@@ -84,11 +84,28 @@ static sample linear_attention(rng *r, int64_t tokens)
                                                 .normalize_qk = true};
     test_fill(&args.decay, 0.9);
     test_fill(&args.beta, 0.5);
+    return args;
+}
+
+static sample linear_attention(rng *r, int64_t tokens)
+{
+    const attnkit_linear_attention_args args = linear_attention_args(r, tokens);
     return SAMPLE(linear_attention, size_linear_attention, args, args.out);
 }
 
 static sample linear_prefill(rng *r) { return linear_attention(r, 70); }
 static sample linear_decode(rng *r) { return linear_attention(r, 1); }
+
+static sample linear_saving(rng *r)
+{
+    attnkit_linear_attention_args args = linear_attention_args(r, 20);
+    args.state_out = OUTPUT(F32, 3, 4, 12, 10);
+    args.save_slots = OUTPUT(I32, 1, 20);
+    test_fill(&args.save_slots, -1);
+    for (int64_t slot = 0; slot < 3; slot++)
+        ref_set_flat(&args.save_slots, 16 + slot, (double)slot);
+    return SAMPLE(linear_attention, size_linear_attention, args, args.out);
+}
 
 static sample causal_conv(rng *r)
 {
@@ -341,7 +358,7 @@ static sample layer_norm(rng *r)
 // clang-format off
 static sample (*const makers[])(rng *r) = {
     prefill, decode,
-    linear_prefill, linear_decode, causal_conv,
+    linear_prefill, linear_decode, linear_saving, causal_conv,
     gemm, thin_gemm, narrow_gemm, decoded_gemm, int8_gemm, expert_gemm,
     pack_weights, pack_blocks, unpack_rounded, unpack_blocks,
     copy, split_qkv, split_qkv_backward, split_qkv_heads,

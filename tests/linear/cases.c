@@ -234,6 +234,18 @@ attnkit_linear_attention_args whole_vector_linear_call(rng *r)
     return a;
 }
 
+attnkit_linear_attention_args linear_part(attnkit_linear_attention_args a, int32_t axis,
+                                          int64_t start, int64_t stop)
+{
+    const int64_t size = a.q.shape[axis];
+    attnkit_tensor *views[] = {&a.q,         &a.k,    &a.v,        &a.out,      &a.decay,
+                               &a.log_decay, &a.beta, &a.state_in, &a.state_out};
+    for (int64_t i = 0; i < COUNT_OF(views) - (axis == 0 ? 0 : 2); i++)
+        if (views[i]->dtype && views[i]->shape[axis] == size)
+            *views[i] = attnkit_tensor_slice(*views[i], axis, start, stop);
+    return a;
+}
+
 double *values_of(const attnkit_tensor *state)
 {
     if (!state->dtype)

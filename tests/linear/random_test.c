@@ -43,19 +43,6 @@ KERNEL_TEST(linear, rows_of_whole_vectors_are_used_in_place_and_never_written)
     }
 }
 
-/* The call cut down to a range of one axis: 0 for sequences, or 2 for tokens. */
-static attnkit_linear_attention_args part_of(attnkit_linear_attention_args a, int32_t axis,
-                                             int64_t start, int64_t stop)
-{
-    const int64_t size = a.q.shape[axis];
-    attnkit_tensor *views[] = {&a.q,         &a.k,    &a.v,        &a.out,      &a.decay,
-                               &a.log_decay, &a.beta, &a.state_in, &a.state_out};
-    for (int64_t i = 0; i < COUNT_OF(views) - (axis == 0 ? 0 : 2); i++)
-        if (views[i]->dtype && views[i]->shape[axis] == size)
-            *views[i] = attnkit_tensor_slice(*views[i], axis, start, stop);
-    return a;
-}
-
 KERNEL_TEST(linear, any_split_over_calls_agrees_with_one)
 {
     for (int64_t round = 0; round < test_rounds(150); round++) {
@@ -68,7 +55,7 @@ KERNEL_TEST(linear, any_split_over_calls_agrees_with_one)
         do {
             const int64_t left = args.q.shape[2] - done;
             const int64_t count = rng_int(&r, 0, left > 1 && rng_one_in(&r, 2) ? 1 : left);
-            const attnkit_linear_attention_args part = part_of(args, 2, done, done + count);
+            const attnkit_linear_attention_args part = linear_part(args, 2, done, done + count);
             CHECK_OK(attnkit_linear_attention(test_context(isa, 1), &part));
             args.state_in = args.state_out;
             done += count;
@@ -104,7 +91,7 @@ KERNEL_TEST(linear, bits_depend_on_neither_threads_nor_neighbours)
             const bool one_by_one = !serving && i == round / 2 % 3;
             for (int64_t n = 0; n < (one_by_one ? args.q.shape[0] : 1); n++) {
                 const attnkit_linear_attention_args part =
-                    one_by_one ? part_of(args, 0, n, n + 1) : args;
+                    one_by_one ? linear_part(args, 0, n, n + 1) : args;
                 CHECK_OK(attnkit_linear_attention(context, &part));
             }
             CHECK_SAME_BITS(&args.out, &out);

@@ -90,6 +90,48 @@ static void bad_linear_sequences(void)
     LINEAR_CALL_REFUSES(ARGUMENT, "state_slots: entry 0 is -1", a.state_slots = INDICES(-1, 0));
 }
 
+static attnkit_tensor as_row(attnkit_tensor list)
+{
+    return attnkit_tensor_2d(list.data, ATTNKIT_I32, 1, list.shape[0]);
+}
+
+#define SAVES(...) as_row(INDICES(__VA_ARGS__))
+
+static void bad_saves(void)
+{
+    attnkit_linear_attention_args good = good_linear_call();
+    good.save_slots = SAVES(-1, 2, 1, -1, 0);
+    attnkit_linear_attention_args a;
+    LINEAR_REFUSES(SHAPE, "save_slots: rank is 1", a.save_slots = INDICES(-1, 2, 1, -1, 0));
+    LINEAR_REFUSES(SHAPE, "save_slots: shape is [1,2]; expected [1,5]", a.save_slots = SAVES(2, 0));
+    LINEAR_REFUSES(DTYPE, "save_slots: dtype is f32", a.save_slots = FLOATS(1, 5));
+    LINEAR_REFUSES(ARGUMENT, "required with save_slots", a.state_out.dtype = ATTNKIT_NONE);
+    LINEAR_REFUSES(SHAPE, "3 states for 2 sequences; if it is a pool, give state_slots",
+                   a.state_slots.dtype = ATTNKIT_NONE);
+    LINEAR_REFUSES(SHAPE, "state_out: shape is [7,4,3,2]", a.state_out = FLOATS(7, 4, 3, 2));
+    LINEAR_REFUSES(LIMIT, "state_in: shape", a.state_in.shape[0] = INT64_C(1) << 31);
+    LINEAR_CALL_REFUSES(ARGUMENT, "save_slots: data is null", a.save_slots.data = NULL);
+    LINEAR_CALL_REFUSES(OVERLAP, "out: overlaps save_slots", a.save_slots.data = a.out.data);
+    LINEAR_CALL_REFUSES(OVERLAP, "state_out: overlaps state_in", a.state_out.shape[0] = 2);
+    LINEAR_CALL_REFUSES(ARGUMENT, "entry [0,4] is 3, but state_out has 3 slots",
+                        a.save_slots = SAVES(-1, 2, 1, -1, 3));
+    LINEAR_CALL_REFUSES(ARGUMENT, "entry [0,3] repeats slot 1",
+                        a.save_slots = SAVES(1, 2, -1, 1, 0));
+    LINEAR_CALL_REFUSES(ARGUMENT, "state_slots: entry 0 is 2, but the pool has 2 slots",
+                        a.state_in = FLOATS(2, 4, 2, 3));
+    LINEAR_CALL_REFUSES(ARGUMENT, "state_in: is absent, but state_slots starts sequence 0",
+                        a.state_in.dtype = ATTNKIT_NONE);
+    LINEAR_CALL_REFUSES(OVERLAP, "sequence 1 starts from slot 0, which another saves over",
+                        a.save_slots = SAVES(-1, 0, -1, -1, -1));
+    LINEAR_CALL_REFUSES(OVERLAP, "sequence 1 starts from slot 2", a.state_slots = INDICES(2, 2));
+    /* A sequence without tokens holds its slot too. */
+    LINEAR_CALL_REFUSES(OVERLAP, "sequence 1 starts from slot 0", a.q_starts = INDICES(0, 5, 5));
+    /* Without state_slots, sequence n starts from slot n. */
+    LINEAR_CALL_REFUSES(
+        OVERLAP, "sequence 0 starts from slot 0", a.state_slots.dtype = ATTNKIT_NONE,
+        a.state_in = a.state_out = FLOATS(2, 4, 2, 3), a.save_slots = SAVES(-1, -1, 0, -1, -1));
+}
+
 static void bad_convolutions(void)
 {
     const attnkit_causal_conv_args good = {
@@ -108,6 +150,7 @@ static void bad_convolutions(void)
     CONV_REFUSES(SHAPE, "state_in: shape is [2,4,6]", a.state_in = FLOATS(2, 4, 6));
     CONV_REFUSES(SHAPE, "x: batch is 2; with q_starts it must be 1", a.q_starts = INDICES(0, 2, 5));
     CONV_CALL_REFUSES(ARGUMENT, "repeats slot 1", a.state_slots = INDICES(1, 1));
+    CONV_REFUSES(SHAPE, "save_slots: shape is [1,5]", a.save_slots = SAVES(0, 1, -1, -1, -1));
     CONV_CALL_REFUSES(OVERLAP, "out: overlaps x", a.out = a.x);
     CONV_CALL_REFUSES(ARGUMENT, "x: data is null", a.x.data = NULL);
 }
@@ -144,6 +187,7 @@ TEST(linear, bad_arguments_are_refused_with_nothing_written)
 {
     bad_linear_tensors();
     bad_linear_sequences();
+    bad_saves();
     bad_convolutions();
     workspace_is_checked_and_covers_smaller_calls();
     empty_calls_return_at_once();
