@@ -152,11 +152,11 @@ class Graph:
         call("ggml_backend_tensor_alloc", c_int, buffer, tensor, _pointer(array))
         return tensor
 
-    def repacked_product(self, weight: Array, block_format: str | None, x: Tensor) -> Tensor:
-        """`mul_mat` on a copy of contiguous weights, in the layout that llama.cpp loads them into.
+    def repacked(self, weight: Array, block_format: str | None, op: str, *args: Tensor) -> Tensor:
+        """A copy of contiguous weights, in the layout that llama.cpp loads them into.
 
-        That is the first of the CPU's extra buffer types, such as CPU_REPACK, to take the product.
-        Raises UnsupportedError if none does.
+        That is the first of the CPU's extra buffer types, such as CPU_REPACK, to take `op` on them
+        and `args`. Raises UnsupportedError if none does.
         """
         device = call("ggml_backend_get_device", _Handle, self._backend)
         for buffer_type in _extra_buffer_types(device):
@@ -166,11 +166,10 @@ class Graph:
             buffer = self._own("ggml_backend_buffer_free", allocate, buffer_type, size)
             start = call("ggml_backend_buffer_get_base", _Handle, buffer)
             call("ggml_backend_tensor_alloc", c_int, buffer, tensor, start)
-            product = self.op("mul_mat", tensor, x)
-            if call("ggml_backend_dev_supports_op", c_bool, device, product):
+            if call("ggml_backend_dev_supports_op", c_bool, device, self.op(op, tensor, *args)):
                 source = _pointer(weight), c_size_t(0), c_size_t(weight.nbytes)
                 call("ggml_backend_tensor_set", None, tensor, *source)
-                return product
+                return tensor
         raise UnsupportedError("it repacks no such weights on this CPU")
 
     def op(self, name: str, *args: Tensor | float | None) -> Tensor:

@@ -58,7 +58,18 @@ def gemm(
         ValueError: A shape, index or step is wrong, or a tensor needs a gradient.
     """
     result: ArrayT = _core.gemm(
-        a, b, bias, alpha, beta, transpose_a, transpose_b, epilogue, out, b_format, precision, b_index
+        a,
+        b,
+        bias,
+        alpha,
+        beta,
+        transpose_a,
+        transpose_b,
+        epilogue,
+        out,
+        b_format,
+        precision,
+        b_index,
     )
     return result
 

@@ -78,12 +78,13 @@ class _Layer:
     def ggml_call(self, *, repacked: bool) -> Call:
         graph = ggml.Graph(self.threads)
         x = graph.tensor(self.x)
-        outs = [
-            graph.repacked_product(self.weight, self.block_format, x)
+        weights = [
+            graph.repacked(self.weight, self.block_format, "mul_mat", x)
             if repacked
-            else graph.op("mul_mat", graph.tensor(aligned(self.weight), self.block_format), x)
+            else graph.tensor(aligned(self.weight), self.block_format)
             for _ in range(self.copies)
         ]
+        outs = [graph.op("mul_mat", weight, x) for weight in weights]
         return Call(graph.compile(*outs), lambda _: _sample(graph.read(outs[-1], self.out_shape)))
 
     def onednn_call(self) -> Call:

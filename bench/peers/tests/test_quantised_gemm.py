@@ -7,7 +7,7 @@ import attnkit
 from bench.peers import ggml
 from bench.peers.measure import Schedule, measure, relative_error
 from bench.peers.row import ATTNKIT, CLASS_ERRORS, GGML, ORT
-from bench.peers.rows import narrow
+from bench.peers.rows import experts, narrow
 
 CLASSES = {"f32": 3e-5} | CLASS_ERRORS
 
@@ -35,3 +35,13 @@ def test_every_form_of_a_narrow_row_computes_the_same_product(weights):
     expected = {ATTNKIT, GGML, ORT} if weights in narrow.ORT_BITS else {ATTNKIT, GGML}
     assert {contender for contender, _ in errors} >= expected
     assert max(error for _, error in errors) < CLASS_ERRORS["int8"]
+
+
+@pytest.mark.parametrize("tokens", [1, 9])
+def test_every_form_of_a_mixture_computes_the_same_products(tokens, monkeypatch):
+    monkeypatch.setattr(experts, "LARGER_THAN_CACHES", 200_000)
+    case = experts._build(tokens, 2, (6, 64, 512), 1)
+    timings = measure(case, Schedule(1, 1e-4, np.inf), lambda _: None)
+    assert not any(timing.is_wrong for timing in timings)
+    assert {timing.contender for timing in timings if timing.seconds} == {ATTNKIT, GGML}
+    assert max(timing.error for timing in timings if timing.seconds) < CLASS_ERRORS["int8"]
