@@ -21,12 +21,13 @@ AK_INLINE void words_load_quartets(words quartet[4], const char *first, int64_t 
 {
     __m512i rows[4];
     __m512i pairs[4];
-    AK_UNROLLED_FOR (i, 4) {
-        rows[i] = _mm512_broadcast_i32x4(_mm_loadu_si128((const void *)(first + i * pitch)));
-        AK_UNROLLED_FOR (j, 3) {
-            const char *row = first + (i + 4 * (j + 1)) * pitch;
-            rows[i] = _mm512_mask_broadcast_i32x4(rows[i], (__mmask16)(0xF0 << 4 * j),
-                                                  _mm_loadu_si128((const void *)row));
+    AK_UNROLLED_FOR (part, 4) {
+        /* GCC would keep all sixteen offsets, on the stack. */
+        first = ak_opaque((char *)first + (part ? 4 * pitch : 0));
+        AK_UNROLLED_FOR (i, 4) {
+            const __m128i row = _mm_loadu_si128((const void *)(first + i * pitch));
+            rows[i] = part ? _mm512_mask_broadcast_i32x4(rows[i], (__mmask16)(0xF << 4 * part), row)
+                           : _mm512_broadcast_i32x4(row);
         }
     }
     AK_UNROLLED_FOR (i, 2) {

@@ -15,23 +15,29 @@ _Static_assert(1 AK_DTYPES(FITS, ), "a format has outgrown the room for its bloc
 /* Bytes in a panel's packed slice of the widest format, which has 8.5 bits a value. */
 #define MOST_BLOCK_BYTES(depth) ((depth) / OCTET * 34 * PANEL_WIDTH)
 
-/* One block of a vector's columns, which are `pitch` apart. */
+/* One block of a vector's columns, which are `pitch` apart. The pointers are opaque, or GCC would
+ * work out every address before the loops, and keep them on the stack. */
 AK_INLINE void pack_lanes(format f, char *to, int64_t column, const char *from, int64_t pitch)
 {
     const format_row row = row_of(f);
+    char *own_words = ak_opaque(to + word_offset(0, column));
     AK_UNROLLED_FOR (i, (words_in(f) + 3) / 4) {
         const int64_t first = ak_min(4 * i, words_in(f) - 4); /* the last overlaps its neighbour */
         words quartet[4];
         words_load_quartets(quartet, from + row.words_at + 4 * first, pitch);
         AK_UNROLLED_FOR (j, 4)
             if (first + j >= 4 * i)
-                words_store(to + word_offset(first + j, column),
+                words_store(own_words + word_offset(first + j, 0),
                             reorder_word(f, first + j, quartet[j], false));
     }
-    AK_UNROLLED_FOR (j, VEC_LANES)
+    char *own_halves = ak_opaque(to + 2 * column);
+    AK_UNROLLED_FOR (j, VEC_LANES) {
+        if (j % 4 == 0)
+            from = ak_opaque((char *)from + (j ? 4 * pitch : 0));
         AK_UNROLLED_FOR (half, row.halves)
-            memcpy(to + half_offset(f, half, column + j),
-                   from + j * pitch + row.halves_at + 2 * half, 2);
+            memcpy(own_halves + half_offset(f, half, j),
+                   from + j % 4 * pitch + row.halves_at + 2 * half, 2);
+    }
 }
 
 AK_INLINE void pack_slice(format f, char *to, const ak_gemm_source *plain, lookahead *ahead)
