@@ -1,7 +1,7 @@
 #include "avx2/words.h"
 
 /* Of 16 registers: 12 sums, 2 of b and a broadcast. Dots with a third row would spill. */
-enum { STRIP_ROWS = 6, PANEL_VECS = 2, DOT_ROWS = 2 };
+enum { STRIP_ROWS = 6, PANEL_VECS = 2, DOT_ROWS = 2, DECODING_ROWS = 3 };
 
 /* The shuffle that converts bf16 takes one more. */
 #define BF16_FEWER_ROWS 1
@@ -16,12 +16,14 @@ const ak_gemm_kernel ak_gemm_f32_avx2 = {{.name = "gemm/avx2/f32-6x16"}, GEMM_PA
 static const ak_gemm_kernel dots = {{.name = "gemm/avx2/f32-dots"}, GEMM_DOT_KERNEL};
 static const ak_gemm_kernel decoded = {{.name = "gemm/avx2/f32-decoded"}, GEMM_DECODED_KERNEL};
 
-extern const ak_gemm_kernel ak_gemm_int8_avx_vnni, ak_gemm_int8_avx2, ak_gemm_int16_blocks_avx_vnni,
-    ak_gemm_int16_blocks_avx2, ak_gemm_int16_avx_vnni, ak_gemm_int16_avx2;
+extern const ak_gemm_kernel ak_gemm_int8_avx_vnni, ak_gemm_int8_floats_avx_vnni, ak_gemm_int8_avx2,
+    ak_gemm_int16_blocks_avx_vnni, ak_gemm_int16_blocks_avx2, ak_gemm_int16_avx_vnni,
+    ak_gemm_int16_avx2;
 
 // clang-format off
 static const ak_gemm_kernel *const ranked[] = {
     &ak_gemm_int8_avx_vnni,
+    &ak_gemm_int8_floats_avx_vnni,
     &ak_gemm_int8_avx2,
     &ak_gemm_int16_blocks_avx_vnni,
     &ak_gemm_int16_blocks_avx2,

@@ -8,6 +8,11 @@ AK_INLINE words multiply_bytes(words b, words a)
     return (words)_mm256_maddubs_epi16((__m256i)b, (__m256i)a);
 }
 
+AK_INLINE words multiply_halves(words x, words y)
+{
+    return (words)_mm256_madd_epi16((__m256i)x, (__m256i)y);
+}
+
 #include "avx2/in_order.h"
 #include "generic/gemm/dot_halves.h"
 #include "generic/gemm/int8.h"

@@ -11,7 +11,10 @@ AK_INLINE words dot_quads(words sums, words b, words a)
 }
 
 #include "generic/gemm/dot_unsigned.h"
-#include "generic/gemm/int8.h"
+#include "generic/gemm/int8_floats.h"
 
 const ak_gemm_kernel ak_gemm_int8_avx_vnni = {
     {"gemm/avx2/int8-avx_vnni", ATTNKIT_CPU_AVX_VNNI, AK_PRECISION_INT8}, GEMM_INT8_KERNEL};
+const ak_gemm_kernel ak_gemm_int8_floats_avx_vnni = {
+    {"gemm/avx2/int8-floats-avx_vnni", ATTNKIT_CPU_AVX_VNNI, AK_PRECISION_INT8},
+    GEMM_INT8_FLOATS_KERNEL};

@@ -1,9 +1,10 @@
 #include "avx512/words.h"
 
 /* 24 sums. A tall tile of few columns halves the traffic on b, which comes from furthest away. */
-enum { STRIP_ROWS = 12, PANEL_VECS = 2, DOT_ROWS = 4 };
+enum { STRIP_ROWS = 12, PANEL_VECS = 2, DOT_ROWS = 4, DECODING_ROWS = 8 };
 
 #define FOLDED_ROWS 0x94A /* 5 of 12 */
+#define SCALE_FOR_EACH_BYTE true
 
 #include "avx512/tile_fma.h"
 #include "generic/gemm/decoded.h"
@@ -23,13 +24,14 @@ static const ak_gemm_kernel panels = {
 static const ak_gemm_kernel dots = {{.name = "gemm/avx512/f32-dots"}, GEMM_DOT_KERNEL};
 static const ak_gemm_kernel decoded = {{.name = "gemm/avx512/f32-decoded"}, GEMM_DECODED_KERNEL};
 
-extern const ak_gemm_kernel ak_gemm_int8_avx512_vnni, ak_gemm_int8_avx512,
-    ak_gemm_int16_blocks_avx512_vnni, ak_gemm_int16_blocks_avx512, ak_gemm_int16_avx512_vnni,
-    ak_gemm_int16_avx512, ak_gemm_f32_wide_avx512, ak_gemm_f32_avx2;
+extern const ak_gemm_kernel ak_gemm_int8_avx512_vnni, ak_gemm_int8_floats_avx512_vnni,
+    ak_gemm_int8_avx512, ak_gemm_int16_blocks_avx512_vnni, ak_gemm_int16_blocks_avx512,
+    ak_gemm_int16_avx512_vnni, ak_gemm_int16_avx512, ak_gemm_f32_wide_avx512, ak_gemm_f32_avx2;
 
 // clang-format off
 static const ak_gemm_kernel *const ranked[] = {
     &ak_gemm_int8_avx512_vnni,
+    &ak_gemm_int8_floats_avx512_vnni,
     &ak_gemm_int8_avx512,
     &ak_gemm_int16_blocks_avx512_vnni,
     &ak_gemm_int16_blocks_avx512,

@@ -9,6 +9,11 @@ AK_INLINE words multiply_bytes(words b, words a)
     return (words)_mm512_maddubs_epi16((__m512i)b, (__m512i)a);
 }
 
+AK_INLINE words multiply_halves(words x, words y)
+{
+    return (words)_mm512_madd_epi16((__m512i)x, (__m512i)y);
+}
+
 #include "avx2/in_order.h"
 #include "generic/gemm/dot_halves.h"
 #include "generic/gemm/int8.h"

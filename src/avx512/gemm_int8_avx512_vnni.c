@@ -12,7 +12,10 @@ AK_INLINE words dot_quads(words sums, words b, words a)
 }
 
 #include "generic/gemm/dot_unsigned.h"
-#include "generic/gemm/int8.h"
+#include "generic/gemm/int8_floats.h"
 
 const ak_gemm_kernel ak_gemm_int8_avx512_vnni = {
     {"gemm/avx512/int8-avx512_vnni", ATTNKIT_CPU_AVX512_VNNI, AK_PRECISION_INT8}, GEMM_INT8_KERNEL};
+const ak_gemm_kernel ak_gemm_int8_floats_avx512_vnni = {
+    {"gemm/avx512/int8-floats-avx512_vnni", ATTNKIT_CPU_AVX512_VNNI, AK_PRECISION_INT8},
+    GEMM_INT8_FLOATS_KERNEL};

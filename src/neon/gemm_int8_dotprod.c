@@ -5,7 +5,10 @@
 enum { STRIP_ROWS = 3, PANEL_VECS = 4, DECODING_ROWS = 2 };
 #define TOTALS_IN_REGISTERS true
 
-#include "generic/gemm/int8.h"
+#include "generic/gemm/int8_floats.h"
 
 const ak_gemm_kernel ak_gemm_int8_dotprod = {
     {"gemm/neon/int8-dotprod", ATTNKIT_CPU_DOTPROD, AK_PRECISION_INT8}, GEMM_INT8_KERNEL};
+const ak_gemm_kernel ak_gemm_int8_floats_dotprod = {
+    {"gemm/neon/int8-floats-dotprod", ATTNKIT_CPU_DOTPROD, AK_PRECISION_INT8},
+    GEMM_INT8_FLOATS_KERNEL};

@@ -49,8 +49,11 @@ AK_INLINE void sum_tile(const run_operands *r, int64_t rows, dot_sums sums[][PAN
             sums[i][v] = vreinterpretq_s32_u32(join_halves(squares[v][0], squares[v][1], i));
 }
 
-#include "generic/gemm/int8.h"
+#include "generic/gemm/int8_floats.h"
 
 const ak_gemm_kernel ak_gemm_int8_i8mm = {
     {"gemm/neon/int8-i8mm", ATTNKIT_CPU_DOTPROD | ATTNKIT_CPU_I8MM, AK_PRECISION_INT8},
     GEMM_INT8_KERNEL};
+const ak_gemm_kernel ak_gemm_int8_floats_i8mm = {
+    {"gemm/neon/int8-floats-i8mm", ATTNKIT_CPU_DOTPROD | ATTNKIT_CPU_I8MM, AK_PRECISION_INT8},
+    GEMM_INT8_FLOATS_KERNEL};

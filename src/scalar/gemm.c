@@ -1,7 +1,7 @@
 #include "scalar/words.h"
 
 /* Eight adjacent sums a row, which compilers turn into two baseline vectors. */
-enum { STRIP_ROWS = 4, PANEL_VECS = 8, DOT_ROWS = 2 };
+enum { STRIP_ROWS = 4, PANEL_VECS = 8, DOT_ROWS = 2, DECODING_ROWS = 1 };
 
 #include "generic/gemm/decoded.h"
 #include "generic/gemm/dot.h"

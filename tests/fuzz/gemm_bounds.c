@@ -13,17 +13,19 @@ double fuzz_rounding_unit(int32_t precision)
 }
 
 /* What each weight w may add to the error. Rounding a costs unit * |w|, and rounding w to a float
- * as much again. Rounding w to 16-bit integers costs a share of its neighbours' peak instead, and
+ * as much again. Rounding w to integers costs a share of its neighbours' peak instead, and
  * so do the f32 sums, in which a block's minimum may cancel its codes. */
 static attnkit_tensor weight_errors(const attnkit_tensor *b, double unit)
 {
     const int64_t count = ref_count(b);
     const int64_t row = b->shape[b->rank - 1];
-    const double share_of_peak = fmin(unit, 0x1p-11) + TEST_TOLERANCE;
+    const bool is_float = ref_block_values(b->dtype) == 1;
+    const bool may_become_bytes = is_float && unit == fuzz_rounding_unit(ATTNKIT_PRECISION_INT8);
+    const double share_of_peak = (may_become_bytes ? unit : fmin(unit, 0x1p-11)) + TEST_TOLERANCE;
     float *errors = fuzz_memory(NULL, (size_t)count * sizeof *errors);
     for (int64_t first = 0; first < count; first += row) {
         /* Float weights lie within 1, and blocks run along the rows. */
-        double peak = ref_block_values(b->dtype) > 1 ? 0 : 1;
+        double peak = is_float ? 1 : 0;
         for (int64_t i = first; i < first + row; i++) {
             errors[i] = (float)fabs(ref_get_flat(b, i));
             peak = fmax(peak, errors[i]);

@@ -108,6 +108,21 @@ static void nothing_saturates(const subject *s, int64_t m)
     }
 }
 
+/* A block of equal values may have a scale of 0, and its value in its mins. */
+static void mins_count_without_a_scale(const subject *s, int64_t m)
+{
+    if (s->dtype != ATTNKIT_Q4_K && s->dtype != ATTNKIT_Q5_K)
+        return;
+    const attnkit_gemm_args args = product_of(s, m, 512);
+    test_fill(&args.a, 1);
+    fill_weights(&args.b, 0xFF);
+    for (int64_t j = 0; j < COLUMNS; j++)
+        memset(ref_address(&args.b, AT(j, 0)), 0, 2);
+    for (int64_t j = 0; j < COLUMNS; j += 2)
+        memset(ref_address(&args.b, AT(j, 256)), 0, 2);
+    check_class(s, &args);
+}
+
 static void one_outlier_leaves_the_rest(const subject *s)
 {
     const attnkit_gemm_args args = product_of(s, 1, 512);
@@ -151,6 +166,7 @@ static void check_pitfalls(attnkit_context *context, const ak_gemm_kernel *kerne
         for (int64_t m = 1; m <= 5; m += 4) {
             holds_its_class_at_any_scale(&s, m);
             nothing_saturates(&s, m);
+            mins_count_without_a_scale(&s, m);
         }
         one_outlier_leaves_the_rest(&s);
         zeros_and_nans_show(&s);

@@ -9,11 +9,11 @@
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses): each is one more term of an expression.
 #define FITS(dtype, name, values, bytes, alignment, uses, unused)                                  \
-    &&((values) == 1 || ((bytes)*OCTET <= 34 * (values) && (bytes) <= AK_MAX_BLOCK_VALUES))
+    &&((values) == 1 || ((bytes)*OCTET <= 36 * (values) && (bytes) <= AK_MAX_BLOCK_VALUES))
 _Static_assert(1 AK_DTYPES(FITS, ), "a format has outgrown the room for its blocks");
 
-/* Bytes in a panel's packed slice of the widest format, which has 8.5 bits a value. */
-#define MOST_BLOCK_BYTES(depth) ((depth) / OCTET * 34 * PANEL_WIDTH)
+/* Bytes in a panel's packed slice of the widest format, ROUNDED, which has 9 bits a value. */
+#define MOST_BLOCK_BYTES(depth) ((depth) / OCTET * 36 * PANEL_WIDTH)
 
 /* One block of a vector's columns, which are `pitch` apart. The pointers are opaque, or GCC would
  * work out every address before the loops, and keep them on the stack. */

@@ -1,7 +1,7 @@
 /* generic/gemm/int8_runs.h's operations for x86 without VNNI, where a run is summed in the 16-bit
  * halves of each lane. The ISA defines:
  *
- *   multiply_bytes(b, a)   VPMADDUBSW
+ *   multiply_bytes(b, a), multiply_halves(x, y)   VPMADDUBSW and VPMADDWD
  *   and the operations of avx2/in_order.h
  *
  * 8-bit codes would saturate. Moving their signs to `a` cures that, but is slower than int16. */
@@ -46,5 +46,8 @@ AK_INLINE words dot_total(int64_t bits, dot_sums sums, const uint32_t *seed)
 {
     return bits == 4 ? widen_halves(sums) + *seed : add_integer_bias(widen_halves(sums));
 }
+
+#define HAS_DOT_SCALED
+AK_INLINE words dot_scaled(dot_sums sums, words scale) { return multiply_halves(sums, scale); }
 
 #endif

@@ -19,12 +19,13 @@ typedef enum {
     Q4_K = ATTNKIT_Q4_K,
     Q5_K = ATTNKIT_Q5_K,
     Q6_K = ATTNKIT_Q6_K,
+    ROUNDED = ATTNKIT_F32, /* float weights, packed as an octet of signed codes and an f32 scale */
 } format;
 _Static_assert(AK_BLOCK_DTYPES ==
                    (1 << Q8_0 | 1 << Q4_0 | 1 << Q5_0 | 1 << Q4_K | 1 << Q5_K | 1 << Q6_K),
                "list each format");
 
-/* Calls body(f, ...) with the format of `dtype` as a constant. */
+/* Calls body(f, ...) with the format of a quantised `dtype` as a constant. */
 #define CALL_WITH_FORMAT(dtype, body, ...)                                                         \
     switch ((format)(dtype)) {                                                                     \
     case Q8_0: body(Q8_0, __VA_ARGS__); break;                                                     \
@@ -33,6 +34,7 @@ _Static_assert(AK_BLOCK_DTYPES ==
     case Q4_K: body(Q4_K, __VA_ARGS__); break;                                                     \
     case Q5_K: body(Q5_K, __VA_ARGS__); break;                                                     \
     case Q6_K: body(Q6_K, __VA_ARGS__); break;                                                     \
+    case ROUNDED: __builtin_unreachable();                                                         \
     }
 
 /* A value is scale * code - min. Without mins, a code counts from the middle of its range, but
@@ -52,13 +54,16 @@ AK_INLINE format_row row_of(format f)
     case Q4_K: return (format_row){4, 32, true, 2, 0, 4};
     case Q5_K: return (format_row){5, 32, true, 2, 0, 4};
     case Q6_K: return (format_row){6, 16, false, 1, 208, 0};
+    case ROUNDED: return (format_row){8, 32, false, 0, 0, 0};
     }
     __builtin_unreachable();
 }
 
-AK_INLINE int64_t words_in(format f) { return (ak_element_bytes(f) - 2 * row_of(f).halves) / 4; }
-AK_INLINE int64_t octets_in(format f) { return ak_element_values(f) / OCTET; }
-AK_INLINE int64_t packed_block_bytes(format f) { return ak_element_bytes(f) * PANEL_WIDTH; }
+AK_INLINE int64_t block_values(format f) { return f == ROUNDED ? OCTET : ak_element_values(f); }
+AK_INLINE int64_t block_bytes(format f) { return f == ROUNDED ? OCTET + 4 : ak_element_bytes(f); }
+AK_INLINE int64_t words_in(format f) { return (block_bytes(f) - 2 * row_of(f).halves) / 4; }
+AK_INLINE int64_t octets_in(format f) { return block_values(f) / OCTET; }
+AK_INLINE int64_t packed_block_bytes(format f) { return block_bytes(f) * PANEL_WIDTH; }
 AK_INLINE int64_t middle_code(format f) { return INT64_C(1) << (row_of(f).bits - 1); }
 
 /* Where a column's word or half is in a packed block. */
@@ -116,10 +121,11 @@ AK_INLINE words reorder_word(format f, int64_t word, words x, bool undoes)
     return x;
 }
 
-AK_INLINE words decode_quad(lanes l, int64_t octet, int64_t quad)
+AK_INLINE words decode_quad(lanes l, uint64_t octet, uint64_t quad)
 {
     switch (l.f) {
-    case Q8_0: return word_at(l, quad);
+    case Q8_0:
+    case ROUNDED: return word_at(l, quad);
     case Q4_0: return bits_at(word_at(l, quad % 4), quad / 4 * 4, 4, 0);
     case Q5_0:
         return bits_at(word_at(l, 1 + quad % 4), quad / 4 * 4, 4, 0) |
@@ -139,16 +145,25 @@ typedef struct {
     vec scale, min;
 } run_scales;
 
-/* q4_K and q5_K have eight 6-bit scales (`which` is 0) and eight mins (1) in three words. */
-AK_INLINE vec six_bit_scale(lanes l, int64_t which, int64_t run)
+/* A block of several runs has a whole number for each, to multiply its f16 scale (`which` is 0) or
+ * min (1). q4_K and q5_K keep their sixteen, of 6 bits, in three words. */
+AK_INLINE words whole_scale(lanes l, int64_t which, int64_t run)
 {
+    if (l.f == Q6_K)
+        return words_signed_byte(word_at(l, 48 + run / 4), run % 4);
     const words own = word_at(l, which);
     const words four = run < 4 ? bits_at(own, 0, 6, 0)
                                : bits_at(word_at(l, 2), 4 * which, 4, 0) | bits_at(own, 6, 2, 4);
-    return vec_mul(half_at(l, which), words_to_vec(four >> (int)(run % 4 * 8) & 0xFF));
+    return four >> (int)(run % 4 * 8) & 0xFF;
 }
 
-/* Both are exact, and have few enough bits that times a code they still are. */
+AK_INLINE vec run_scale(lanes l, int64_t which, int64_t run)
+{
+    return vec_mul(half_at(l, which), words_to_vec(whole_scale(l, which, run)));
+}
+
+/* In the quantised formats both are exact, with few enough bits that times a code they still are.
+ */
 AK_INLINE run_scales decode_scales(lanes l, int64_t run)
 {
     switch (l.f) {
@@ -156,11 +171,9 @@ AK_INLINE run_scales decode_scales(lanes l, int64_t run)
     case Q4_0:
     case Q5_0: return (run_scales){half_at(l, 0), vec_zero()};
     case Q4_K:
-    case Q5_K: return (run_scales){six_bit_scale(l, 0, run), six_bit_scale(l, 1, run)};
-    case Q6_K: {
-        const vec scale = words_to_vec(words_signed_byte(word_at(l, 48 + run / 4), run % 4));
-        return (run_scales){vec_mul(half_at(l, 0), scale), vec_zero()};
-    }
+    case Q5_K: return (run_scales){run_scale(l, 0, run), run_scale(l, 1, run)};
+    case Q6_K: return (run_scales){run_scale(l, 0, run), vec_zero()};
+    case ROUNDED: return (run_scales){words_as_vec(word_at(l, OCTET / 4)), vec_zero()};
     }
     __builtin_unreachable();
 }

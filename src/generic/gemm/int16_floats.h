@@ -2,14 +2,8 @@
 #ifndef AK_GENERIC_GEMM_INT16_FLOATS_H
 #define AK_GENERIC_GEMM_INT16_FLOATS_H
 
-#define CONVERTED_VECS 1
-#include "generic/gemm/convert.h"
 #include "generic/gemm/int16_tile.h"
-#include "generic/gemm/plain.h"
-
-/* Rounding unpacked weights pays from this many rows on: sooner where f32 would transpose them. */
-#define INT16_UNPACKED_ROWS INT64_C(48)
-#define INT16_TRANSPOSED_ROWS INT64_C(20)
+#include "generic/gemm/rounding.h"
 
 /* The value of K in the lower half of a pair. The upper half has the one two further on. */
 AK_INLINE int64_t first_in_pair(int64_t pair) { return (pair & ~INT64_C(1)) + pair; }
@@ -44,13 +38,8 @@ static void pack_pairs(const ak_gemm_source *packed, const ak_gemm_source *plain
 {
     float values[AK_GEMM_SLICE * VEC_LANES];
     const int64_t pairs = pairs_in(plain->depth);
-    memset(values + plain->depth * VEC_LANES, 0,
-           (size_t)((2 * pairs - plain->depth) * WORDS_BYTES));
     for (int64_t column = 0; column < PANEL_WIDTH; column += VEC_LANES) {
-        ak_gemm_source part = *plain;
-        part.data = element_at(plain, 0, ak_min(column, plain->width - 1));
-        part.width = ak_clamp(plain->width - column, 1, VEC_LANES);
-        convert_to_panels(values, &part);
+        convert_lanes(values, plain, column, 2 * pairs);
         round_columns(packed->data + 4 * column, values, pairs);
     }
 }
@@ -75,15 +64,6 @@ static void multiply_int16(const ak_gemm_product *p)
     multiply_pair_strips(p, b, plan_lookahead(p, pair_steps(p), lay_out_pairs));
 }
 
-/* With a short K or a panel that is mostly padding, f32 is faster. */
-static bool int16_suits(const ak_gemm_source *b, int64_t rows)
-{
-    return b->depth >= 32 && 2 * b->width > PANEL_WIDTH &&
-           (b->is_packed ||
-            rows >= (b->n_stride == ak_element_bytes(b->dtype) ? INT16_UNPACKED_ROWS
-                                                               : INT16_TRANSPOSED_ROWS));
-}
-
 static ak_gemm_route route_int16(const ak_gemm_source *b, int64_t rows)
 {
     (void)b;
@@ -91,7 +71,7 @@ static ak_gemm_route route_int16(const ak_gemm_source *b, int64_t rows)
 }
 
 #define GEMM_INT16_FLOATS_KERNEL                                                                   \
-    GEMM_TILE_SIZES, GEMM_INT16_ROWS, .dtypes = AK_FLOATS, .suits = int16_suits,                   \
+    GEMM_TILE_SIZES, GEMM_INT16_ROWS, .dtypes = AK_FLOATS, .suits = rounding_pays,                 \
                                       .route = route_int16, .layout = lay_out_pairs,               \
                                       .pack = pack_pairs, .unpack = unpack_pairs
 

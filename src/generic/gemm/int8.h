@@ -11,7 +11,7 @@
 #define AK_GENERIC_GEMM_INT8_H
 
 #include "generic/gemm/blocks.h"
-#include "generic/gemm/int8_runs.h"
+#include "generic/gemm/int8_scales.h"
 
 #ifndef INT8_DTYPES
 #define INT8_DTYPES AK_BLOCK_DTYPES
@@ -31,32 +31,7 @@ AK_INLINE void sum_tile(const run_operands *r, int64_t rows, dot_sums sums[][PAN
 }
 #endif
 
-/* What turns a run's biased sum into its part of the product. */
-typedef struct {
-    vec scale;
-    vec unbias; /* -AK_INTEGER_BIAS * scale, which is exact */
-    vec min;    /* for codes that count from the middle of their range */
-} run_factors;
-
-AK_INLINE run_factors factors_of(lanes l, int64_t run)
-{
-    const run_scales s = decode_scales(l, run);
-    return (run_factors){s.scale, vec_mul(s.scale, vec_set(-AK_INTEGER_BIAS)),
-                         vec_fnma(s.scale, vec_set((float)middle_code(l.f)), s.min)};
-}
-
-AK_INLINE vec add_run(const run_operands *r, int64_t row, dot_sums sums, run_factors by, vec total)
-{
-    const format_row f = row_of(r->packed.f);
-    const vec biased = words_as_vec(dot_total(f.bits, sums, row_seed(r, row)));
-    /* Without a fused multiply-add, the biased product would be rounded. */
-    vec part = VEC_LANES > 1 ? vec_fma(biased, by.scale, by.unbias)
-                             : vec_mul(vec_sub(biased, vec_set(AK_INTEGER_BIAS)), by.scale);
-    if (f.has_mins)
-        part = vec_fnma(by.min, vec_set(r->rows[row].octets[r->octet].sum), part);
-    return vec_fma(part, vec_set(r->rows[row].octets[r->octet].scale), total);
-}
-
+AK_INLINE bool is_taken(format f) { return f == ROUNDED || ak_dtype_in(f, INT8_DTYPES); }
 AK_INLINE int64_t runs_in_octet(format f) { return OCTET / row_of(f).run; }
 
 /* Adds one block of a vector's columns to `totals`. `octet` is its first in the slice. */
@@ -92,8 +67,9 @@ AK_INLINE void clear_totals(int64_t rows, vec totals[][PANEL_VECS])
 }
 
 AK_INLINE void multiply_in_registers(format f, int64_t rows, const ak_gemm_product *p,
-                                     const char *block, lookahead ahead)
+                                     const char *blocks, lookahead ahead)
 {
+    const char *block = blocks;
     vec totals[DECODING_ROWS][PANEL_VECS];
     clear_totals(rows, totals);
     for (int64_t octet = 0; octet < p->b.depth / OCTET;
@@ -103,14 +79,14 @@ AK_INLINE void multiply_in_registers(format f, int64_t rows, const ak_gemm_produ
             add_block((lanes){f, block, column}, rows, (const rounded_row *)p->a, octet, totals,
                       &ahead);
     }
-    finish_tile(rows, totals, p, sums_at(p, 0, 0));
+    finish_runs(f, rows, totals, blocks, p, 0);
 }
 
 AK_INLINE void multiply_few_rows(format f, const ak_gemm_product *p, const char *blocks,
                                  const lookahead *ahead)
 {
     _Static_assert(DECODING_ROWS <= 2, "each height is a copy of every decoder");
-    if (!ak_dtype_in(f, INT8_DTYPES))
+    if (!is_taken(f))
         return;
     if (DECODING_ROWS == 1 || p->rows == 1)
         multiply_in_registers(f, 1, p, blocks, *ahead);
@@ -118,17 +94,23 @@ AK_INLINE void multiply_few_rows(format f, const ak_gemm_product *p, const char 
         multiply_in_registers(f, DECODING_ROWS, p, blocks, *ahead);
 }
 
+/* The steps of look_ahead on either route. */
+AK_INLINE int64_t int8_steps(const ak_gemm_product *p)
+{
+    return (PANEL_VECS + (p->rows > DECODING_ROWS ? p->rows : 0)) * (p->b.depth / OCTET);
+}
+
 static void multiply_int8_thin(const ak_gemm_product *p)
 {
     lookahead ahead;
-    const char *blocks = open_blocks(p, PANEL_VECS * p->b.depth / OCTET, &ahead);
+    const char *blocks = open_blocks(p, int8_steps(p), &ahead);
     CALL_WITH_FORMAT(p->b.dtype, multiply_few_rows, p, blocks, &ahead)
 }
 
-/* An expanded run is its quads, then the vectors of its run_factors, each PANEL_WIDTH words. */
+/* An expanded run is its quads, then those run_factors that it needs, each PANEL_WIDTH words. */
 AK_INLINE int64_t expanded_run_bytes(format f)
 {
-    return word_offset(row_of(f).run / 4 + 2 + row_of(f).has_mins, 0);
+    return word_offset(row_of(f).run / 4 + 1 + row_of(f).has_mins + !defers_scale(f), 0);
 }
 
 AK_INLINE int64_t factor_offset(format f, int64_t factor, int64_t column)
@@ -149,15 +131,17 @@ AK_INLINE void expand_block(lanes l, char *restrict to, lookahead *ahead)
             words_store(own + word_offset(quad, l.column), expanded_codes(&r, quad));
         const run_factors by = factors_of(l, run);
         vec_store((float *)(own + factor_offset(f, 0, l.column)), by.scale);
-        vec_store((float *)(own + factor_offset(f, 1, l.column)), by.unbias);
         if (row_of(f).has_mins)
-            vec_store((float *)(own + factor_offset(f, 2, l.column)), by.min);
+            vec_store((float *)(own + factor_offset(f, 1, l.column)), by.min);
+        if (!defers_scale(f))
+            vec_store((float *)(own + factor_offset(f, 1 + row_of(f).has_mins, l.column)),
+                      by.unbias);
     }
 }
 
 AK_INLINE void expand_slice(format f, char *to, const char *block, int64_t depth, lookahead *ahead)
 {
-    for (int64_t k = 0; k < depth; k += ak_element_values(f)) {
+    for (int64_t k = 0; k < depth; k += block_values(f)) {
         AK_ROLLED
         for (int64_t column = 0; column < PANEL_WIDTH; column += VEC_LANES)
             expand_block((lanes){f, block, column}, to, ahead);
@@ -169,14 +153,16 @@ AK_INLINE void expand_slice(format f, char *to, const char *block, int64_t depth
 AK_INLINE run_factors factors_at(format f, const char *run, int64_t v)
 {
     const float *first = (const float *)(run + factor_offset(f, 0, v * VEC_LANES));
-    return (run_factors){vec_load(first), vec_load(first + PANEL_WIDTH),
-                         row_of(f).has_mins ? vec_load(first + 2 * PANEL_WIDTH) : vec_zero()};
+    const bool has_mins = row_of(f).has_mins;
+    return (run_factors){vec_load(first), has_mins ? vec_load(first + PANEL_WIDTH) : vec_zero(),
+                         defers_scale(f) ? vec_zero()
+                                         : vec_load(first + (1 + has_mins) * PANEL_WIDTH)};
 }
 
 /* Totals that do not fit the registers go straight to L1. Left to spill them, GCC stores each
  * twice. */
 AK_INLINE void multiply_expanded(format f, int64_t rows, const ak_gemm_product *p, int64_t first,
-                                 const char *expanded, lookahead *ahead)
+                                 const char *blocks, const char *expanded, lookahead *ahead)
 {
     run_operands r = {.packed.f = f,
                       .is_expanded = true,
@@ -204,18 +190,16 @@ AK_INLINE void multiply_expanded(format f, int64_t rows, const ak_gemm_product *
                 totals = ak_opaque(totals);
         }
     }
-    finish_tile(rows, totals, p, sums_at(p, first, 0));
+    finish_runs(f, rows, totals, blocks, p, first);
 }
 
-AK_INLINE void multiply_strips(format f, const ak_gemm_product *p)
+AK_INLINE void multiply_strips(format f, const ak_gemm_product *p, const char *blocks,
+                               lookahead ahead)
 {
-    if (!ak_dtype_in(f, INT8_DTYPES))
+    if (!is_taken(f))
         return;
     /* route_int8 sends fewer rows elsewhere, and next_strip leaves no shorter strip. */
     const int64_t fewest = ak_min(DECODING_ROWS + 1, (STRIP_ROWS + 1) / 2);
-    const int64_t steps = (PANEL_VECS + p->rows) * (p->b.depth / OCTET);
-    lookahead ahead;
-    const char *blocks = open_blocks(p, steps, &ahead);
     char *expanded = scratch_past_blocks(p);
     expand_slice(f, expanded, blocks, p->b.depth, &ahead);
     for (int64_t first = 0, rows; first < p->rows; first += rows) {
@@ -223,13 +207,15 @@ AK_INLINE void multiply_strips(format f, const ak_gemm_product *p)
         warm_rows(p, first, rows, 0);
         AK_UNROLLED_FOR (spare, STRIP_ROWS - fewest + 1)
             if (rows == STRIP_ROWS - spare)
-                multiply_expanded(f, STRIP_ROWS - spare, p, first, expanded, &ahead);
+                multiply_expanded(f, STRIP_ROWS - spare, p, first, blocks, expanded, &ahead);
     }
 }
 
 static void multiply_int8(const ak_gemm_product *p)
 {
-    CALL_WITH_FORMAT(p->b.dtype, multiply_strips, p)
+    lookahead ahead;
+    const char *blocks = open_blocks(p, int8_steps(p), &ahead);
+    CALL_WITH_FORMAT(p->b.dtype, multiply_strips, p, blocks, ahead)
 }
 
 static ak_gemm_route route_int8(const ak_gemm_source *b, int64_t rows)

@@ -45,13 +45,17 @@ AK_INLINE void sum_codes(format f, rounded_row *to, int64_t octets)
         }
 }
 
-static void round_to_int8(char *bytes, const float *row, int64_t depth, int32_t dtype)
+/* Keeps each scale and its inverse normal. */
+#define SMALLEST_INT8_PEAK 0x1p-118F
+
+/* Leaves the seeds and sums to sum_codes. */
+__attribute__((noinline)) static void round_octets(rounded_row *to, const float *row,
+                                                   int64_t octets)
 {
-    rounded_row *to = (rounded_row *)bytes;
     vec poison = vec_zero(); /* becomes NaN at a value that is not finite */
-    for (int64_t i = 0; i < depth / OCTET; i++) {
+    for (int64_t i = 0; i < octets; i++) {
         vec x[OCTET_VECS];
-        vec largest = vec_set(0x1p-118F); /* keeps the scale and its inverse normal */
+        vec largest = vec_set(SMALLEST_INT8_PEAK);
         vec zeros = vec_zero();
         AK_UNROLLED_FOR (v, OCTET_VECS) {
             x[v] = vec_load(row + i * OCTET + v * VEC_LANES);
@@ -68,7 +72,12 @@ static void round_to_int8(char *bytes, const float *row, int64_t depth, int32_t 
         to->octets[i].scale = scale;
     }
     to->octets[0].scale += vec_first(vec_spread_sum(poison));
-    CALL_WITH_FORMAT(dtype, sum_codes, to, depth / OCTET)
+}
+
+static void round_to_int8(char *to, const float *row, int64_t depth, int32_t dtype)
+{
+    round_octets((rounded_row *)to, row, depth / OCTET);
+    CALL_WITH_FORMAT(dtype, sum_codes, (rounded_row *)to, depth / OCTET)
 }
 
 #endif
