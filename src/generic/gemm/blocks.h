@@ -15,6 +15,9 @@ _Static_assert(1 AK_DTYPES(FITS, ), "a format has outgrown the room for its bloc
 /* Bytes in a panel's packed slice of the widest format, ROUNDED, which has 9 bits a value. */
 #define MOST_BLOCK_BYTES(depth) ((depth) / OCTET * 36 * PANEL_WIDTH)
 
+/* More rows decode into L1. */
+#define DECODED_NEAR_ROWS INT64_C(2)
+
 /* One block of a vector's columns, which are `pitch` apart. The pointers are opaque, or GCC would
  * work out every address before the loops, and keep them on the stack. */
 AK_INLINE void pack_lanes(format f, char *to, int64_t column, const char *from, int64_t pitch)
@@ -104,7 +107,7 @@ static ak_gemm_layout lay_out_blocks(int32_t dtype, int64_t depth)
 AK_INLINE const char *open_blocks(const ak_gemm_product *p, int64_t steps, lookahead *ahead)
 {
     const int64_t packing = p->b.is_packed ? 0 : PANEL_VECS * p->b.depth / OCTET;
-    *ahead = plan_lookahead(p, steps + packing, lay_out_blocks);
+    *ahead = plan_lookahead(p, steps + packing, DECODED_NEAR_ROWS, lay_out_blocks);
     if (p->b.is_packed)
         return p->b.data;
     pack_any_slice(p->scratch, &p->b, ahead);

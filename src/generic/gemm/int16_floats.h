@@ -61,7 +61,8 @@ static void multiply_int16(const ak_gemm_product *p)
     const char *b = p->b.is_packed ? p->b.data : p->scratch;
     if (!p->b.is_packed)
         pack_pairs(&(ak_gemm_source){.data = p->scratch}, &p->b);
-    multiply_pair_strips(p, b, plan_lookahead(p, pair_steps(p), lay_out_pairs));
+    enum { NEAR_ROWS = 8 };
+    multiply_pair_strips(p, b, plan_lookahead(p, pair_steps(p), NEAR_ROWS, lay_out_pairs));
 }
 
 static ak_gemm_route route_int16(const ak_gemm_source *b, int64_t rows)

@@ -83,7 +83,8 @@ static void multiply_rounded(const ak_gemm_product *given)
     const char *blocks = p.b.is_packed ? p.b.data : p.scratch;
     if (!p.b.is_packed)
         pack_rounded(&(ak_gemm_source){.data = p.scratch}, &given->b);
-    const lookahead ahead = plan_lookahead(given, int8_steps(&p), lay_out_rounded);
+    const lookahead ahead =
+        plan_lookahead(given, int8_steps(&p), DECODED_NEAR_ROWS, lay_out_rounded);
     if (p.rows <= DECODING_ROWS)
         multiply_few_rows(ROUNDED, &p, blocks, &ahead);
     else
