@@ -26,6 +26,7 @@ SHELL := bash
 	test-bochs test-old-x86 test-lto python-environments sysroots \
 	test-clang test-asan test-tsan test-install test-static test-abi test-portable test-wheel \
 	test-divergence test-fuzz fuzz fuzzer-build abi-baseline wheel \
+	llama llama-plugin test-llama test-llama-long bench-llama bench-llama-publish \
 	lint lint-format lint-tidy lint-tidy-neon lint-python lint-shell
 
 host := $(shell uname -m)
@@ -284,6 +285,7 @@ build/venv-full/dev.ready: requirements := --only-deps '.[dev]'
 build/venv-full/bench.ready: requirements := --only-deps '.[bench]'
 build/venv-tools/wheel.ready: requirements := auditwheel build patchelf
 build/venv-tools/zig.ready: requirements := ziglang==0.17.0
+build/venv-llama/gguf.ready: requirements := numpy pytest pyyaml
 build/%.ready: pyproject.toml
 	@$(packages) build python
 	python3 -m venv $(@D)
@@ -354,21 +356,59 @@ bench-publish: $(call needs,venv-full/bench)
 	$(peers_python) -m bench.peers.publish
 
 test-peers: all python-package $(call needs,ggml-unoptimised/ggml)
-	@$(packages) lint
-	$(call build,release,-DCMAKE_PREFIX_PATH=$(tested_ggml),ggml_attention attnkit_bench_against)
-	build/release/examples/ggml/ggml_attention
-	@$(call tidy,release,$(wildcard examples/ggml/*.c))
+	ninja -C build/release attnkit_bench_against
 	ATTNKIT_GGML_PREFIX=$(tested_ggml) $(peers_python) -m pytest --quiet bench/peers/tests
 
 test-divergence: python-package $(call needs,venv-full/dev) $(needs_ggml)
 	$(peers_python) -m bench.peers.divergence
 
+# The llama.cpp plug-in. docs/llama-cpp.md has the options: make bench-llama FILTER='Q4_0/*'
+
+llama_venv := $(or $(VENV),build/venv-llama)
+in_llama := PYTHONPATH=integrations/llama.cpp:build/llama/source/gguf-py
+llama_tests = -m pytest --quiet integrations/llama.cpp/tests $(if $(FILTER),-k '$(FILTER)')
+llama_test_programs := ggml-cpu ggml-rpc ggml-rpc-server llama test-backend-ops
+
+build/llama/fetched: scripts/fetch-llama | $(call needs,venv-llama/gguf)
+	scripts/fetch-llama $(llama_venv) build/llama/source
+	touch $@
+
+llama-plugin: build/llama/fetched
+	@$(packages) build python time
+	$(call configure,llama,-S build/llama/source \
+		-DCMAKE_PROJECT_llama.cpp_INCLUDE=$(CURDIR)/integrations/llama.cpp/host.cmake)
+	$(call build,plugin,-DBUILD_TESTING=OFF -DATTNKIT_LLAMA_CPP=$(CURDIR)/build/llama/source \
+		-DATTNKIT_LLAMA_BIN=$(CURDIR)/build/llama/bin,ggml-attnkit)
+	install -D --target-directory build/llama/bin build/plugin/libggml-attnkit.so
+
+llama: llama-plugin
+	ninja -C build/llama $(llama_test_programs) llama-{bench,perplexity,quantize,server}
+
+test-llama: llama-plugin
+	@$(packages) lint
+	ninja -C build/llama $(llama_test_programs)
+	ninja -C build/plugin llama_test_programs
+	$(in_llama) $(llama_venv)/bin/python $(llama_tests) -m 'not long'
+	@$(call tidy,plugin,$(filter integrations/%.c,$(c_files)))
+
+test-llama-long: llama $(call needs,venv-full/dev)
+	ninja -C build/plugin llama_requantize
+	$(in_llama) $(full_venv)/bin/python $(llama_tests) -m long -rP
+
+bench-llama: llama-plugin
+	ninja -C build/llama ggml-cpu llama-bench
+	ninja -C build/plugin llama_requantize
+	$(in_llama) $(llama_venv)/bin/python -m harness.bench $(ARGS) $(bench_patterns)
+
+bench-llama-publish: build/llama/fetched
+	$(in_llama) $(llama_venv)/bin/python -m harness.publish
+
 # Linters. FILES narrows the C ones: make lint-tidy FILES='src/ops/gemm/*.c'
 
 tracked = $(wildcard $(shell git ls-files --cached --others --exclude-standard -- $1))
 c_files = $(filter %.c %.h %.cpp,$(call tracked,$(FILES)))
-# test-peers lints the ggml example, which needs ggml's headers.
-c_sources = $(filter-out examples/ggml/%,$(filter %.c,$(c_files)))
+# test-llama lints the plug-in, which needs ggml's headers.
+c_sources = $(filter-out integrations/%,$(filter %.c,$(c_files)))
 # The analyzer's own budget is 225,000 steps a function, which takes most of the time.
 analyzer_budget := $(if $(LONG),,-Xclang -analyzer-config -Xclang max-nodes=15000)
 # $(call tidy,NAME,SOURCES)

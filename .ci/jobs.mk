@@ -1,8 +1,8 @@
 # The targets of the main Makefile that .ci/run runs side by side. Downloads and emulators, which
 # cannot fill the cores, come first. The linters, which can, come last.
 jobs := python-environments test sysroots test-bochs test-arm64 test-torch test-armv7 test-peers \
-	test-asan test-fuzz test-wheel test-portable test-old-x86 test-clang $(if $(LONG),test-lto) \
-	test-tsan test-static test-install test-abi $(if $(LONG),test-divergence) \
+	test-llama test-asan test-fuzz test-wheel test-portable test-old-x86 test-clang $(if $(LONG),test-lto) \
+	test-tsan test-static test-install test-abi $(if $(LONG),test-divergence test-llama-long) \
 	lint-python lint-tidy lint-tidy-neon lint-format lint-shell
 
 .PHONY: all $(jobs)
@@ -14,6 +14,8 @@ test-old-x86: test-bochs
 test-torch: test python-environments
 test-peers: test-torch
 test-divergence: test-peers
+test-llama: test
+test-llama-long: test-llama python-environments
 test-wheel lint-python: python-environments
 test-portable: test-wheel
 test-fuzz: test-asan

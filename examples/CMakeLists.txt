@@ -8,5 +8,3 @@ foreach(source IN LISTS example_sources)
   add_test(NAME example.${name} COMMAND ${name})
   set_tests_properties(example.${name} PROPERTIES LABELS example)
 endforeach()
-
-add_subdirectory(ggml)
