@@ -101,6 +101,34 @@ BENCH_FAMILY(attention)
         time_weights(-95);
 }
 
+static void time_narrow(shape s, attnkit_precision precision, const char *label)
+{
+    if (!bench_begin("%s/%s/%s", s.name, attnkit_dtype_name(s.dtype), label))
+        return;
+    attnkit_attention_args args = make_args(s);
+    args.precision = (int32_t)precision;
+    finish(s, &args);
+}
+
+/* Rows "narrow_attention/<shape>/<cache>/<precision>". Their limit is still f32's. */
+BENCH_SWEEP(narrow_attention)
+{
+    static const shape rows[] = {
+        {"minilm", 32, 12, 12, 64, 64, 32, ATTNKIT_F32, false},
+        {"bert", 4, 12, 12, 512, 512, 64, ATTNKIT_F16, false},
+        {"llama", 1, 32, 8, 1024, 1024, 128, ATTNKIT_F16, true},
+        {"llama", 1, 32, 8, 1024, 1024, 128, ATTNKIT_Q8_0, true},
+        {"gqa", 1, 32, 8, 1, 16384, 128, ATTNKIT_F16, false},
+        {"gqa", 1, 32, 8, 1, 16384, 128, ATTNKIT_Q8_0, false},
+        {"gqa", 1, 32, 8, 1, 16384, 128, ATTNKIT_Q4_0, false},
+    };
+    for (size_t i = 0; i < sizeof rows / sizeof *rows; i++) {
+        time_narrow(rows[i], ATTNKIT_PRECISION_F32, "f32");
+        time_narrow(rows[i], ATTNKIT_PRECISION_F16, "f16");
+        time_narrow(rows[i], ATTNKIT_PRECISION_INT8, "int8");
+    }
+}
+
 static const shape prefill = {"prefill", 1, 8, 8, 1024, 1024, 64, ATTNKIT_F32, true};
 static const shape decode = {"decode", 1, 16, 4, 1, 2048, 128, ATTNKIT_F16, false};
 

@@ -36,6 +36,18 @@ AK_INLINE void store_scores(float *scores, const vec *sums, int64_t count)
     vec_store(scores, add_quarter_pairs(low, high));
 }
 
+#define HAS_SHORT_EXP
+
+/* VREDUCEPS leaves what is over the floor, which VSCALEFPS takes for itself. */
+AK_INLINE vec short_exp(vec x)
+{
+    x = vec_mul(x, vec_set(1.44269504F));
+    const vec f = _mm512_maskz_reduce_ps(0xFFFF, x, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC);
+    const vec quadratic =
+        vec_fma(vec_fma(vec_set(0.077067585F), f, vec_set(0.2276444F)), f, vec_set(0.69511692F));
+    return _mm512_scalef_ps(vec_fma(quadratic, f, vec_set(1)), x);
+}
+
 #include "avx512/tile_fma.h"
 
 #include "generic/attention/softmax.h"
@@ -47,10 +59,20 @@ static const ak_attention_products thin = {{.name = "attention/avx512/f32-thin"}
 static const ak_attention_products wide = {{.name = "attention/avx512/f32-wide"},
                                            WIDE_F32_PRODUCTS};
 
+extern const ak_attention_products ak_attention_int16_thin_avx512_vnni,
+    ak_attention_int16_thin_avx512, ak_attention_int8_wide_avx512_vnni,
+    ak_attention_int16_wide_avx512_vnni;
+
+// clang-format off
 static const ak_attention_products *const ranked[] = {
+    &ak_attention_int16_thin_avx512_vnni,
+    &ak_attention_int16_thin_avx512,
     &thin,
+    &ak_attention_int8_wide_avx512_vnni,
+    &ak_attention_int16_wide_avx512_vnni,
     &wide,
     NULL,
 };
+// clang-format on
 
 const ak_attention_kernels ak_attention_avx512 = {ranked, ATTENTION_PASSES};

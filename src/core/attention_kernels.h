@@ -23,6 +23,8 @@ typedef struct ak_attention_kernels {
     /* Turns scores into weights and updates `largest` and `sum`. `rescale` receives, per lane, the
      * factor by which the weights of earlier blocks have shrunk. */
     void (*weigh)(const ak_panel *panel, const ak_score_tile *tile, float *rescale);
+    /* The same for a narrow precision: each weight may be off by 1.1e-4 of itself. */
+    void (*weigh_roughly)(const ak_panel *panel, const ak_score_tile *tile, float *rescale);
 
     /* Adds the running softmax of the same rows over other keys into `whole`. */
     void (*merge)(const ak_panel *whole, const ak_panel *part, const ak_totals_kernels *totals);

@@ -255,7 +255,28 @@ static void make_mask(draft *d)
     d->args.mask = mask;
 }
 
+static bool suits(const draft *d, const ak_attention_products *products)
+{
+    const ak_attention_shape shape = {d->max_queries * d->heads / d->k_heads, d->key_size,
+                                      d->value_size, d->args.k.dtype, d->args.v.dtype};
+    return !products || !products->suits || products->suits(&shape);
+}
+
 attnkit_attention_args random_attention(rng *r, bool serving)
+{
+    attnkit_attention_args args = random_attention_for(r, serving, NULL);
+    args.precision = random_precision(r);
+    return args;
+}
+
+int32_t random_precision(rng *r)
+{
+    return (int32_t)(rng_one_in(r, 3) ? rng_int(r, ATTNKIT_PRECISION_F32, ATTNKIT_PRECISION_INT8)
+                                      : 0);
+}
+
+attnkit_attention_args random_attention_for(rng *r, bool serving,
+                                            const ak_attention_products *products)
 {
     draft d = {.r = r, .args = {.struct_size = sizeof d.args}};
     if (serving) {
@@ -263,9 +284,11 @@ attnkit_attention_args random_attention(rng *r, bool serving)
         d.ragged_queries = d.keys == DENSE_KEYS || !rng_one_in(r, 4);
     }
     d.args.head_mapping = rng_one_in(r, 4) ? ATTNKIT_HEADS_TILED : ATTNKIT_HEADS_GROUPED;
-    d.args.k.dtype = (int32_t)random_cache_dtype(r);
-    d.args.v.dtype = (int32_t)random_cache_dtype(r);
-    choose_sizes(&d);
+    do {
+        d.args.k.dtype = (int32_t)random_cache_dtype(r);
+        d.args.v.dtype = (int32_t)random_cache_dtype(r);
+        choose_sizes(&d);
+    } while (!suits(&d, products));
     choose_lengths(&d);
     choose_positions(&d);
     choose_score_options(&d);
@@ -276,6 +299,40 @@ attnkit_attention_args random_attention(rng *r, bool serving)
     return d.args;
 }
 
+double class_error(int32_t precision)
+{
+    static const double errors[] = {TEST_TOLERANCE, TEST_TOLERANCE, 1e-3, 6e-3, 2e-2};
+    return errors[precision];
+}
+
+/* The RMS error, over the RMS of the results or else of ones. A few values cannot stand for an RMS,
+ * since their terms may cancel, so they count along with 16 ones. */
+static void check_rms(const attnkit_tensor *t, const double *expected, double limit, bool relative)
+{
+    double errors = 0;
+    double squares = 16;
+    for (int64_t i = 0, count = ref_count(t); i < count; i++) {
+        const double actual = ref_get_flat(t, i);
+        if (!isfinite(expected[i])) {
+            CHECK(actual == expected[i] || (isnan(actual) && isnan(expected[i])),
+                  "element %d is %g; expected %g", (int)i, actual, expected[i]);
+            continue;
+        }
+        const double error = fabs(actual - expected[i]) - ref_rounding_error(t->dtype, actual);
+        errors += error < 0 ? 0 : error * error;
+        squares += relative ? expected[i] * expected[i] : 1;
+    }
+    CHECK(errors <= limit * limit * squares, "%s has an RMS error of %g", attnkit_last_kernel(),
+          sqrt(errors / squares));
+}
+
+/* The classes are for the default scale. The scores' errors grow with a larger one. */
+static double narrow_limit(const attnkit_attention_args *args)
+{
+    const double scale = args->invert_scale && args->scale != 0 ? 1 / args->scale : args->scale;
+    return class_error(args->precision) * fmax(1, fabs(scale) * sqrt((double)args->q.shape[3]));
+}
+
 void check_attention(attnkit_context *context, const attnkit_attention_args *args)
 {
     const int64_t *shape = args->out.shape;
@@ -283,6 +340,12 @@ void check_attention(attnkit_context *context, const attnkit_attention_args *arg
     double *lse = arena_alloc(shape[0] * shape[1] * shape[2] * (int64_t)sizeof(double));
     ref_attention(args, out, lse);
     CHECK_OK(attnkit_attention(context, args));
+    if (args->precision > ATTNKIT_PRECISION_F32) {
+        check_rms(&args->out, out, narrow_limit(args), true);
+        if (args->lse.dtype)
+            check_rms(&args->lse, lse, narrow_limit(args), false);
+        return;
+    }
     CHECK_CLOSE(&args->out, out);
     if (args->lse.dtype)
         CHECK_CLOSE(&args->lse, lse);

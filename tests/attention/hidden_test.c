@@ -56,6 +56,7 @@ static attnkit_attention_args random_hiding_call(rng *r, int64_t keys)
     a.causal = way == CAUSAL || rng_one_in(r, 4);
     a.window = way == WINDOW ? rng_int(r, 1, keys - 1) : 0;
     a.window_ahead = way == WINDOW_AHEAD ? 2 : 0;
+    a.precision = (int32_t)RNG_PICK(r, 0, 0, ATTNKIT_PRECISION_F16, ATTNKIT_PRECISION_INT8);
     return a;
 }
 

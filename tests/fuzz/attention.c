@@ -1,6 +1,6 @@
 #include <stdlib.h>
 
-#include "fuzz/calls.h"
+#include "fuzz/gemm_bounds.h"
 #include "reference/attention.h"
 
 typedef struct {
@@ -39,6 +39,7 @@ static void add_options(attnkit_attention_args *a, const sizes *s)
     a->scale = fuzz_scalar();
     a->invert_scale = fuzz_flag();
     a->has_scale = fuzz_rarely();
+    a->precision = fuzz_precision();
     a->softcap = fuzz_flag() ? fuzz_scalar() : 0;
     if (fuzz_flag())
         a->sinks = FUZZ_INPUT(s->heads);
@@ -60,6 +61,27 @@ static void add_options(attnkit_attention_args *a, const sizes *s)
     if (per_sequence ? fuzz_rarely() : fuzz_flag()) {
         a->has_q_offset = !fuzz_rarely();
         a->q_offset = near ? fuzz_below(50) - 10 : fuzz_integer(0);
+    }
+}
+
+/* q lies within 1, and k and v within `peak`. A score is then off by at most `drift`, with the
+ * short exp's share, and a weight's part of the whole by twice that. Rounding a value costs one
+ * unit, and rounding the weights one for each key in a block. */
+static void expect_narrow(const attnkit_attention_args *a, const double *out, const double *lse)
+{
+    const double peak = 1.6; /* of q8_0 */
+    const double unit = fuzz_rounding_unit(a->precision);
+    const double size = (double)a->q.shape[3];
+    const double scale =
+        a->scale == 0 ? 1 / sqrt(fmax(size, 1)) : pow(fabsf(a->scale), a->invert_scale ? -1 : 1);
+    const double drift = (2 + unit) * unit * size * peak * scale + 1.1e-4;
+    CHECK(a->precision >= 0 && a->precision <= ATTNKIT_PRECISION_INT8, "took precision %d",
+          a->precision);
+    CHECK_WITHIN(&a->out, out, peak * (expm1(2 * drift) + 65 * unit + TEST_TOLERANCE));
+    test_poison(&a->out);
+    if (a->lse.dtype) {
+        CHECK_WITHIN(&a->lse, lse, drift + TEST_TOLERANCE * (size * peak * scale + 16));
+        test_poison(&a->lse);
     }
 }
 
@@ -92,6 +114,10 @@ bool fuzz_attention(void)
     double *out = fuzz_doubles_like(&a.out);
     double *lse = fuzz_doubles_like(&a.lse);
     ref_attention(&a, out, lse);
+    if ((uint32_t)a.precision > ATTNKIT_PRECISION_F32) {
+        expect_narrow(&a, out, lse);
+        return true;
+    }
     fuzz_expect(&a.out, out);
     fuzz_expect(&a.lse, lse);
     return true;

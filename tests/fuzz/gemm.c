@@ -5,12 +5,6 @@
 
 enum { MAX_STEPS = 3, RANK = 4 };
 
-static int32_t any_precision(void)
-{
-    return (int32_t)(fuzz_rarely() ? FUZZ_PICK(ATTNKIT_PRECISION_INT8 + 1, -1, INT32_MAX, INT32_MIN)
-                                   : fuzz_below(ATTNKIT_PRECISION_INT8 + 1));
-}
-
 static attnkit_dtype weights_dtype(void)
 {
     return fuzz_flag() ? FUZZ_PICK(ATTNKIT_Q8_0, ATTNKIT_Q4_0, ATTNKIT_Q5_0, ATTNKIT_Q4_K,
@@ -83,7 +77,7 @@ static attnkit_gemm_args make_product(void)
         .transpose_b = ref_block_values(b_dtype) > 1 ? !fuzz_rarely() : fuzz_flag(),
         .has_alpha = fuzz_flag(),
         .has_beta = !fuzz_rarely(),
-        .precision = any_precision(),
+        .precision = fuzz_precision(),
     };
     a.a = matrices(fuzz_float_dtype(), full, rank, full[2], depth, a.transpose_a);
     if (fuzz_below(4) == 3)
@@ -218,6 +212,6 @@ bool fuzz_pack_weights(void)
     check_unpacking(&weights, a.packed_b);
     a.b.dtype = fuzz_rarely() ? a.b.dtype : ATTNKIT_NONE;
     a.transpose_b ^= fuzz_rarely();
-    a.precision = fuzz_flag() ? any_precision() : a.precision;
+    a.precision = fuzz_flag() ? fuzz_precision() : a.precision;
     return check_product(&a, &weights);
 }

@@ -56,6 +56,12 @@ attnkit_dtype fuzz_cache_dtype(void)
     return FUZZ_PICK(ATTNKIT_F32, ATTNKIT_F16, ATTNKIT_BF16, ATTNKIT_Q8_0, ATTNKIT_Q4_0);
 }
 
+int32_t fuzz_precision(void)
+{
+    return (int32_t)(fuzz_rarely() ? FUZZ_PICK(ATTNKIT_PRECISION_INT8 + 1, -1, INT32_MAX, INT32_MIN)
+                                   : fuzz_below(ATTNKIT_PRECISION_INT8 + 1));
+}
+
 int64_t fuzz_width(attnkit_dtype dtype, int64_t size)
 {
     const int64_t block = test_element_values((int32_t)dtype);

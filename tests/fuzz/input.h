@@ -33,6 +33,9 @@ float fuzz_scalar(void);
 attnkit_dtype fuzz_float_dtype(void);
 attnkit_dtype fuzz_cache_dtype(void);
 
+/* An attnkit_precision, or rarely a value that is none. */
+int32_t fuzz_precision(void);
+
 /* `size`, in whole blocks if the dtype is quantised. */
 int64_t fuzz_width(attnkit_dtype dtype, int64_t size);
 

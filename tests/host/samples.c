@@ -71,6 +71,20 @@ static sample decode(rng *r)
     return SAMPLE(attention, size_attention, args, args.out);
 }
 
+static sample narrow_attention(rng *r, int64_t queries, int32_t precision)
+{
+    const attnkit_attention_args args = {.q = INPUT(F32, 1, 2, queries, 32),
+                                         .k = INPUT(Q8_0, 1, 1, 70, 32),
+                                         .v = INPUT(Q4_0, 1, 1, 70, 32),
+                                         .out = OUTPUT(F32, 1, 2, queries, 32),
+                                         .precision = precision};
+    return SAMPLE(attention, size_attention, args, args.out);
+}
+
+static sample int16_prefill(rng *r) { return narrow_attention(r, 24, ATTNKIT_PRECISION_F16); }
+static sample int8_prefill(rng *r) { return narrow_attention(r, 24, ATTNKIT_PRECISION_INT8); }
+static sample narrow_decode(rng *r) { return narrow_attention(r, 4, ATTNKIT_PRECISION_INT8); }
+
 static attnkit_linear_attention_args linear_attention_args(rng *r, int64_t tokens)
 {
     const attnkit_linear_attention_args args = {.q = INPUT(F32, 1, 2, tokens, 12),
@@ -357,7 +371,7 @@ static sample layer_norm(rng *r)
 
 // clang-format off
 static sample (*const makers[])(rng *r) = {
-    prefill, decode,
+    prefill, decode, int16_prefill, int8_prefill, narrow_decode,
     linear_prefill, linear_decode, linear_saving, causal_conv,
     gemm, thin_gemm, narrow_gemm, decoded_gemm, int8_gemm, expert_gemm,
     pack_weights, pack_blocks, unpack_rounded, unpack_blocks,

@@ -1,4 +1,6 @@
 /* Each of attention's products on its own, against a scalar model of core/attention_products.h. */
+#include <float.h>
+
 #include "core/attention_kernels.h"
 #include "dispatch/isa.h"
 #include "harness/harness.h"
@@ -285,7 +287,7 @@ static void choose_format(rng *r, int32_t *dtype, int64_t *size)
     if (ak_is_quantised(*dtype) || rng_one_in(r, 3))
         *size = 32 * rng_int(r, 1, 5);
     else
-        *size = rng_int(r, 1, 150);
+        *size = rng_int(r, 1, rng_one_in(r, 10) ? 600 : 150);
 }
 
 static void check_products(const ak_kernels *kernels, const ak_attention_products *products)
@@ -305,6 +307,32 @@ static void check_products(const ak_kernels *kernels, const ak_attention_product
         check_scores(&t);
         check_values(&t);
         arena_reset();
+    }
+}
+
+/* Scores from 0 down to where weights vanish, and then -inf and NaN. */
+KERNEL_TEST(kernels, attention_rough_weights)
+{
+    const ak_attention_kernels *kernels = ak_kernels_for(isa)->attention;
+    const int64_t width = kernels->lanes;
+    const int64_t count = AK_KEY_BLOCK * width;
+    const ak_score_tile tile = {floats(count + AK_TILE_OVERRUN * width), AK_KEY_BLOCK, width};
+    const ak_panel panel = {width, .largest = zeros(4 * width), .sum = zeros(4 * width)};
+    float *scores = floats(count);
+    for (int64_t i = 0; i < count; i++)
+        scores[i] = -100.0F * (float)(i * i) / (float)(count * count);
+    scores[count - 3] = -FLT_MAX;
+    scores[count - 2] = -INFINITY;
+    scores[count - 1] = NAN;
+    memcpy(tile.scores, scores, (size_t)count * sizeof(float));
+    kernels->weigh_roughly(&panel, &tile, floats(width));
+    CHECK(tile.scores[0] == 1 && tile.scores[count - 3] == 0 && tile.scores[count - 2] == 0 &&
+              isnan(panel.sum[width - 1]),
+          "an end of the range is wrong");
+    for (int64_t i = 0; i < count - 1; i++) {
+        const double exact = exp((double)scores[i]);
+        CHECK(fabs(tile.scores[i] - exact) <= 1.1e-4 * exact + FLT_MIN, "e^%g is %g", scores[i],
+              tile.scores[i]);
     }
 }
 

@@ -3,6 +3,7 @@
 #define AK_GENERIC_ATTENTION_SOFTMAX_H
 
 #include "generic/attention/scores.h"
+#include "generic/attention/short_exp.h"
 #include "generic/attention/totals.h"
 
 /* log2 of e^(score - origin). Subtracting before the change of base keeps huge scores and masks
@@ -85,6 +86,42 @@ static void weigh(const ak_panel *panel, const ak_score_tile *tile, float *resca
     }
 }
 
+AK_INLINE vec weigh_in_place(float *score, vec origin)
+{
+    const vec weight = short_exp(vec_sub(vec_load(score), origin));
+    vec_store(score, weight);
+    return weight;
+}
+
+/* An inline exp needs no passes of its own. Errors in `rescale` would add up, so it is exact. */
+static void weigh_roughly(const ak_panel *panel, const ak_score_tile *tile, float *rescale)
+{
+    const int64_t width = tile->width;
+    const int64_t period = lane_period(width);
+    float *end = tile->scores + tile->keys * width;
+    vec_store(end, vec_set(-INFINITY));
+
+    for (int64_t offset = 0; offset < period; offset += VEC_LANES) {
+        float *score = tile->scores + offset;
+        const vec before = vec_load(panel->largest + offset);
+        const vec largest =
+            vec_max(fold_rows(reduce_keys(score, end, period, false), width, false), before);
+        const vec origin = origin_for(largest);
+        const vec shrink = weight_of(before, origin);
+        vec sums[4] = {vec_zero(), vec_zero(), vec_zero(), vec_zero()};
+        for (; score + 3 * period < end; score += 4 * period)
+            AK_UNROLLED_FOR (i, 4)
+                sums[i] = vec_add(sums[i], weigh_in_place(score + i * period, origin));
+        for (; score < end; score += period)
+            sums[0] = vec_add(sums[0], weigh_in_place(score, origin));
+        const vec sum = vec_add(vec_add(sums[0], sums[1]), vec_add(sums[2], sums[3]));
+        vec_store(panel->largest + offset, largest);
+        vec_store(rescale + offset, shrink);
+        vec_store(panel->sum + offset,
+                  vec_fma(vec_load(panel->sum + offset), shrink, fold_rows(sum, width, true)));
+    }
+}
+
 static void merge(const ak_panel *whole, const ak_panel *part, const ak_totals_kernels *totals)
 {
     float whole_shares[AK_MAX_PANEL_WIDTH];
@@ -102,7 +139,7 @@ static void merge(const ak_panel *whole, const ak_panel *part, const ak_totals_k
 /* The table's fields after `ranked`. */
 #define ATTENTION_PASSES                                                                           \
     .lanes = VEC_LANES, .soft_cap = soft_cap, .add_alibi = add_alibi,                              \
-    .hide_outside = hide_outside, .apply_mask = apply_mask, .weigh = weigh, .merge = merge,        \
-    .are_finite = are_finite
+    .hide_outside = hide_outside, .apply_mask = apply_mask, .weigh = weigh,                        \
+    .weigh_roughly = weigh_roughly, .merge = merge, .are_finite = are_finite
 
 #endif

@@ -4,26 +4,12 @@
 #ifndef AK_GENERIC_ATTENTION_THIN_OPERANDS_H
 #define AK_GENERIC_ATTENTION_THIN_OPERANDS_H
 
-#include "core/attention_products.h"
-
-_Static_assert((MAX_THIN_ROWS + 3) / THIN_WIDTH + (THIN_WIDTH > 4) <= AK_MAX_THIN_PANELS,
-               "drivers size their lists of prefetches by this");
+#include "generic/attention/thin_panels.h"
 
 /* Each score takes a sum across the lanes, which only long heads can afford. */
 static bool thin_suits(const ak_attention_shape *shape)
 {
     return shape->rows <= ak_clamp(shape->key_size / 3, THIN_WIDTH, MAX_THIN_ROWS);
-}
-
-/* Rows past the last full panel go in panels of 4, 2 and 1, except that one spare row costs less
- * than a further panel. */
-static int64_t thin_panel_start(int64_t rows, int64_t index)
-{
-    const int64_t end = rows + (rows % 4 == 3);
-    const int64_t full = end & -THIN_WIDTH;
-    if (index * THIN_WIDTH <= full)
-        return index * THIN_WIDTH;
-    return (index - 1) * THIN_WIDTH == full ? ak_min(full + 4, end) : end;
 }
 
 static void pack_thin_queries(const ak_panel *panel, const float *rows, int64_t pitch, float scale)
@@ -35,11 +21,6 @@ static void pack_thin_queries(const ak_panel *panel, const float *rows, int64_t 
         for (int64_t d = 0; d < size; d += VEC_LANES)
             vec_store(queries + d * width + row * VEC_LANES,
                       vec_mul(vec_load(rows + row * pitch + d), vec_set(scale)));
-}
-
-AK_INLINE float *row_in_room(const ak_kv_block *block, int64_t key)
-{
-    return (float *)block->room + key * ak_spread_pitch(block->format.width);
 }
 
 static void list_dense_rows(ak_kv_block *block)
@@ -54,16 +35,7 @@ static void list_dense_rows(ak_kv_block *block)
         for (int64_t key = 0; key < count; key++)
             rows[key] = (const char *)row_in_room(block, key);
     }
-    const char *last = rows[count - 1];
-    for (int64_t i = 0; i < AK_TILE_OVERRUN; i++)
-        rows[count + i] = last;
-}
-
-/* Zero bytes are zeros in every dtype. */
-static void erase_listed_row(ak_kv_block *block, int64_t key)
-{
-    block->rows[key] =
-        memset(row_in_room(block, key), 0, (size_t)block->format.width * sizeof(float));
+    repeat_last_row(block);
 }
 
 #endif

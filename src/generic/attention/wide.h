@@ -8,10 +8,6 @@
 #include "generic/attention/wide_operands.h"
 #include "generic/tile_fma.h"
 
-/* A panel of one vector takes a taller tile, to have enough sums in flight. */
-enum { TALLEST_TILE = 8 };
-AK_INLINE int64_t tile_height(int64_t vecs) { return vecs == 1 ? TALLEST_TILE : WIDE_ROWS; }
-
 typedef struct {
     vec at[TALLEST_TILE][WIDE_VECS];
 } wide_tile;

@@ -4,25 +4,10 @@
 #ifndef AK_GENERIC_ATTENTION_WIDE_OPERANDS_H
 #define AK_GENERIC_ATTENTION_WIDE_OPERANDS_H
 
-#include "core/attention_products.h"
+#include "generic/attention/wide_panels.h"
 
-enum {
-    WIDE_WIDTH = WIDE_VECS * VEC_LANES,
-    /* Longer blocks add to the totals less often, as long as their scores stay within 12 KiB. */
-    WIDE_BLOCK_KEYS = WIDE_WIDTH <= 24 ? AK_MAX_KEY_BLOCK : AK_KEY_BLOCK,
-};
-
-_Static_assert(AK_MAX_PANEL_WIDTH % WIDE_WIDTH == 0, "drivers size their arrays in whole panels");
-
-static int64_t wide_panel_start(int64_t rows, int64_t index)
-{
-    const int64_t end = (rows + VEC_LANES - 1) & -VEC_LANES;
-    const int64_t start = index * WIDE_WIDTH;
-    /* A last panel of one vector would be bound by loads, so it takes one from its neighbour. */
-    if (index > 0 && end - start == VEC_LANES)
-        return start - VEC_LANES;
-    return ak_min(start, end);
-}
+/* Longer blocks add to the totals less often, as long as their scores stay within 12 KiB. */
+enum { WIDE_BLOCK_KEYS = WIDE_WIDTH <= 24 ? AK_MAX_KEY_BLOCK : AK_KEY_BLOCK };
 
 static void pack_wide_queries(const ak_panel *panel, const float *rows, int64_t pitch, float scale)
 {

@@ -39,7 +39,10 @@ static void attend_panel(const ak_deck *deck, ak_deck_panel *p, ak_range keys, b
         ak_apply_mask(deck, p, keys, &scores);
     if (keys.begin < p->seen_by_all.begin || keys.end > p->seen_by_all.end)
         hide_by_position(deck, p, keys, &scores);
-    kernels->weigh(&p->panel, &scores, rescale);
+    if (deck->problem->precision == AK_PRECISION_F32)
+        kernels->weigh(&p->panel, &scores, rescale);
+    else
+        kernels->weigh_roughly(&p->panel, &scores, rescale);
     products->accumulate(&p->panel, &scores, v, rescale);
 }
 

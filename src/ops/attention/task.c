@@ -30,13 +30,15 @@ static void attend_segment(const ak_band *band, int64_t segment, ak_range route)
 {
     const ak_sequence_plan *plan = band->decks[0].plan;
     const ak_deck *end = band->decks + band->count;
+    /* Under a narrow product's scale, a NaN would also spread to other columns. */
+    const bool may_screen = plan->hides_keys || plan->products->head.precision != AK_PRECISION_F32;
     for (bool screens = false;; screens = true) {
         for (const ak_deck *deck = band->decks; deck < end; deck++)
             ak_deck_reset(deck, state_of(deck, segment), segment == 0);
         ak_band_attend(band, ak_segment_keys(plan, segment), route, screens);
         for (const ak_deck *deck = band->decks; ak_plan_settles(plan) && deck < end; deck++)
             ak_deck_restore(deck);
-        if (screens || !plan->hides_keys || !ak_needs_screening(band))
+        if (screens || !may_screen || !ak_needs_screening(band))
             return;
     }
 }

@@ -1,0 +1,41 @@
+/* Codes of 8 bits, for the integer products. The ISA's file first defines DOT_IS_MIXED as true if
+ * its instruction takes one operand unsigned. Wide panels then give it the keys, with an offset,
+ * and the weights, which gain a bit. */
+#ifndef AK_GENERIC_ATTENTION_INT8_CODES_H
+#define AK_GENERIC_ATTENTION_INT8_CODES_H
+
+#include <math.h>
+
+#include "generic/attention/codes.h"
+
+#define WORD_CODES INT64_C(4)
+#define LARGEST_CODE 127.0F
+#define KEY_OFFSET (DOT_IS_MIXED ? 128.0F : 0.0F)
+
+/* As a quantised cache's blocks, so that a q8_0 key keeps its codes. */
+#define SLICE_VALUES INT64_C(32)
+
+#define LARGEST_VALUE_CODE LARGEST_CODE
+#define LARGEST_WEIGHT_CODE (DOT_IS_MIXED ? 255.0F : LARGEST_CODE)
+#define WEIGHT_CODES_SUM INFINITY
+
+AK_INLINE words join_codes(const words x[WORD_CODES])
+{
+    const words even = words_join_halves(x[0], x[2]);
+    const words odd = words_join_halves(x[1], x[3]);
+    return (even & 0x00FF00FF) | (odd << 8 & 0xFF00FF00);
+}
+
+AK_INLINE void store_codes(char *to, const words codes[VECS_PER_STEP])
+{
+    words_store_low_bytes(to, codes);
+}
+
+/* The scales of a slice of VEC_LANES rows. Infinity gives NaN. */
+AK_INLINE vec find_slice_scales(const float *rows, int64_t pitch, int64_t size)
+{
+    const vec peaks = find_row_peaks(rows, pitch, size);
+    return vec_fma(peaks, vec_zero(), vec_mul(peaks, vec_set(1 / LARGEST_CODE)));
+}
+
+#endif

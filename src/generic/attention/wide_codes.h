@@ -1,0 +1,257 @@
+/* The integer products for wide panels, with the register tiles of wide.h. Queries, keys and values
+ * are each rounded with scales of their own. A value's scale goes into its weights, which are then
+ * rounded row by row, so a key that weighs 0 changes no other's codes. See codes.h for what the
+ * ISA's file first defines, besides WIDE_ROWS and WIDE_VECS. */
+#ifndef AK_GENERIC_ATTENTION_WIDE_CODES_H
+#define AK_GENERIC_ATTENTION_WIDE_CODES_H
+
+#include <float.h>
+
+#include "generic/attention/totals.h"
+#include "generic/attention/wide_codes_operands.h"
+#include "generic/attention/wide_panels.h"
+#include "generic/tile_fma.h"
+
+typedef struct {
+    words at[TALLEST_TILE][WIDE_VECS];
+} code_tile;
+
+/* An ISA with too few registers for all of a tile's vectors of rows defines how many it holds, and
+ * a dot_lane that reads the others from memory. */
+#ifndef HELD_VECS
+#define HELD_VECS WIDE_VECS
+AK_INLINE words dot_lane_from(words sums, const float *lanes, vec_quad quad, int64_t lane,
+                              dot_role role)
+{
+    return dot_lane(sums, words_load((const char *)lanes), quad, lane, role);
+}
+#endif
+
+/* QK has a quad for each key, and takes word `lane` of each. PV has one for each four columns. */
+AK_INLINE void add_words_to_tile(code_tile *sums, int64_t vecs, const float *from,
+                                 const vec_quad *quads, int64_t lane, dot_role role)
+{
+    vec lanes[WIDE_VECS];
+    load_vecs(lanes, from, ak_min(vecs, HELD_VECS));
+    AK_UNROLLED_FOR (row, tile_height(vecs)) {
+        const vec_quad quad = quads[role == WIDE_QK ? row : row / 4];
+        const int64_t word = role == WIDE_QK ? lane : row % 4;
+        AK_UNROLLED_FOR (v, vecs) {
+            words *sum = &sums->at[row][v];
+            *sum = v < HELD_VECS ? dot_lane(*sum, vec_as_words(lanes[v]), quad, word, role)
+                                 : dot_lane_from(*sum, from + v * VEC_LANES, quad, word, role);
+        }
+    }
+}
+
+AK_INLINE void store_slice(int64_t vecs, float *scores, const code_tile *sums,
+                           const float *key_scales, const float *row_scales, bool adds)
+{
+    __asm__ volatile("" : "+r"(scores)); /* or GCC keeps an address for each, and spills them */
+    vec scales[WIDE_VECS];
+    load_vecs(scales, row_scales, vecs);
+    AK_UNROLLED_FOR (key, tile_height(vecs)) {
+        const vec key_scale = vec_set(key_scales[key]);
+        AK_UNROLLED_FOR (v, vecs) {
+            float *score = scores + (key * vecs + v) * VEC_LANES;
+            const vec x = vec_mul(words_to_vec(sums->at[key][v]), key_scale);
+            vec_store(score, adds ? vec_fma(x, scales[v], vec_load(score)) : vec_mul(x, scales[v]));
+        }
+    }
+}
+
+AK_INLINE void score_codes_as(int64_t vecs, const ak_panel *panel, const ak_score_tile *tile,
+                              const ak_kv_operand *keys)
+{
+    const int64_t width = vecs * VEC_LANES;
+    const int64_t height = tile_height(vecs);
+    const int64_t lines = ak_prefetch_share(keys->upcoming_lines, ak_ceil_div(tile->keys, height));
+    const int64_t pitch = keys->block->pitch;
+    const int64_t depth = key_words(panel->key_size);
+    const float *first_codes = (const float *)keys->block->data + keys->first * pitch;
+    const float *first_key_scales = block_scales(keys->block) + keys->first;
+    const float *first_row_scales = query_scales(panel, 0);
+    for (int64_t key = 0; key < tile->keys; key += height) {
+        const float *codes = first_codes + key * pitch;
+        const float *key_scales = first_key_scales + key;
+        const float *queries = panel->queries;
+        const float *row_scales = first_row_scales;
+        ak_prefetch_some(keys->upcoming, lines);
+
+        for (int64_t word = 0; word < depth; key_scales += SCALES_PITCH, row_scales += 2 * width) {
+            const bool adds = word > 0;
+            const int64_t end = ak_min(word + SLICE_VALUES / WORD_CODES, depth);
+            const char *seeds = (const char *)(row_scales + width);
+            code_tile sums;
+            AK_UNROLLED_FOR (i, height)
+                AK_UNROLLED_FOR (v, vecs)
+                    sums.at[i][v] =
+                        KEY_OFFSET > 0 ? words_load(seeds + v * WORDS_BYTES) : words_set(0);
+            do {
+                vec_quad quads[TALLEST_TILE];
+                AK_UNROLLED_FOR (i, height)
+                    quads[i] = tile_quad_load(i, codes + i * pitch);
+                AK_UNROLLED_FOR (lane, 4)
+                    add_words_to_tile(&sums, vecs, queries + lane * width, quads, lane, WIDE_QK);
+                codes += 4;
+                queries += 4 * width;
+            } while ((word += 4) < end);
+            if (adds)
+                store_slice(vecs, tile->scores + key * width, &sums, key_scales, row_scales, true);
+            else
+                store_slice(vecs, tile->scores + key * width, &sums, key_scales, row_scales, false);
+        }
+    }
+}
+
+/* The weights times their values' scales, from the word that holds the tile's first key on. */
+typedef struct {
+    _Alignas(AK_CACHE_LINE) float codes[AK_KEY_BLOCK / WORD_CODES * WIDE_WIDTH]; /* [word][width] */
+    float scales[WIDE_WIDTH];
+    int64_t count; /* of words in a row; even */
+} rounded_weights;
+
+/* A value that is not finite makes the scale so, and with it the row's totals. */
+AK_INLINE void find_weight_scales(int64_t vecs, float *scales, const ak_score_tile *tile,
+                                  const float *value_scales)
+{
+    const bool limits_sum = WEIGHT_CODES_SUM < FLT_MAX;
+    const float *weights = tile->scores;
+    words peaks[WIDE_VECS];
+    vec sums[WIDE_VECS];
+    AK_UNROLLED_FOR (v, vecs) {
+        peaks[v] = vec_as_words(vec_set(FLT_MIN * 2 * LARGEST_WEIGHT_CODE));
+        sums[v] = vec_zero();
+    }
+    AK_UNROLL_TWICE
+    for (int64_t key = 0; key < tile->keys; key++, weights += vecs * VEC_LANES)
+        AK_UNROLLED_FOR (v, vecs) {
+            const vec x = vec_mul(vec_load(weights + v * VEC_LANES), vec_set(value_scales[key]));
+            peaks[v] = words_max(peaks[v], vec_as_words(x));
+            sums[v] = vec_add(sums[v], x);
+        }
+    AK_UNROLLED_FOR (v, vecs) {
+        const vec by_peak = vec_mul(words_as_vec(peaks[v]), vec_set(1 / LARGEST_WEIGHT_CODE));
+        const vec by_sum = vec_mul(sums[v], vec_set(1 / WEIGHT_CODES_SUM));
+        vec_store(scales + v * VEC_LANES, limits_sum ? vec_max(by_sum, by_peak) : by_peak);
+    }
+}
+
+/* The word of the tile's keys from `key` on. At an edge, some of them are outside the tile. */
+AK_INLINE void round_weight_word(int64_t vecs, float *to, const ak_score_tile *tile, int64_t key,
+                                 const float *value_scales, const vec *inverses, bool is_edge)
+{
+    words codes[WIDE_VECS][WORD_CODES];
+    AK_UNROLLED_FOR (i, WORD_CODES) {
+        const bool is_inside = !is_edge || (key + i >= 0 && key + i < tile->keys);
+        AK_UNROLLED_FOR (v, vecs) {
+            codes[v][i] = words_set(0);
+            if (!is_inside)
+                continue;
+            const vec weight = vec_load(tile->scores + ((key + i) * vecs + v) * VEC_LANES);
+            codes[v][i] =
+                round_to_codes(vec_mul(weight, vec_set(value_scales[key + i])), inverses[v], 0);
+        }
+    }
+    AK_UNROLLED_FOR (v, vecs)
+        words_store((char *)(to + v * VEC_LANES), join_codes(codes[v]));
+}
+
+AK_INLINE void round_weights(int64_t vecs, rounded_weights *to, const ak_score_tile *tile,
+                             const ak_kv_operand *values)
+{
+    const float *value_scales = block_scales(values->block) + values->first;
+    const int64_t before = values->first % WORD_CODES;
+    vec inverses[WIDE_VECS];
+    find_weight_scales(vecs, to->scales, tile, value_scales);
+    AK_UNROLLED_FOR (v, vecs)
+        inverses[v] = vec_div(vec_set(1), vec_load(to->scales + v * VEC_LANES));
+
+    const ak_score_tile weights = *tile; /* the stores might alias it */
+    float *word = to->codes;
+    const int64_t count = to->count =
+        ak_round_up(before + weights.keys, 2 * WORD_CODES) / WORD_CODES;
+    for (int64_t key = -before; key < count * WORD_CODES - before;
+         key += WORD_CODES, word += vecs * VEC_LANES)
+        if (key >= 0 && key + WORD_CODES <= weights.keys)
+            round_weight_word(vecs, word, &weights, key, value_scales, inverses, false);
+        else
+            round_weight_word(vecs, word, &weights, key, value_scales, inverses, true);
+}
+
+AK_INLINE void accumulate_codes_as(int64_t vecs, const ak_panel *panel, const ak_score_tile *tile,
+                                   const ak_kv_operand *values, const float *rescale)
+{
+    const int64_t width = vecs * VEC_LANES;
+    const int64_t height = tile_height(vecs);
+    const int64_t lines =
+        ak_prefetch_share(values->upcoming_lines, ak_ceil_div(panel->value_size, height));
+    const int64_t pitch = values->block->pitch;
+    const float *first = (const float *)values->block->data + values->first / WORD_CODES * pitch;
+    rounded_weights weights;
+    round_weights(vecs, &weights, tile, values);
+    const float *end = weights.codes + weights.count * width;
+
+    for (int64_t column = 0; column < panel->value_size; column += height) {
+        const float *codes = first + column;
+        const float *word = weights.codes;
+        float *totals = panel->totals + column * width;
+        code_tile sums;
+        ak_prefetch_some(values->upcoming, lines);
+        AK_UNROLLED_FOR (i, height)
+            AK_UNROLLED_FOR (v, vecs)
+                sums.at[i][v] = words_set(0);
+        do {
+            AK_UNROLLED_FOR (step, 2) {
+                vec_quad quads[TALLEST_TILE / 4];
+                AK_UNROLLED_FOR (i, height / 4)
+                    quads[i] = tile_quad_load(0, codes + step * pitch + 4 * i);
+                add_words_to_tile(&sums, vecs, word + step * width, quads, 0, WIDE_PV);
+            }
+            codes += 2 * pitch;
+        } while ((word += 2 * width) < end);
+
+        __asm__("" : "+r"(totals)); /* or GCC keeps an address for each, and spills them */
+        AK_UNROLLED_FOR (v, vecs) {
+            const vec scale = vec_load(weights.scales + v * VEC_LANES);
+            const vec shrink = vec_load(rescale + v * VEC_LANES);
+            AK_UNROLLED_FOR (i, height) {
+                float *total = totals + i * width + v * VEC_LANES;
+                const vec added = vec_mul(words_to_vec(sums.at[i][v]), scale);
+                vec_store(total, vec_fma(vec_load(total), shrink, added));
+            }
+        }
+    }
+}
+
+static void score_wide_codes(const ak_panel *panel, const ak_score_tile *tile,
+                             const ak_kv_operand *keys)
+{
+    AK_UNROLLED_FOR (spare, WIDE_VECS)
+        if (panel->width == WIDE_WIDTH - spare * VEC_LANES)
+            score_codes_as(WIDE_VECS - spare, panel, tile, keys);
+}
+
+static void accumulate_wide_codes(const ak_panel *panel, const ak_score_tile *tile,
+                                  const ak_kv_operand *values, const float *rescale)
+{
+    AK_UNROLLED_FOR (spare, WIDE_VECS)
+        if (panel->width == WIDE_WIDTH - spare * VEC_LANES)
+            accumulate_codes_as(WIDE_VECS - spare, panel, tile, values, rescale);
+}
+
+/* Enough rows must share the rounding of each block. The packed forms of shorter heads would not
+ * fit their room, either. */
+static bool wide_codes_suit(const ak_attention_shape *shape)
+{
+    return shape->rows >= MIN_ROUNDING_ROWS && shape->key_size > 16 && shape->value_size > 16;
+}
+
+/* The fields of an ak_attention_products after its head. */
+#define WIDE_CODES_PRODUCTS                                                                        \
+    .suits = wide_codes_suit, .width = WIDE_WIDTH, .block_keys = AK_KEY_BLOCK,                     \
+    .panel_start = wide_panel_start, .pack_queries = round_wide_queries, .keys.pack = round_keys,  \
+    .values.pack = round_values, .erase_value = erase_scale, .score = score_wide_codes,            \
+    .accumulate = accumulate_wide_codes, .totals = &totals_by_column
+
+#endif
