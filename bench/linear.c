@@ -21,21 +21,47 @@ typedef struct {
     bool delta;          /* with a log gate per head; GLA has a multiplier per channel */
     bool head_major, transposed_state, channel_logs, normalize, near_one;
     state_use use;
+    int64_t layers; /* 1 if 0 */
 } linear_row;
 
 static attnkit_status run_linear(const void *args) { return attnkit_linear_attention(NULL, args); }
 static attnkit_status run_conv(const void *args) { return attnkit_causal_conv(NULL, args); }
 
-static attnkit_status repeat_step(attnkit_status (*run)(const void *), const void *args)
+/* Several calls, which go round the layers. Each layer has its own states, and shares all else. */
+typedef struct {
+    const attnkit_linear_attention_args *linear; /* or null, for the convolution */
+    const attnkit_causal_conv_args *conv;
+    int64_t calls, layers, layer_bytes;
+} call_series;
+
+static attnkit_status run_series(const void *opaque)
 {
+    const call_series *series = opaque;
     attnkit_status status = ATTNKIT_OK;
-    for (int64_t i = 0; i < DRAFT && status == ATTNKIT_OK; i++)
-        status = run(args);
+    for (int64_t i = 0; i < series->calls && status == ATTNKIT_OK; i++) {
+        if (!series->linear) {
+            status = run_conv(series->conv);
+            continue;
+        }
+        attnkit_linear_attention_args args = *series->linear;
+        args.state_in.data = args.state_out.data =
+            (char *)args.state_in.data + i % series->layers * series->layer_bytes;
+        status = run_linear(&args);
+    }
     return status;
 }
 
-static attnkit_status run_linear_steps(const void *args) { return repeat_step(run_linear, args); }
-static attnkit_status run_conv_steps(const void *args) { return repeat_step(run_conv, args); }
+static void finish_series(call_series series, state_use use, double flops, double bytes)
+{
+    series.calls = series.layers * (use == STEP_BY_STEP ? DRAFT : 1);
+    if (series.calls > 1)
+        bench_finish(run_series, &series, (double)series.calls * flops,
+                     (double)series.calls * bytes);
+    else if (series.linear)
+        bench_finish(run_linear, series.linear, flops, bytes);
+    else
+        bench_finish(run_conv, series.conv, flops, bytes);
+}
 
 /* Sequence n starts from slot n. */
 typedef struct {
@@ -84,7 +110,10 @@ static attnkit_tensor tokens_of(const linear_row *row, int64_t width, float midd
 static void time_linear(linear_row row)
 {
     const pool p = pool_for(row.use, row.batch, row.tokens);
-    attnkit_tensor state = bench_tensor(ATTNKIT_F32, DIMS(p.size, row.heads, row.dim, row.dim));
+    const int64_t layers = ak_max(row.layers, 1);
+    attnkit_tensor state =
+        bench_tensor(ATTNKIT_F32, DIMS(layers * p.size, row.heads, row.dim, row.dim));
+    state.shape[0] = p.size;
     if (row.transposed_state)
         state = attnkit_tensor_transpose(state, 2, 3);
     attnkit_linear_attention_args args = {
@@ -116,10 +145,10 @@ static void time_linear(linear_row row)
     /* The state's bytes count once: it is written back to the lines that it was read from. */
     const double elements = (double)(row.batch * row.tokens * row.heads * row.dim * row.dim);
     const double gate_bytes = bench_bytes(args.decay.dtype ? &args.decay : &args.log_decay);
-    const double calls = row.use == STEP_BY_STEP ? DRAFT : 1;
-    bench_finish(row.use == STEP_BY_STEP ? run_linear_steps : run_linear, &args,
-                 calls * (row.delta ? 6 : 4) * elements,
-                 calls * (4 * bench_bytes(&args.q) + gate_bytes + bench_bytes(&state)));
+    finish_series(
+        (call_series){.linear = &args, .layers = layers, .layer_bytes = p.size * state.strides[0]},
+        row.use, (row.delta ? 6 : 4) * elements,
+        4 * bench_bytes(&args.q) + gate_bytes + bench_bytes(&state));
 }
 
 static void time_conv(int64_t batch, int64_t tokens, int64_t channels, attnkit_dtype dtype,
@@ -139,11 +168,9 @@ static void time_conv(int64_t batch, int64_t tokens, int64_t channels, attnkit_d
         .save_slots = p.save_slots,
         .activation = ATTNKIT_CONV_SILU,
     };
-    const double calls = use == STEP_BY_STEP ? DRAFT : 1;
-    bench_finish(use == STEP_BY_STEP ? run_conv_steps : run_conv, &args,
-                 calls * 2 * (double)(batch * tokens * channels * width),
-                 calls *
-                     (2 * bench_bytes(&args.x) + bench_bytes(&args.weight) + bench_bytes(&state)));
+    finish_series((call_series){.conv = &args, .layers = 1}, use,
+                  2.0 * (double)(batch * tokens * channels * width),
+                  2 * bench_bytes(&args.x) + bench_bytes(&args.weight) + bench_bytes(&state));
 }
 
 #define SIZES(b, t, h, d) .batch = (b), .tokens = (t), .heads = (h), .dim = (d)
@@ -180,39 +207,46 @@ BENCH_FAMILY(linear)
         time_conv(8, 1, 8192, ATTNKIT_F32, IN_PLACE);
 }
 
-/* Each saving row follows the one that it is measured against. */
-static void compare_saving(const char *rule, linear_row row)
+/* Each saving row follows the one that it is measured against. A step that is repeated on one layer
+ * finds its state in cache; a model's finds it in memory, as the rows with 36 layers do. */
+static const struct {
+    const char *name;
+    int64_t layers, batch, tokens;
+    state_use use;
+} saving_forms[] = {
+    {"4-steps", 1, 1, 1, STEP_BY_STEP},
+    {"verify-4", 1, 1, DRAFT, SAVE_EVERY},
+    {"batch-4-steps", 1, 8, 1, STEP_BY_STEP},
+    {"batch-verify-4", 1, 8, DRAFT, SAVE_EVERY},
+    {"36-layers-4-steps", 36, 1, 1, STEP_BY_STEP},
+    {"36-layers-verify-4", 36, 1, DRAFT, SAVE_EVERY},
+    {"prompt", 1, 1, 1024, IN_PLACE},
+    {"prompt-saving-one", 1, 1, 1024, SAVE_ONE},
+};
+
+static void time_saving(const char *rule, linear_row row)
 {
-    static const struct {
-        const char *name;
-        int64_t batch, tokens;
-        state_use use;
-    } forms[] = {
-        {"4-steps", 1, 1, STEP_BY_STEP},       {"verify-4", 1, DRAFT, SAVE_EVERY},
-        {"batch-4-steps", 8, 1, STEP_BY_STEP}, {"batch-verify-4", 8, DRAFT, SAVE_EVERY},
-        {"prompt", 1, 1024, IN_PLACE},         {"prompt-saving-one", 1, 1024, SAVE_ONE},
-    };
-    for (int64_t i = 0; i < AK_COUNT_OF(forms); i++) {
-        if (!bench_begin("%s-%s", rule, forms[i].name))
-            continue;
-        row.batch = forms[i].batch;
-        row.tokens = forms[i].tokens;
-        row.use = forms[i].use;
-        if (row.heads)
+    for (int64_t i = 0; i < AK_COUNT_OF(saving_forms); i++) {
+        row.layers = saving_forms[i].layers;
+        row.batch = saving_forms[i].batch;
+        row.tokens = saving_forms[i].tokens;
+        row.use = saving_forms[i].use;
+        if (bench_begin("%s-%s", rule, saving_forms[i].name))
             time_linear(row);
-        else
-            time_conv(row.batch, row.tokens, row.dim, ATTNKIT_F32, row.use);
     }
 }
 
 /* The sizes are Qwen3-Next's. */
 BENCH_FAMILY(saving)
 {
-    compare_saving("gla", (linear_row){.heads = 32, .dim = 128});
-    compare_saving("delta", (linear_row){.heads = 32, .dim = 128, .delta = true});
-    compare_saving("delta-transposed",
-                   (linear_row){.heads = 32, .dim = 128, .delta = true, .transposed_state = true});
-    compare_saving("conv", (linear_row){.dim = 8192});
+    time_saving("gla", (linear_row){.heads = 32, .dim = 128});
+    time_saving("delta", (linear_row){.heads = 32, .dim = 128, .delta = true});
+    time_saving("delta-transposed",
+                (linear_row){.heads = 32, .dim = 128, .delta = true, .transposed_state = true});
+    for (int64_t i = 0; i < AK_COUNT_OF(saving_forms); i++)
+        if (saving_forms[i].layers == 1 && bench_begin("conv-%s", saving_forms[i].name))
+            time_conv(saving_forms[i].batch, saving_forms[i].tokens, 8192, ATTNKIT_F32,
+                      saving_forms[i].use);
 }
 
 static void sweep_sizes(const char *rule, bool delta)

@@ -20,6 +20,7 @@ Floats = NDArray[np.float32]
 VOCABULARY, HEADS, HEAD_SIZE, TAPS = 64, 4, 16, 4
 WIDTH = HEADS * HEAD_SIZE
 PROMPT, NEW_TOKENS, DRAFT = 20, 60, 4
+TEMPERATURE = 0.05
 SLOTS = DRAFT + 1  # for the token that is already certain, and for each drafted one
 
 
@@ -73,12 +74,18 @@ class Model:
         return attnkit.gemm(out.swapaxes(1, 2).reshape(-1, WIDTH), self.head)
 
 
+def sample(logits: Floats, position: int) -> int:
+    """Draws a token. The noise depends on the position alone, so the drafter can share it."""
+    noise = np.random.default_rng(position).gumbel(size=VOCABULARY)
+    return int((logits + TEMPERATURE * noise).argmax())
+
+
 def decode_plainly(prompt: list[int]) -> Floats:
     """Returns the logits that chose each new token."""
     model = Model()
     logits = [model.logits(prompt, 0, None)[-1]]
     while len(logits) < NEW_TOKENS:
-        logits.append(model.logits([int(logits[-1].argmax())], 0, None)[0])
+        logits.append(model.logits([sample(logits[-1], len(logits))], 0, None)[0])
     return np.array(logits)
 
 
@@ -92,12 +99,16 @@ def decode_with_drafts(prompt: list[int]) -> tuple[Floats, list[int]]:
     while len(logits) < NEW_TOKENS:
         # The first token is certain, so its state may replace the one that it starts from.
         saves = [(slot + i) % SLOTS for i in range(SLOTS)]
-        tokens = [int(logits[-1].argmax())]
+        position = len(logits)
+        tokens = [sample(logits[-1], position)]
         for start, save in zip([slot, *saves[:-1]], saves, strict=True):
-            tokens.append(int(drafter.logits(tokens[-1:], start, [save]).argmax()))
+            guess = drafter.logits(tokens[-1:], start, [save])[0]
+            tokens.append(sample(guess, position + len(tokens)))
 
         verified = model.logits(tokens[:SLOTS], slot, saves)
-        kept = next((i for i in range(DRAFT) if verified[i].argmax() != tokens[i + 1]), DRAFT)
+        kept = 0
+        while kept < DRAFT and sample(verified[kept], position + kept + 1) == tokens[kept + 1]:
+            kept += 1
         logits.extend(verified[: kept + 1])
         accepted.append(kept)
         slot = saves[kept]  # all that rolling both models back takes

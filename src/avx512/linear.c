@@ -6,6 +6,7 @@
 #define LINEAR_STEP_VECS INT64_C(8)
 #define FOLDED_ROWS 0x49 /* 3 of 8 */
 
+#include "avx512/stream_as.h"
 #include "avx512/tile_fma.h"
 #include "generic/linear.h"
 

@@ -52,6 +52,12 @@ typedef struct {
     int64_t from_pitch, to_pitch; /* floats from one row to the next */
     bool transposed;              /* rows are value columns, not key channels */
     uintptr_t next;               /* the state that is needed next */
+    int64_t lead_tokens;          /* until then: this call's, and any that later calls take first */
+
+    /* Optional, for one token, on an ISA that has the layout kernel `stream`: rows of whole cache
+     * lines that also receive the new state, in the same way. */
+    float *copy;
+    int64_t copy_pitch;
 } ak_linear_state;
 
 /* A state in scratch, as strips of columns. The strip from column c on is [key_dim][its width],

@@ -4,8 +4,8 @@
  *   LINEAR_TILE_VECS  2 to 4: vectors across it
  *   LINEAR_STEP_VECS  4 or 8: vectors of a row that a step takes at once, in two registers each
  *
- * It may also define its own operations for generic/tile_fma.h, and LINEAR_FMA_IS_EXACT as false
- * if its vec_fma rounds the product. */
+ * It may also define its own operations for generic/tile_fma.h, a stream_as, and
+ * LINEAR_FMA_IS_EXACT as false if its vec_fma rounds the product. */
 #ifndef AK_GENERIC_LINEAR_H
 #define AK_GENERIC_LINEAR_H
 
@@ -29,7 +29,7 @@ static void run_steps(ak_linear_tokens *t, const ak_linear_state *state)
     if (has_reset(t))
         step_state_with_resets(t, *state, splits_gates);
     else
-        (splits_gates ? step_state_split : step_state)(t, state);
+        step_state(t, state, splits_gates);
 }
 
 typedef struct {

@@ -234,6 +234,48 @@ attnkit_linear_attention_args whole_vector_linear_call(rng *r)
     return a;
 }
 
+/* Rows that are whole cache lines, or that start anywhere and may leave gaps. */
+static attnkit_tensor dense_pool(rng *r, int64_t slots, int64_t heads, int64_t rows, int64_t width)
+{
+    const int64_t gap = RNG_PICK(r, 0, 0, 3, 16);
+    const int64_t shift = RNG_PICK(r, 0, 0, 1);
+    const attnkit_tensor padded =
+        test_tensor(ATTNKIT_F32, SHAPE(slots + 1, heads, rows, width + gap));
+    attnkit_tensor pool =
+        attnkit_tensor_slice(attnkit_tensor_slice(padded, 0, 0, slots), 3, 0, width);
+    pool.data = (float *)pool.data + shift;
+    return pool;
+}
+
+attnkit_linear_attention_args much_saving_linear_call(rng *r)
+{
+    enum { HEADS = 7, SAVES = 12 };
+    const int64_t key_dim = RNG_PICK(r, 80, 80, 88);
+    const int64_t value_dim = RNG_PICK(r, 80, 80, 83);
+    attnkit_linear_attention_args a;
+    do
+        a = call_of_sizes(r, false, HEADS, 1, HEADS, key_dim, value_dim);
+    while (a.q.shape[0] * a.q.shape[2] < SAVES || a.q.shape[0] * a.q.shape[2] > 3 * SAVES);
+
+    const int64_t batch = a.q.shape[0];
+    a.state_out = rng_one_in(r, 2)
+                      ? dense_pool(r, SAVES + batch, HEADS, key_dim, value_dim)
+                      : attnkit_tensor_transpose(
+                            dense_pool(r, SAVES + batch, HEADS, value_dim, key_dim), 2, 3);
+    const attnkit_tensor starts = attnkit_tensor_slice(a.state_out, 0, 0, batch);
+    test_copy_bits(&starts, &a.state_in);
+    a.state_in = a.state_out;
+    a.state_slots = test_list(ATTNKIT_I32, batch, (const double[]){0, 1, 2});
+    a.save_slots = test_tensor(ATTNKIT_I32, SHAPE(batch, a.q.shape[2]));
+    for (int64_t t = 0, left = SAVES, tokens = ref_count(&a.save_slots); t < tokens; t++)
+        if (rng_int(r, 1, tokens - t) <= left) {
+            const bool replaces_start = t < a.q.shape[2] && left == SAVES - 1 && rng_one_in(r, 2);
+            left--;
+            ref_set_flat(&a.save_slots, t, replaces_start ? 0 : (double)(batch + left));
+        }
+    return a;
+}
+
 attnkit_linear_attention_args linear_part(attnkit_linear_attention_args a, int32_t axis,
                                           int64_t start, int64_t stop)
 {

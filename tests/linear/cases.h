@@ -22,6 +22,9 @@ attnkit_linear_attention_args random_linear_call(rng *r, bool serving);
 /* A serving call with read-only f32 inputs, whose rows are dense and a multiple of 16 long. */
 attnkit_linear_attention_args whole_vector_linear_call(rng *r);
 
+/* A call that saves over 2 MiB of dense states, which the library then streams. */
+attnkit_linear_attention_args much_saving_linear_call(rng *r);
+
 /* A plain call cut down to a range of one axis: 0 for sequences, or 2 for tokens. */
 attnkit_linear_attention_args linear_part(attnkit_linear_attention_args a, int32_t axis,
                                           int64_t start, int64_t stop);

@@ -79,6 +79,22 @@ static void run_legs_apart(attnkit_context *context, const attnkit_linear_attent
     }
 }
 
+static void check_against_legs_apart(rng *r, attnkit_isa isa,
+                                     const attnkit_linear_attention_args *args)
+{
+    const attnkit_tensor before = test_clone(&args->state_out);
+    CHECK_OK(attnkit_linear_attention(test_context(isa, (int32_t)rng_int(r, 1, 4)), args));
+    const attnkit_tensor out = test_clone(&args->out);
+    const attnkit_tensor pool = test_clone(&args->state_out);
+    test_poison(&args->out);
+    test_copy_bits(&args->state_out, &before);
+    const int64_t count = args->q_starts.dtype ? args->q_starts.shape[0] - 1 : args->q.shape[0];
+    for (int64_t n = 0; n < count; n++)
+        run_legs_apart(test_context(isa, 1), args, n);
+    CHECK_SAME_BITS(&args->out, &out);
+    CHECK_SAME_BITS(&args->state_out, &pool);
+}
+
 /* So a verified draft, with every state saved, has the bits of plain decoding. */
 KERNEL_TEST(linear_save, bits_are_those_of_calls_that_end_at_each_save)
 {
@@ -87,20 +103,19 @@ KERNEL_TEST(linear_save, bits_are_those_of_calls_that_end_at_each_save)
         rng r = rng_for_round(round);
         const attnkit_linear_attention_args args =
             rng_one_in(&r, 4) ? whole_vector_linear_call(&r) : random_linear_call(&r, true);
-        if (!args.save_slots.dtype)
-            continue;
-        const attnkit_tensor before = test_clone(&args.state_out);
-        CHECK_OK(attnkit_linear_attention(test_context(isa, (int32_t)rng_int(&r, 1, 4)), &args));
-        const attnkit_tensor out = test_clone(&args.out);
-        const attnkit_tensor pool = test_clone(&args.state_out);
-        test_poison(&args.out);
-        test_copy_bits(&args.state_out, &before);
-        const int64_t count = args.q_starts.dtype ? args.q_starts.shape[0] - 1 : args.q.shape[0];
-        for (int64_t n = 0; n < count; n++)
-            run_legs_apart(test_context(isa, 1), &args, n);
-        CHECK_SAME_BITS(&args.out, &out);
-        CHECK_SAME_BITS(&args.state_out, &pool);
-        checked++;
+        if (args.save_slots.dtype) {
+            check_against_legs_apart(&r, isa, &args);
+            checked++;
+        }
+    }
+}
+
+KERNEL_TEST(linear_save, streamed_states_have_the_same_bits)
+{
+    for (int64_t round = 0; round < test_rounds(16); round++, arena_reset()) {
+        rng r = rng_for_round(round);
+        const attnkit_linear_attention_args args = much_saving_linear_call(&r);
+        check_against_legs_apart(&r, isa, &args);
     }
 }
 

@@ -7,6 +7,10 @@
 #define STEP_COLUMNS INT64_C(8) /* rows of a transposed state whose sums are reduced together */
 #define STEP_ROWS INT64_C(4)    /* of those, how many are swept together */
 
+/* Streaming parts of lines to several rows in turn takes twice as long as copying them afterwards.
+ */
+#define STREAMS_ROWS_TOGETHER (VEC_LANES * (int64_t)sizeof(float) == AK_CACHE_LINE)
+
 /* A pass over the state, each of which sums its rows weighted by `x`. */
 typedef enum {
     PASS_RECALL,       /* sum x * gate * S, for the delta rule */
@@ -23,6 +27,9 @@ typedef struct {
     bool is_near;          /* whether those lines are needed soon enough to go to L1 */
     const float *gates, *high_gates, *low_gates, *k, *u, *x;
     float *sums;
+    float *copy; /* see ak_linear_state */
+    int64_t copy_pitch;
+    bool has_copy; /* a constant */
 } step_pass;
 
 AK_INLINE bool updates(pass_kind kind) { return kind == PASS_UPDATE || kind == PASS_SPLIT_UPDATE; }
@@ -58,6 +65,12 @@ AK_INLINE vec pass_vector(pass_kind kind, const step_pass *p, int64_t row, int64
     return updated;
 }
 
+AK_INLINE void copy_vector(pass_kind kind, const step_pass *p, int64_t row, int64_t at, vec state)
+{
+    if (p->has_copy && updates(kind))
+        stream_span(p->copy + row * p->copy_pitch + at, state);
+}
+
 /* Prefetches as many bytes as `vecs` vectors hold, or this pass's part of them. Going in address
  * order, whatever the order of the loads, makes memory a third faster. */
 AK_INLINE void prefetch_share(step_pass *p, int64_t vecs)
@@ -89,9 +102,12 @@ AK_INLINE void pass_channel_block(pass_kind kind, step_pass *p, int64_t first, i
         prefetch_share(p, vecs);
         const channel_terms terms = terms_at(kind, p, row, true);
         const vec x = vec_set(p->x[row]);
-        AK_UNROLLED_FOR (j, vecs)
-            sums[j] = vec_fma(
-                x, pass_vector(kind, p, row, column + j * VEC_LANES, count, &terms, u[j]), sums[j]);
+        AK_UNROLLED_FOR (j, vecs) {
+            const int64_t at = column + j * VEC_LANES;
+            const vec state = pass_vector(kind, p, row, at, count, &terms, u[j]);
+            copy_vector(kind, p, row, at, state);
+            sums[j] = vec_fma(x, state, sums[j]);
+        }
     }
     AK_UNROLLED_FOR (j, vecs)
         vec_store(p->sums + column + j * VEC_LANES, sums[j]);
@@ -131,6 +147,8 @@ AK_INLINE void pass_columns_at(pass_kind kind, const step_pass *p, const vec *u,
     const vec x = vec_load(p->x + channel);
     AK_UNROLLED_FOR (i, rows) {
         const vec state = pass_vector(kind, p, first + i, channel, count, &terms, u[i]);
+        if (STREAMS_ROWS_TOGETHER)
+            copy_vector(kind, p, first + i, channel, state);
         /* An infinite u or gate makes NaN in the lanes past the row's end. */
         sums[i] = vec_fma(x, count < VEC_LANES ? keep_span(state, count) : state, sums[i]);
     }

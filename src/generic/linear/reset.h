@@ -69,7 +69,7 @@ static ak_linear_tokens one_token(const ak_linear_tokens *t, int64_t token)
     return one;
 }
 
-/* step_state, or its split form, for tokens with a reset among them. */
+/* step_state, for tokens with a reset among them. */
 static AK_OUT_OF_LINE void step_state_with_resets(const ak_linear_tokens *t, ak_linear_state s,
                                                   bool splits_gates)
 {
@@ -84,7 +84,7 @@ static AK_OUT_OF_LINE void step_state_with_resets(const ak_linear_tokens *t, ak_
         for (int64_t d = 0; d < t->key_dim; d++)
             for (int64_t c = 0; one.gates.first[d] == 0 && c < t->columns; c++)
                 s.to[s.transposed ? c * s.to_pitch + d : d * s.to_pitch + c] = 0;
-        (splits_gates ? step_state_split : step_state)(&one, &s);
+        step_state(&one, &s, splits_gates);
     }
 }
 

@@ -25,6 +25,15 @@ AK_INLINE void store_span(float *p, vec x, int64_t count)
     vec_store_some_as(ATTNKIT_F32, p, 0, x, count);
 }
 
+/* Stores a whole, aligned vector past the caches, on an ISA that can. */
+#ifdef HAS_STREAM_AS
+#define CAN_STREAM true
+AK_INLINE void stream_span(float *p, vec x) { stream_as(ATTNKIT_F32, (char *)p, x); }
+#else
+#define CAN_STREAM false
+AK_INLINE void stream_span(float *p, vec x) { vec_store(p, x); }
+#endif
+
 /* Zeroes the lanes from `count` on. */
 AK_INLINE vec keep_span(vec x, int64_t count)
 {

@@ -46,6 +46,13 @@ AK_INLINE void step_by_channels(pass_kind update, step_pass *p, const ak_linear_
     }
 }
 
+AK_INLINE void copy_column_block(const step_pass *p, int64_t first, int64_t rows, int64_t key_dim)
+{
+    for (int64_t row = first; row < first + rows; row++)
+        for (int64_t d = 0; d < key_dim; d += VEC_LANES)
+            stream_span(p->copy + row * p->copy_pitch + d, vec_load(p->to + row * p->to_pitch + d));
+}
+
 /* Columns are independent, so all passes over a column block run while it is in L1. */
 AK_INLINE void step_column_block(pass_kind update, step_pass *p, const ak_linear_tokens *t,
                                  int64_t token, const float *v, int64_t first, int64_t rows)
@@ -63,6 +70,8 @@ AK_INLINE void step_column_block(pass_kind update, step_pass *p, const ak_linear
         aim_at_query(p, t, token, query);
         pass_column_block(PASS_READ, p, first, rows, t->key_dim);
     }
+    if (p->has_copy && !STREAMS_ROWS_TOGETHER)
+        copy_column_block(p, first, rows, t->key_dim);
 }
 
 AK_INLINE void step_by_columns(pass_kind update, step_pass *p, const ak_linear_tokens *t,
@@ -91,20 +100,24 @@ AK_INLINE void scale_outputs(const ak_linear_tokens *t, int64_t token)
  * state is prefetched over all of them, so that memory stays busy while they run in cache. */
 AK_INLINE step_pass start_passes(const ak_linear_tokens *t, const ak_linear_state *s)
 {
-    const int64_t passes = t->count * (t->queries + t->is_delta);
-    const bool is_near = (s->transposed ? t->count : passes) == 1;
+    const int64_t passes = s->lead_tokens * (t->queries + t->is_delta);
+    const bool is_near = (s->transposed ? s->lead_tokens : passes) == 1;
     return (step_pass){.from = s->from,
                        .to = s->to,
                        .from_pitch = s->from_pitch,
                        .to_pitch = s->to_pitch,
+                       .copy = s->copy,
+                       .copy_pitch = s->copy_pitch,
                        .ahead = is_near ? (uintptr_t)s->from + STEP_LEAD : s->next,
                        .pace = (uint32_t)AK_CACHE_LINE / (uint32_t)ak_min(passes, AK_CACHE_LINE),
                        .is_near = is_near};
 }
 
-AK_INLINE void step_state_as(pass_kind update, const ak_linear_tokens *t, const ak_linear_state *s)
+AK_INLINE void step_state_as(pass_kind update, bool has_copy, const ak_linear_tokens *t,
+                             const ak_linear_state *s)
 {
     step_pass p = start_passes(t, s);
+    p.has_copy = has_copy;
     for (int64_t token = 0; token < t->count; token++) {
         const float *v = row_of(&t->v, 0, token);
         p.gates = row_of(&t->gates, 0, token);
@@ -122,14 +135,31 @@ AK_INLINE void step_state_as(pass_kind update, const ak_linear_tokens *t, const 
     }
 }
 
-static AK_OUT_OF_LINE void step_state(const ak_linear_tokens *t, const ak_linear_state *s)
+static AK_OUT_OF_LINE void step_state_plain(const ak_linear_tokens *t, const ak_linear_state *s)
 {
-    step_state_as(PASS_UPDATE, t, s);
+    step_state_as(PASS_UPDATE, false, t, s);
 }
 
 static AK_OUT_OF_LINE void step_state_split(const ak_linear_tokens *t, const ak_linear_state *s)
 {
-    step_state_as(PASS_SPLIT_UPDATE, t, s);
+    step_state_as(PASS_SPLIT_UPDATE, false, t, s);
+}
+
+static AK_OUT_OF_LINE void step_state_with_copy(const ak_linear_tokens *t, const ak_linear_state *s,
+                                                bool splits_gates)
+{
+    if (splits_gates)
+        step_state_as(PASS_SPLIT_UPDATE, true, t, s);
+    else
+        step_state_as(PASS_UPDATE, true, t, s);
+}
+
+AK_INLINE void step_state(const ak_linear_tokens *t, const ak_linear_state *s, bool splits_gates)
+{
+    if (CAN_STREAM && s->copy)
+        step_state_with_copy(t, s, splits_gates);
+    else
+        (splits_gates ? step_state_split : step_state_plain)(t, s);
 }
 
 #endif

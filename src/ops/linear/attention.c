@@ -1,6 +1,7 @@
 /* The entry points of linear attention, and how a call is cut into tasks. */
 #include "core/divide.h"
 #include "core/error.h"
+#include "core/layout_kernels.h"
 #include "core/linear_kernels.h"
 #include "dispatch/call.h"
 #include "dispatch/isa.h"
@@ -13,6 +14,10 @@
 /* A state that another core takes has to move between caches, so a thread needs this many times
  * the usual work to repay itself. */
 #define SHARING_COST INT64_C(9)
+
+/* More saved states than this leave L2 anyway. A model's other layers then push them out of L3
+ * before the next call, so there is no reason to wait for AK_STREAM_BYTES. */
+#define STREAMED_SAVE_BYTES (INT64_C(2) << 20)
 
 /* Sets job->worker_bytes for this many queries on each state, and returns the bytes for all. */
 static int64_t size_scratch(const ak_call *call, ak_linear_job *job, int64_t queries)
@@ -119,6 +124,13 @@ static void plan_tasks(ak_linear_job *job, int32_t workers, int64_t longest)
         workers == 1 ? 1 : ak_min(busy_tasks * ak_parts_of(job->units, busy_units), job->units);
 }
 
+static bool should_stream(const ak_linear_job *job)
+{
+    const int64_t state_bytes = job->heads * job->key_dim * job->value_dim * (int64_t)sizeof(float);
+    return ak_size_mul(job->sequences.saved, state_bytes) >= STREAMED_SAVE_BYTES &&
+           job->short_kernels->layout->stream;
+}
+
 static attnkit_status run_linear_attention(const ak_call *call, const void *args)
 {
     ak_linear_job job;
@@ -136,6 +148,7 @@ static attnkit_status run_linear_attention(const ak_call *call, const void *args
         return ATTNKIT_OK;
     const int32_t workers = count_workers(call, &job);
     plan_tasks(&job, workers, longest);
+    job.streams = should_stream(&job);
     ak_parallel_for(call, workers, ak_linear_run_task, &job, job.tasks);
     return ATTNKIT_OK;
 }

@@ -22,6 +22,8 @@ static void gather_from_one_sequence(ak_band_walk *walk)
     walk->leg = ak_before_first_leg(&walk->sequence);
     const int64_t most = walk->sequence.length <= 2 * AK_CHUNK ? 1 : walk->most_units;
     gather_units(walk, &walk->whole, ak_min(most, (n + 1) * units_each - walk->index));
+    walk->whole.next_start =
+        walk->index < walk->end ? ak_linear_unit_at(walk->job, walk->index).state_in : NULL;
 }
 
 static void take_next_leg(ak_band_walk *walk, ak_linear_band *band)
@@ -33,6 +35,9 @@ static void take_next_leg(ak_band_walk *walk, ak_linear_band *band)
         gather_from_one_sequence(walk);
     }
     walk->leg = ak_leg_after(&walk->job->sequences, &walk->sequence, walk->leg);
+    band->first_token = walk->leg.first;
+    band->all_tokens = walk->sequence.length;
+    band->next_start = walk->whole.next_start;
     for (; band->count < walk->whole.count; band->count++)
         band->units[band->count] =
             ak_linear_unit_on_leg(walk->job, &walk->whole.units[band->count], &walk->leg);

@@ -8,6 +8,11 @@
 typedef struct {
     int64_t count;
     ak_linear_unit units[AK_MAX_BAND];
+
+    /* Under save_slots: the leg's place in its sequence, and the state that the task's next unit
+     * starts from, if there is one. */
+    int64_t first_token, all_tokens;
+    const char *next_start;
 } ak_linear_band;
 
 typedef struct {

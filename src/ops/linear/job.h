@@ -23,6 +23,7 @@ typedef struct {
     /* A unit is a range of columns of one head of one sequence; a task is a run of units. */
     const ak_kernels *short_kernels, *long_kernels; /* by a sequence's or leg's own length */
     int64_t unit_columns, parts, units, tasks;
+    bool streams; /* steps write saved states past the caches */
     char *scratch;
     int64_t worker_bytes;
 } ak_linear_job;

@@ -6,22 +6,11 @@
 #include <math.h>
 
 #include "core/divide.h"
-#include "ops/linear/bands.h"
-#include "ops/linear/ranges.h"
+#include "core/layout_kernels.h"
+#include "ops/linear/worker.h"
 
 #define BAND_BYTES (INT64_C(320) << 10) /* of states, which should stay in L2 */
 #define LINE_FLOATS (AK_CACHE_LINE / (int64_t)sizeof(float))
-
-typedef struct {
-    const ak_linear_job *job;
-    ak_linear_tokens tokens;
-    ak_row_copies copies;
-
-    /* For each unit of a band, its decay debt and then its strips. */
-    float *states;
-    int64_t debt_floats, state_floats;
-    ak_range_list *ranges;
-} worker;
 
 /* Counts floats. The parts are whole cache lines, and the limits on sizes keep their sum far from
  * overflow, so the smallest calls are spared the checks of ak_take_scratch. */
@@ -43,7 +32,7 @@ AK_INLINE ak_token_rows take_rows(float_layout *layout, int64_t width, int64_t q
                            AK_CHUNK * pitch};
 }
 
-AK_INLINE int64_t lay_out_scratch(worker *w, void *base, int64_t key_dim, int64_t columns,
+AK_INLINE int64_t lay_out_scratch(ak_linear_worker *w, void *base, int64_t key_dim, int64_t columns,
                                   int64_t queries)
 {
     ak_linear_tokens *t = &w->tokens;
@@ -80,57 +69,13 @@ AK_INLINE int64_t lay_out_scratch(worker *w, void *base, int64_t key_dim, int64_
 
 int64_t ak_linear_worker_bytes(int64_t key_dim, int64_t columns, int64_t queries)
 {
-    worker sizes;
+    ak_linear_worker sizes;
     return lay_out_scratch(&sizes, NULL, key_dim, columns, queries);
 }
 
-/* The axis along which both of a unit's states are dense: 3, 2 if transposed, or 0. */
-static int32_t dense_state_axis(const ak_linear_job *job, const ak_linear_unit *unit)
-{
-    for (int32_t axis = 3; axis >= 2 && unit->state_in && unit->state_out; axis--)
-        if (unit->source->strides[axis] == sizeof(float) &&
-            job->args.state_out.strides[axis] == sizeof(float))
-            return axis;
-    return 0;
-}
-
-static bool runs_in_callers_state(const worker *w, const ak_linear_unit *unit)
-{
-    /* Steps cost more with the delta rule's second pass, and more again if they sum across lanes.
-     */
-    const int32_t dense_axis = dense_state_axis(w->job, unit);
-    const int64_t most = AK_MOST_STEPS - (dense_axis == 2 ? 2 : w->tokens.is_delta);
-    return dense_axis && unit->length > 0 && unit->length <= most;
-}
-
-static void run_in_callers_state(worker *w, const ak_linear_unit *unit, const ak_linear_unit *next)
-{
-    const ak_linear_job *job = w->job;
-    const int32_t row_axis = dense_state_axis(job, unit) == 3 ? 2 : 3;
-    const ak_linear_state state = {
-        .from = (const float *)unit->state_in,
-        .to = (float *)unit->state_out,
-        .from_pitch = unit->source->strides[row_axis] / (int64_t)sizeof(float),
-        .to_pitch = job->args.state_out.strides[row_axis] / (int64_t)sizeof(float),
-        .transposed = row_axis == 3,
-        .next = (uintptr_t)next->state_in,
-    };
-    ak_linear_load_tokens(job, unit, 0, unit->length, false, &w->copies, &w->tokens);
-    unit->kernels->linear->steps(&w->tokens, &state);
-    ak_linear_store_outputs(job, unit, 0, &w->copies, &w->tokens);
-}
-
-static void step_band(worker *w, const ak_linear_band *b, const ak_linear_band *next)
-{
-    const ak_linear_unit *last = &b->units[b->count - 1];
-    for (const ak_linear_unit *unit = b->units; unit < last; unit++)
-        run_in_callers_state(w, unit, unit + 1);
-    run_in_callers_state(w, last, next->count > 0 ? next->units : last);
-}
-
 /* Takes a unit through the chunk at `first`, or through what is left of one. */
-static void run_in_scratch(worker *w, const ak_linear_unit *unit, int64_t first, int64_t member,
-                           ak_lookahead *ahead)
+static void run_in_scratch(ak_linear_worker *w, const ak_linear_unit *unit, int64_t first,
+                           int64_t member, ak_lookahead *ahead)
 {
     const ak_linear_job *job = w->job;
     float *scratch = w->states + member * w->state_floats;
@@ -152,9 +97,10 @@ static void run_in_scratch(worker *w, const ak_linear_unit *unit, int64_t first,
 }
 
 /* Each round of chunks prefetches for the next, and the last for the start of the next band. */
-static void run_band(worker *w, const ak_linear_band *b, const ak_linear_band *next)
+static void run_band(ak_linear_worker *w, const ak_linear_band *b, const ak_linear_band *next)
 {
     const int64_t chunks = ak_max(ak_ceil_div(b->units[0].length, AK_CHUNK), 1);
+    w->holds_dense_states = false;
     if (chunks > 1)
         ak_list_tokens(w->ranges, w->job, b->units, b->count);
     for (int64_t chunk = 0; chunk < chunks; chunk++) {
@@ -171,11 +117,12 @@ static void run_band(worker *w, const ak_linear_band *b, const ak_linear_band *n
     }
 }
 
-static void start_worker(worker *w, const ak_linear_job *job, int32_t slot)
+static void start_worker(ak_linear_worker *w, const ak_linear_job *job, int32_t slot)
 {
     const attnkit_linear_attention_args *a = &job->args;
     ak_linear_tokens *t = &w->tokens;
     w->job = job;
+    w->holds_dense_states = false;
     lay_out_scratch(w, job->scratch + slot * job->worker_bytes, job->key_dim, job->unit_columns,
                     job->queries);
     t->key_dim = job->key_dim;
@@ -203,7 +150,7 @@ static int64_t first_unit(const ak_linear_job *job, int64_t task)
 void ak_linear_run_task(void *opaque, int64_t task, int32_t slot)
 {
     const ak_linear_job *job = opaque;
-    worker w;
+    ak_linear_worker w;
     start_worker(&w, job, slot);
     const int64_t fitting =
         ak_quotient(BAND_BYTES / (int64_t)sizeof(float), ak_max(w.state_floats, 1));
@@ -215,12 +162,12 @@ void ak_linear_run_task(void *opaque, int64_t task, int32_t slot)
     ak_linear_band *next = &bands[1];
     for (ak_next_band(&walk, b); b->count > 0;) {
         ak_next_band(&walk, next);
-        if (runs_in_callers_state(&w, b->units))
-            step_band(&w, b, next);
-        else
+        if (!ak_try_stepping(&w, b, next))
             run_band(&w, b, next);
         ak_linear_band *const done = b;
         b = next;
         next = done;
     }
+    if (job->streams)
+        job->short_kernels->layout->end_streaming();
 }
