@@ -21,7 +21,7 @@ SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
-.PHONY: all demo bench bench-c bench-against bench-publish clean format python-package \
+.PHONY: all demo bench bench-c bench-cores bench-against bench-publish clean format python-package \
 	test test-all test-c test-python test-torch test-peers test-arm64 test-armv7 test-avx512 \
 	test-bochs test-old-x86 test-lto python-environments sysroots \
 	test-clang test-asan test-tsan test-install test-static test-abi test-portable test-wheel \
@@ -75,6 +75,12 @@ bench_patterns = $(foreach pattern,$(FILTER),'$(pattern)')
 bench-c: all
 	ninja -C build/release attnkit_bench
 	build/release/bench/attnkit_bench $(bench_patterns)
+
+# A simulation of 64 workers. `make bench-publish` takes the table of a run without FILTER.
+bench-cores: all
+	ninja -C build/release attnkit_bench
+	mkdir -p build/peers
+	build/release/bench/attnkit_bench --workers 64 $(or $(bench_patterns),'cores/*' | tee build/peers/cores.md)
 
 # The rows on this tree and on commit REV, in turns. Without REV, on this tree twice: the noise.
 base_commit = $(shell git rev-parse --verify '$(REV)^{commit}')

@@ -11,7 +11,7 @@ typedef struct {
     bool causal;
 } shape;
 
-static attnkit_status run(const void *args) { return attnkit_attention(NULL, args); }
+static attnkit_status run(const void *args) { return attnkit_attention(bench_context, args); }
 
 static attnkit_attention_args make_args(shape s)
 {

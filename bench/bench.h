@@ -1,4 +1,4 @@
-/* What a file of benchmark rows uses. Each file registers one function with BENCH_FAMILY. */
+/* What a file of benchmark rows uses. Each file registers functions with BENCH_FAMILY. */
 #ifndef BENCH_BENCH_H
 #define BENCH_BENCH_H
 
@@ -17,6 +17,9 @@
     static void bench_##name(void)
 
 void bench_register(const char *name, void (*rows)(void), bool on_request);
+
+/* The context for the calls that are timed: null, unless workers are being simulated. */
+extern attnkit_context *bench_context;
 
 /* Starts a row with a printf-style name. False if the command line leaves it out. */
 __attribute__((format(printf, 1, 2))) bool bench_begin(const char *format, ...);

@@ -16,7 +16,7 @@ typedef struct {
 
 static const char *const form_names[] = {"packed", "kn", "nk"};
 
-static attnkit_status run_gemm(const void *args) { return attnkit_gemm(NULL, args); }
+static attnkit_status run_gemm(const void *args) { return attnkit_gemm(bench_context, args); }
 
 static attnkit_tensor matrices(attnkit_dtype dtype, int64_t batch, int64_t rows, int64_t columns)
 {
@@ -151,4 +151,23 @@ BENCH_SWEEP(narrow)
         } else if (ak_dtype_in(dtype, AK_FLOATS)) {
             sweep_narrow(dtype, ATTNKIT_PRECISION_F16, "f16");
         }
+}
+
+/* For `make bench-cores`. */
+BENCH_SWEEP(cores)
+{
+    static const gemm_row rows[] = {
+        {1024, 4096, 4096, .form = PACKED},
+        {512, 3072, 768, .form = PACKED},
+        {64, 4096, 4096, .form = PACKED},
+        {32, 1024, 32768, .form = ROW_MAJOR},
+        {16384, 64, 1024, .form = PACKED},
+        {512, 4096, 4096, .weights = ATTNKIT_Q4_K, .precision = ATTNKIT_PRECISION_INT8},
+        {1, 32000, 4096, .weights = ATTNKIT_F16, .form = TRANSPOSED},
+    };
+    for (const gemm_row *row = rows; row < rows + AK_COUNT_OF(rows); row++)
+        if (bench_begin("gemm/%dx%dx%d-%s-%s", (int)row->m, (int)row->n, (int)row->k,
+                        attnkit_dtype_name(row->weights ? row->weights : ATTNKIT_F32),
+                        form_names[row->form]))
+            time_row(*row);
 }

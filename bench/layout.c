@@ -1,12 +1,15 @@
 /* Rows for the layout operators, and a sweep of the layouts that tend to be slow. */
 #include "bench/bench.h"
 
-static attnkit_status run_copy(const void *args) { return attnkit_copy(NULL, args); }
-static attnkit_status run_split(const void *args) { return attnkit_split_qkv(NULL, args); }
-static attnkit_status run_heads(const void *args) { return attnkit_split_qkv_heads(NULL, args); }
+static attnkit_status run_copy(const void *args) { return attnkit_copy(bench_context, args); }
+static attnkit_status run_split(const void *args) { return attnkit_split_qkv(bench_context, args); }
+static attnkit_status run_heads(const void *args)
+{
+    return attnkit_split_qkv_heads(bench_context, args);
+}
 static attnkit_status run_20314(const void *args)
 {
-    return attnkit_bias_add_transform_20314(NULL, args);
+    return attnkit_bias_add_transform_20314(bench_context, args);
 }
 
 static void time_20314(attnkit_dtype dtype, int64_t b, int64_t s, int64_t h, int64_t d)

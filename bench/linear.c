@@ -24,8 +24,14 @@ typedef struct {
     int64_t layers; /* 1 if 0 */
 } linear_row;
 
-static attnkit_status run_linear(const void *args) { return attnkit_linear_attention(NULL, args); }
-static attnkit_status run_conv(const void *args) { return attnkit_causal_conv(NULL, args); }
+static attnkit_status run_linear(const void *args)
+{
+    return attnkit_linear_attention(bench_context, args);
+}
+static attnkit_status run_conv(const void *args)
+{
+    return attnkit_causal_conv(bench_context, args);
+}
 
 /* Several calls, which go round the layers. Each layer has its own states, and shares all else. */
 typedef struct {
@@ -293,4 +299,19 @@ BENCH_SWEEP(linear_sweep)
     sweep_sizes("delta", true);
     sweep_forms("gla", (linear_row){SIZES(1, 512, 32, 64)});
     sweep_forms("delta", (linear_row){SIZES(1, 512, 16, 128), .delta = true});
+}
+
+/* For `make bench-cores`. */
+BENCH_SWEEP(cores)
+{
+    static const linear_row rows[] = {
+        {SIZES(1, 2048, 32, 64)},
+        {SIZES(1, 1024, 32, 128), .delta = true},
+        {SIZES(1, 2048, 16, 128), .delta = true},
+        {SIZES(1, 4096, 4, 256), .delta = true},
+    };
+    for (const linear_row *row = rows; row < rows + AK_COUNT_OF(rows); row++)
+        if (bench_begin("linear/%s-%d-tokens-%d-heads-of-%d", row->delta ? "delta" : "gla",
+                        (int)row->tokens, (int)row->heads, (int)row->dim))
+            time_linear(*row);
 }

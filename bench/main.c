@@ -1,7 +1,8 @@
 /* Times each row on the default context, as a share of this machine's limits.
  *
  *   attnkit_bench [--quick] [PATTERN...]   rows by shell pattern; --quick skips the memory limit
- *   attnkit_bench --limits [BYTES...]      JSON: each precision's peak, each size's read rate */
+ *   attnkit_bench --limits [BYTES...]      JSON: each precision's peak, each size's read rate
+ *   attnkit_bench --workers N PATTERN...   a simulation of N workers (workers.h) */
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,7 +10,7 @@
 
 #include "bench/clock.h"
 #include "bench/machine.h"
-#include "bench/rows.h"
+#include "bench/workers.h"
 
 static bool quick;
 static double peak_flops;
@@ -76,6 +77,10 @@ int main(int argc, char **argv)
 {
     if (!attnkit_context_isa(NULL) || !attnkit_context_threads(NULL))
         bench_fail(attnkit_last_error());
+    if (argc > 2 && strcmp(argv[1], "--workers") == 0) {
+        bench_simulate_rows((int32_t)ak_clamp(strtoll(argv[2], NULL, 10), 0, INT32_MAX), argv + 3);
+        return EXIT_SUCCESS;
+    }
     peak_flops = measure_peak(NULL, attnkit_context_threads(NULL));
     if (argc > 1 && strcmp(argv[1], "--limits") == 0) {
         print_limits(argv + 2);

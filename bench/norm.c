@@ -3,8 +3,11 @@
 
 typedef enum { RMS, RMS_RESIDUAL, RMS_IN_PLACE, LAYER, LAYER_TRANSPOSED } variant;
 
-static attnkit_status run_rms(const void *args) { return attnkit_rms_norm(NULL, args); }
-static attnkit_status run_layer(const void *args) { return attnkit_layer_norm(NULL, args); }
+static attnkit_status run_rms(const void *args) { return attnkit_rms_norm(bench_context, args); }
+static attnkit_status run_layer(const void *args)
+{
+    return attnkit_layer_norm(bench_context, args);
+}
 
 static void time_rms(variant kind, attnkit_dtype dtype, int64_t rows, int64_t width)
 {

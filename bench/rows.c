@@ -14,6 +14,8 @@ typedef struct {
     bool on_request;
 } family;
 
+attnkit_context *bench_context;
+
 static family families[32];
 static int64_t family_count;
 

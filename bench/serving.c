@@ -3,9 +3,15 @@
 
 enum { HEADS = 32, KV_HEADS = 8, HEAD_SIZE = 128, PAGE_SIZE = 16 };
 
-static attnkit_status run_append(const void *args) { return attnkit_kv_append(NULL, args); }
-static attnkit_status run_rope(const void *args) { return attnkit_rope(NULL, args); }
-static attnkit_status run_merge(const void *args) { return attnkit_merge_attention(NULL, args); }
+static attnkit_status run_append(const void *args)
+{
+    return attnkit_kv_append(bench_context, args);
+}
+static attnkit_status run_rope(const void *args) { return attnkit_rope(bench_context, args); }
+static attnkit_status run_merge(const void *args)
+{
+    return attnkit_merge_attention(bench_context, args);
+}
 
 static attnkit_tensor token_major(int64_t heads, int64_t tokens)
 {

@@ -6,6 +6,9 @@
 The first word is `machine`, `headline`, `targets`, or one of the tables `times` and `forms`. Any
 further words are patterns that choose the rows. With ATTNKIT_ISA=avx2 it publishes the last run
 of that kind, between markers that open with `bench-avx2:`, and draws no chart.
+
+The last table of `make bench-cores`, if there is one, goes between markers that open with
+`bench-cores`.
 """
 
 import argparse
@@ -22,6 +25,7 @@ PAGES = ("README.md", "docs/performance.md")
 MARKED = re.compile(
     rf"^(<!-- bench{isa.SUFFIX}: ([^\n]+?) -->)\n.*?^(<!-- /bench -->)", re.MULTILINE | re.DOTALL
 )
+CORES = re.compile(r"^(<!-- bench-cores -->)\n.*?^(<!-- /bench -->)", re.MULTILINE | re.DOTALL)
 RENDERERS: dict[str, Callable[[Results], str]] = {
     "machine": tables.machine,
     "headline": tables.headline,
@@ -47,6 +51,11 @@ def fill(page: str, results: Results) -> str:
     return MARKED.sub(render, page)
 
 
+def fill_cores(page: str, table: str) -> str:
+    """The page with a new table of simulated workers."""
+    return CORES.sub(lambda marked: f"{marked[1]}\n\n{table.strip()}\n\n{marked[2]}", page)
+
+
 def main() -> None:
     """Changes no file unless the run can fill every marked place."""
     parser = argparse.ArgumentParser(
@@ -65,8 +74,9 @@ def main() -> None:
         parser.error(str(error))
     if results.quick:
         parser.error("a --quick run is too rough to publish")
+    cores = isa.RESULTS_FOLDER / "cores.md"
     for path, text in pages.items():
-        path.write_text(text)
+        path.write_text(fill_cores(text, cores.read_text()) if cores.is_file() else text)
     results.save(root / f"docs/performance{isa.SUFFIX}.json")
     if not isa.HELD_TO_AVX2:
         chart.draw(results, root / "docs/performance.png")

@@ -97,6 +97,12 @@ def test_publishing_replaces_only_the_marked_text():
         publish.fill(page.replace("decode", "gemm"), results)
 
 
+def test_publishing_puts_the_simulated_workers_between_their_own_markers():
+    others = "<!-- bench: headline -->\nkept\n<!-- /bench -->\n"
+    page = "<!-- bench-cores -->\n{}<!-- /bench -->\n" + others
+    assert publish.fill_cores(page.format("old\n"), "| new |\n") == page.format("\n| new |\n\n")
+
+
 def test_the_headline_gives_ranges_and_losses_but_no_targets():
     rows = [row(), row("new/c"), row("decode/b", ours=0.004), row("serving/d", rival=BASELINE)]
     assert tables.headline(Results(MACHINE, False, rows)).splitlines() == [
