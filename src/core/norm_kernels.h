@@ -26,15 +26,16 @@ typedef struct {
     float factor, shift;
 } ak_norm_map;
 
+/* A dense grid of x's size to prefetch on the way. It may lie outside any buffer. */
+typedef struct {
+    uintptr_t address;
+    int64_t row_stride, column_stride;
+} ak_norm_hint;
+
 typedef struct {
     ak_grid out, x;       /* may be the same grid */
     ak_grid weight, bias; /* one row each, or of dtype ATTNKIT_NONE */
-    /* Grids of x's size to prefetch on the way. They are only hints, and may lie outside any
-     * buffer. */
-    struct {
-        uintptr_t address;
-        int64_t row_stride, column_stride;
-    } ahead[2];
+    ak_norm_hint ahead[3];
     int64_t ahead_count;
     /* Write as layout's `stream_grid` does, and under its conditions. */
     bool streams;

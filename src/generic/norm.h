@@ -173,15 +173,18 @@ AK_INLINE void write_step(int32_t dtype, const ak_norm_pass *p, ak_norm_map map,
 
 AK_INLINE void prefetch_step(const ak_norm_pass *p, int64_t row, int64_t column)
 {
+    const int64_t lines = ak_ceil_div(STEP_COLUMNS * 2, AK_CACHE_LINE); /* of a 16-bit dtype */
     AK_UNROLLED_FOR (i, AK_COUNT_OF(p->ahead)) {
         if (i >= p->ahead_count)
             break;
-        const int64_t bytes = p->ahead[i].column_stride;
+        const ak_norm_hint *hint = &p->ahead[i];
         const uintptr_t first =
-            p->ahead[i].address + (uintptr_t)(row * p->ahead[i].row_stride + column * bytes);
-        AK_UNROLLED_FOR (line, ak_ceil_div(STEP_COLUMNS * 4, AK_CACHE_LINE))
-            if (line * AK_CACHE_LINE < STEP_COLUMNS * bytes)
-                ak_prefetch_far(first + (uintptr_t)(line * AK_CACHE_LINE));
+            hint->address + (uintptr_t)(row * hint->row_stride + column * hint->column_stride);
+        AK_UNROLLED_FOR (line, lines)
+            ak_prefetch(first + (uintptr_t)(line * AK_CACHE_LINE));
+        if (STEP_COLUMNS * hint->column_stride > lines * AK_CACHE_LINE)
+            AK_UNROLLED_FOR (line, lines)
+                ak_prefetch(first + (uintptr_t)((lines + line) * AK_CACHE_LINE));
     }
 }
 

@@ -10,11 +10,10 @@ static attnkit_dtype mostly(rng *r, attnkit_dtype usual)
 static attnkit_tensor random_rows(rng *r, attnkit_dtype dtype, int32_t rank, const int64_t *shape)
 {
     const attnkit_tensor t = test_tensor_any_layout(r, dtype, rank, shape);
-    double mean = 0;
-    for (int64_t i = 0; i < ref_count(&t); i++) {
-        if (i % shape[rank - 1] == 0)
-            mean = (double)RNG_PICK(r, 0, 0, 0, 1, -3, 1000);
-        ref_set_flat(&t, i, mean + rng_normal(r));
+    for (int64_t first = 0; first < ref_count(&t); first += shape[rank - 1]) {
+        const double mean = (double)RNG_PICK(r, 0, 0, 0, 1, -3, 1000);
+        for (int64_t i = first; i < first + shape[rank - 1]; i++)
+            ref_set_flat(&t, i, mean + rng_normal(r));
     }
     return t;
 }
@@ -96,22 +95,22 @@ KERNEL_TEST(norm, in_place_in_any_layout)
 }
 
 /* Each row of x is the same memory, so each of `out` must equal a call on one row. */
-static void check_large_call(attnkit_isa isa, attnkit_dtype dtype, int64_t offset)
+static void check_large_call(attnkit_isa isa, attnkit_dtype dtype, int64_t width, int64_t offset)
 {
-    enum { WIDTH = 1040, CALL_BYTES = 33 << 20 };
+    enum { CALL_BYTES = 33 << 20 };
     rng r = rng_for_round(0);
-    const int64_t row_bytes = attnkit_dtype_bytes(dtype, WIDTH);
+    const int64_t row_bytes = attnkit_dtype_bytes(dtype, width);
     const int64_t rows = CALL_BYTES / (2 * row_bytes);
-    attnkit_layer_norm_args args = {.x = test_tensor(dtype, SHAPE(WIDTH)),
-                                    .weight = test_tensor(dtype, SHAPE(WIDTH)),
-                                    .out = test_tensor(dtype, SHAPE(WIDTH))};
+    attnkit_layer_norm_args args = {.x = test_tensor(dtype, SHAPE(width)),
+                                    .weight = test_tensor(dtype, SHAPE(width)),
+                                    .out = test_tensor(dtype, SHAPE(width))};
     test_fill_normal(&r, &args.x);
     test_fill_normal(&r, &args.weight);
     CHECK_OK(run_norm(RMS, test_context(isa, 1), args));
     const char *expected = args.out.data;
     char *out = arena_alloc(rows * row_bytes + offset);
-    args.x = attnkit_tensor_view(args.x.data, dtype, SHAPE(rows, WIDTH), AT(0, row_bytes / WIDTH));
-    args.out = attnkit_tensor_2d(out, dtype, rows, WIDTH);
+    args.x = attnkit_tensor_view(args.x.data, dtype, SHAPE(rows, width), AT(0, row_bytes / width));
+    args.out = attnkit_tensor_2d(out, dtype, rows, width);
     CHECK_OK(run_norm(RMS, test_context(isa, 2), args));
     for (int64_t row = 0; row < rows; row++)
         CHECK(memcmp(out + row * row_bytes, expected, (size_t)row_bytes) == 0,
@@ -125,8 +124,13 @@ TEST(norm, calls_larger_than_the_cache_give_the_same_bits)
         test_skip("needs calls of 33 MiB");
     /* Only these two have stores that bypass the caches. */
     for (attnkit_isa isa = ATTNKIT_ISA_AVX2; isa <= ATTNKIT_ISA_AVX512; isa++)
-        for (int64_t offset = 0; test_covers_isa(isa) && offset <= 16; offset += 8) {
-            check_large_call(isa, ATTNKIT_F32, offset);
-            check_large_call(isa, offset ? ATTNKIT_F16 : ATTNKIT_BF16, offset);
+        if (test_covers_isa(isa)) {
+            check_large_call(isa, ATTNKIT_F32, 1040, 0);
+            check_large_call(isa, ATTNKIT_F32, 1040, 16);
+            check_large_call(isa, ATTNKIT_F32, 1001, 0);
+            check_large_call(isa, ATTNKIT_F32, 48, 4);
+            check_large_call(isa, ATTNKIT_BF16, 80, 0);
+            check_large_call(isa, ATTNKIT_F16, 1040, 16);
+            check_large_call(isa, ATTNKIT_F16, 1111, 2);
         }
 }

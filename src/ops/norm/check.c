@@ -60,12 +60,15 @@ attnkit_status ak_read_rms_norm(ak_norm_problem *problem, const void *given)
     attnkit_rms_norm_args args;
     AK_TRY(ak_read_args("args", &args, sizeof args, given));
     AK_TRY(ak_check_reserved(args.reserved, sizeof args.reserved));
-    *problem = (ak_norm_problem){.args = {.x = args.x,
-                                          .out = args.out,
-                                          .weight = args.weight,
-                                          .residual = args.residual,
-                                          .eps = args.eps,
-                                          .has_eps = args.has_eps}};
+    /* Field by field: clearing the whole struct first would be a tenth of a small call. */
+    problem->args.x = args.x;
+    problem->args.out = args.out;
+    problem->args.weight = args.weight;
+    problem->args.bias.dtype = ATTNKIT_NONE;
+    problem->args.residual = args.residual;
+    problem->args.eps = args.eps;
+    problem->args.has_eps = args.has_eps;
+    problem->subtracts_mean = false;
     AK_TRY(check_shapes(&problem->args));
     return check_eps(&problem->args, 1e-6F);
 }

@@ -51,25 +51,27 @@ static ak_grid rows_to_normalise(const norm_job *job, const ak_grid *grids, int6
 
 static void prefetch_after(ak_norm_pass *pass, const ak_grid *grid, int64_t rows)
 {
-    if (grid->dtype == ATTNKIT_NONE)
-        return;
-    pass->ahead[pass->ahead_count].address =
-        (uintptr_t)grid->data + (uintptr_t)(rows * grid->row_stride);
-    pass->ahead[pass->ahead_count].row_stride = grid->row_stride;
-    pass->ahead[pass->ahead_count++].column_stride = grid->column_stride;
+    if (grid->dtype != ATTNKIT_NONE)
+        pass->ahead[pass->ahead_count++] =
+            (ak_norm_hint){(uintptr_t)grid->data + (uintptr_t)(rows * grid->row_stride),
+                           grid->row_stride, grid->column_stride};
 }
 
 static void normalise_batch(const norm_job *job, const ak_grid *grids, int64_t rows)
 {
     ak_norm_map maps[AK_NORM_MAX_ROWS];
-    ak_norm_pass pass = {.out = grids[OUT],
-                         .x = rows_to_normalise(job, grids, rows),
-                         .weight = job->weight,
-                         .bias = job->bias,
-                         .streams = job->streams};
+    ak_norm_pass pass;
+    pass.out = grids[OUT];
+    pass.x = rows_to_normalise(job, grids, rows);
+    pass.weight = job->weight;
+    pass.bias = job->bias;
+    pass.ahead_count = 0;
+    pass.streams = job->streams && ak_norm_can_stream(&pass.out, job->rule.width);
     if (job->prefetches) {
         prefetch_after(&pass, &grids[X], rows);
         prefetch_after(&pass, &grids[RESIDUAL], rows);
+        if (!pass.streams && grids[OUT].data != grids[X].data)
+            prefetch_after(&pass, &grids[OUT], rows);
     }
     ak_norm_find_maps(&job->rule, maps, &pass.x, rows);
     ak_norm_write(job->rule.kernels, &pass, maps, rows, job->rule.width);
@@ -146,19 +148,6 @@ static ak_grid rows_of(const attnkit_tensor *t, int64_t row_stride)
     return grid;
 }
 
-static bool can_stream(const norm_job *job)
-{
-    const ak_grid *out = &job->grids[OUT];
-    uintptr_t address_bits = (uintptr_t)out->data;
-    for (int32_t i = 0; i < job->rank; i++)
-        address_bits |= (uintptr_t)job->axes[i].strides[OUT];
-    /* In place, each line of the output is in the cache already. With gaps between its rows, lines
-     * would be left half written. */
-    return job->rule.kernels->layout->stream && out->data != job->grids[X].data &&
-           address_bits % AK_STREAM_ALIGNMENT == 0 && job->rule.width % AK_STREAM_COLUMNS == 0 &&
-           ak_grid_is_packed(out, job->rule.width);
-}
-
 static attnkit_status run_norm(const ak_call *call, ak_norm_problem *problem)
 {
     AK_TRY(ak_norm_check_memory(problem));
@@ -187,7 +176,9 @@ static attnkit_status run_norm(const ak_call *call, ak_norm_problem *problem)
     job.rows_per_batch = is_dense ? ak_clamp(ak_quotient(BATCH_VALUES, width), 1, AK_NORM_MAX_ROWS)
                                   : AK_NORM_MAX_ROWS;
     job.prefetches = is_dense && bytes >= PREFETCH_CALL_BYTES && width <= PREFETCH_ROW_VALUES;
-    job.streams = is_dense && bytes >= AK_STREAM_BYTES && can_stream(&job);
+    /* In place, each line of the output is in the cache already. */
+    job.streams = is_dense && bytes >= AK_STREAM_BYTES && args->out.data != args->x.data &&
+                  call->kernels->layout->stream;
     const int32_t workers = ak_workers_for(call, ak_size_mul(bytes, AK_WORK_PER_BYTE));
     job.rows_per_task =
         workers > 1 ? ak_parts_of(job.rows, (int64_t)workers * TASKS_PER_WORKER) : job.rows;

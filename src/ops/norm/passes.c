@@ -3,7 +3,10 @@
 #include "core/divide.h"
 #include "core/layout_kernels.h"
 
-enum { STAGE_ELEMENTS = AK_NORM_PIECE };
+enum {
+    STAGE_ELEMENTS = AK_NORM_PIECE,
+    LONG_ROW_BYTES = 2048, /* from here on, a row's two ragged lines matter little */
+};
 
 /* A part of a grid that fits the stage. */
 typedef struct {
@@ -89,12 +92,55 @@ __attribute__((noinline)) static void write_staged(const ak_kernels *kernels,
     }
 }
 
+static void write_columns(const ak_kernels *kernels, ak_norm_pass pass, const ak_norm_map *map,
+                          int64_t row, int64_t first, int64_t stop, bool streams)
+{
+    ak_grid *grids[] = {&pass.out, &pass.x, &pass.weight, &pass.bias};
+    for (int64_t i = 0; i < AK_COUNT_OF(grids); i++)
+        if (grids[i]->dtype != ATTNKIT_NONE)
+            *grids[i] = ak_grid_at(grids[i], row, first);
+    for (ak_norm_hint *hint = pass.ahead; hint < pass.ahead + pass.ahead_count; hint++)
+        hint->address += (uintptr_t)(row * hint->row_stride + first * hint->column_stride);
+    pass.streams = streams;
+    if (first < stop)
+        kernels->norm->write(&pass, map, 1, stop - first);
+}
+
+/* Streaming part of a line is slow, so a row's ragged ends take ordinary stores. */
+static void stream_whole_lines(const ak_kernels *kernels, const ak_norm_pass *pass,
+                               const ak_norm_map *maps, int64_t rows, int64_t columns)
+{
+    const int64_t bytes = pass->out.column_stride;
+    for (int64_t row = 0; row < rows; row++) {
+        char *out = ak_grid_at(&pass->out, row, 0).data;
+        const int64_t first = ak_quotient(ak_align_to_line(out) - out, bytes);
+        const int64_t stop = first + ak_quotient((columns - first) * bytes & -AK_CACHE_LINE, bytes);
+        ak_prefetch((uintptr_t)(out + stop * bytes));
+        write_columns(kernels, *pass, &maps[row], row, 0, first, false);
+        write_columns(kernels, *pass, &maps[row], row, first, stop, true);
+        write_columns(kernels, *pass, &maps[row], row, stop, columns, false);
+    }
+}
+
+static bool streams_whole_rows(const ak_grid *out, int64_t columns)
+{
+    return (uintptr_t)out->data % AK_STREAM_ALIGNMENT == 0 && columns % AK_STREAM_COLUMNS == 0 &&
+           ak_grid_is_packed(out, columns);
+}
+
+bool ak_norm_can_stream(const ak_grid *out, int64_t columns)
+{
+    return streams_whole_rows(out, columns) || columns * out->column_stride >= LONG_ROW_BYTES;
+}
+
 void ak_norm_write(const ak_kernels *kernels, const ak_norm_pass *pass, const ak_norm_map *maps,
                    int64_t rows, int64_t columns)
 {
     if (needs_stage(&pass->out) || needs_stage(&pass->x) || needs_stage(&pass->weight) ||
         needs_stage(&pass->bias))
         write_staged(kernels, pass, maps, rows, columns);
+    else if (pass->streams && !streams_whole_rows(&pass->out, columns))
+        stream_whole_lines(kernels, pass, maps, rows, columns);
     else
         kernels->norm->write(pass, maps, rows, columns);
 }
