@@ -1,7 +1,7 @@
-"""Runs every layer of all-MiniLM-L6-v2 with attnkit's GEMM and attention, beside PyTorch.
+"""Runs every layer of all-MiniLM-L6-v2 with attnkit's GEMM, attention and norms, beside PyTorch.
 
-Embeddings and layer norms stay in PyTorch. Needs `pip install '.[transformers]'`, and downloads
-the model (90 MB) on first use.
+The embeddings stay in PyTorch. Needs `pip install '.[transformers]'`, and downloads the model
+(90 MB) on first use.
 """
 
 import sys
@@ -36,6 +36,10 @@ class Linear:
         return attnkit.gemm(x, self.weights, bias=self.bias, epilogue=steps)
 
 
+def normalise(x: torch.Tensor, norm: torch.nn.LayerNorm) -> torch.Tensor:
+    return attnkit.layer_norm(x, norm.weight, norm.bias, eps=norm.eps, out=x)
+
+
 class Layer:
     """A BERT encoder layer."""
 
@@ -46,8 +50,8 @@ class Layer:
         self.projection = Linear(attention.output.dense)
         self.up = Linear(layer.intermediate.dense)
         self.down = Linear(layer.output.dense)
-        self.first_norm: torch.nn.Module = attention.output.LayerNorm
-        self.second_norm: torch.nn.Module = layer.output.LayerNorm
+        self.first_norm: torch.nn.LayerNorm = attention.output.LayerNorm
+        self.second_norm: torch.nn.LayerNorm = layer.output.LayerNorm
 
     def __call__(self, x: torch.Tensor, lengths: torch.Tensor) -> torch.Tensor:
         batch, tokens, _ = x.shape
@@ -56,9 +60,8 @@ class Layer:
         attended = torch.empty_like(x)
         by_head = attended.view(batch, tokens, self.heads, -1).transpose(1, 2)
         attnkit.attention(q, k, v, kv_lens=lengths, out=by_head)
-        x = self.first_norm(self.projection(attended, ("add", x)))
-        out: torch.Tensor = self.second_norm(self.down(self.up(x, "gelu"), ("add", x)))
-        return out
+        x = normalise(self.projection(attended, ("add", x)), self.first_norm)
+        return normalise(self.down(self.up(x, "gelu"), ("add", x)), self.second_norm)
 
 
 def best_times(*runs: Callable[[], object]) -> list[float]:
