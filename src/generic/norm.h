@@ -14,9 +14,9 @@
 
 typedef enum { SQUARES_ALONE, BOTH_SUMS, BOTH_IN_FRAME } measures;
 
-AK_INLINE void add_deviations(measures kind, vec *sum, vec *squares, vec x, vec unit, vec centre)
+AK_INLINE void add_deviations(measures kind, vec *sum, vec *squares, vec x, vec unit, vec offset)
 {
-    const vec deviation = kind == BOTH_IN_FRAME ? vec_sub(vec_mul(x, unit), centre) : x;
+    const vec deviation = kind == BOTH_IN_FRAME ? vec_fma(x, unit, offset) : x;
     *squares = vec_fma(deviation, deviation, *squares);
     if (kind != SQUARES_ALONE)
         *sum = vec_add(*sum, deviation);
@@ -39,7 +39,7 @@ AK_INLINE void measure_piece(int32_t dtype, measures kind, ak_norm_sums *totals,
                              ak_norm_frame frame, int64_t columns)
 {
     const vec unit = vec_set(frame.unit);
-    const vec centre = vec_set(frame.centre);
+    const vec offset = vec_set(-frame.centre);
     vec sums[STEP_VECS];
     vec squares[STEP_VECS];
     AK_UNROLLED_FOR (i, STEP_VECS)
@@ -48,13 +48,13 @@ AK_INLINE void measure_piece(int32_t dtype, measures kind, ak_norm_sums *totals,
     for (; column + STEP_COLUMNS <= columns; column += STEP_COLUMNS)
         AK_UNROLLED_FOR (i, STEP_VECS)
             add_deviations(kind, &sums[i], &squares[i],
-                           vec_load_as(dtype, x, column + i * VEC_LANES), unit, centre);
+                           vec_load_as(dtype, x, column + i * VEC_LANES), unit, offset);
     for (; column + VEC_LANES <= columns; column += VEC_LANES)
-        add_deviations(kind, &sums[0], &squares[0], vec_load_as(dtype, x, column), unit, centre);
+        add_deviations(kind, &sums[0], &squares[0], vec_load_as(dtype, x, column), unit, offset);
     if (column < columns)
         add_deviations(kind, &sums[1], &squares[1],
                        vec_load_partial_as(dtype, x, column, columns - column), unit,
-                       in_first_lanes(centre, columns - column));
+                       in_first_lanes(offset, columns - column));
     totals->squares += total_of(squares);
     if (kind != SQUARES_ALONE)
         totals->sum += total_of(sums);

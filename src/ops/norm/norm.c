@@ -10,6 +10,7 @@
 enum {
     TASKS_PER_WORKER = 4,
     BATCH_VALUES = 1024,
+    ROW_WORK = 256, /* a row's sums across lanes and its square root */
     /* Below this a call's inputs are likely to be in L2. */
     PREFETCH_CALL_BYTES = 1 << 20,
     /* A longer row would push the one in hand out of L2. */
@@ -179,7 +180,8 @@ static attnkit_status run_norm(const ak_call *call, ak_norm_problem *problem)
     /* In place, each line of the output is in the cache already. */
     job.streams = is_dense && bytes >= AK_STREAM_BYTES && args->out.data != args->x.data &&
                   call->kernels->layout->stream;
-    const int32_t workers = ak_workers_for(call, ak_size_mul(bytes, AK_WORK_PER_BYTE));
+    const int32_t workers = ak_workers_for(
+        call, ak_size_add(ak_size_mul(bytes, AK_WORK_PER_BYTE), ak_size_mul(job.rows, ROW_WORK)));
     job.rows_per_task =
         workers > 1 ? ak_parts_of(job.rows, (int64_t)workers * TASKS_PER_WORKER) : job.rows;
     ak_parallel_for(call, workers, norm_task, &job, ak_parts_of(job.rows, job.rows_per_task));
