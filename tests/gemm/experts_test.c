@@ -258,5 +258,9 @@ TEST(gemm_experts, refusals_write_nothing)
     args = good;
     args.b = test_tensor(ATTNKIT_F32, SHAPE(4, 5, 7));
     check_refusal(&args, ATTNKIT_ERROR_SHAPE, "inner size", false);
+    args.b = good.b;
+    args.b.shape[0] = INT64_C(1) << 31;
+    args.b.strides[0] = 0;
+    check_refusal(&args, ATTNKIT_ERROR_LIMIT, "b: ", false);
     arena_reset();
 }

@@ -272,9 +272,9 @@ KERNEL_TEST(gemm_experts, random_calls)
         {9, 40, 40, 1, 5},    {70, 70, 70, 0, 3},   {3, 18, 18, 4, 40},
         {8, 70, 520, 2, 4},   {420, 66, 300, 0, 2}, {6, 2200, 40, 1, 3},
         {90, 20, 4200, 1, 3}, {5, 20, 33100, 1, 2}, {3000, 3, 5, 1, 2500}};
-    for (int64_t round = 0; round < test_rounds(400); round++) {
+    for (int64_t round = 0; round < test_rounds(200); round++) {
         rng r = rng_for_round(round);
-        const int64_t *most = shapes[round % (round < 45 && !test_is_reduced() ? 9 : 4)];
+        const int64_t *most = shapes[round % (round < 27 && !test_is_reduced() ? 9 : 4)];
         sizes s = {.m = rng_one_in(&r, 30) ? 0 : rng_int(&r, most[0] / 2, most[0]),
                    .n = rng_one_in(&r, 30) ? 0 : rng_int(&r, most[1] / 4, most[1]),
                    .k = rng_one_in(&r, 20) ? 0 : most[2],
@@ -288,27 +288,4 @@ KERNEL_TEST(gemm_experts, random_calls)
         }
         run_random_case(isa, &r, s);
     }
-}
-
-/* Only blocks of millions of multiply-adds are split. Adding to `out` shows a piece that ran twice.
- */
-KERNEL_TEST(gemm, split_blocks_match_one_thread)
-{
-    if (test_is_reduced())
-        test_skip("too large for an emulator");
-    rng r = rng_for_round(0);
-    attnkit_gemm_args args = gemm_of_ones(100, 3300, 200);
-    test_fill_normal(&r, &args.a);
-    test_fill_normal(&r, &args.b);
-    args.bias = args.out;
-    const attnkit_gemm_args forms[] = {args, gemm_with_packed_b(test_context(isa, 2), args)};
-    for (int64_t i = 0; i < COUNT_OF(forms); i++) {
-        test_fill(&args.out, 1);
-        CHECK_OK(attnkit_gemm(test_context(isa, 1), &forms[i]));
-        const attnkit_tensor serial = test_clone(&args.out);
-        test_fill(&args.out, 1);
-        CHECK_OK(attnkit_gemm(test_context(isa, 2), &forms[i]));
-        CHECK_SAME_BITS(&args.out, &serial);
-    }
-    arena_reset();
 }

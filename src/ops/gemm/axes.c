@@ -146,6 +146,10 @@ void ak_gemm_arrange(ak_gemm_problem *p)
     }
     for (int32_t i = 0; i < list.count; i++) {
         int64_t *strides = list.views[i]->strides;
+        if (p->axes.rank == 1) { /* the copy would wait for the stores just made */
+            strides[0] = strides[sources[0]];
+            continue;
+        }
         int64_t given[ATTNKIT_MAX_RANK];
         memcpy(given, strides, sizeof given);
         for (int32_t axis = 0; axis < p->axes.rank; axis++)

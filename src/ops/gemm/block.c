@@ -141,8 +141,9 @@ static void run_span(span *s)
     const int64_t depth = s->cut->matrix.depth;
     const bool sweeps = cut->route.reading == AK_READ_SWEPT;
     const bool starts_sums = s->first == 0 && (!s->block->plan->bias_is_one_row || depth == 0);
+    const bool finishes = cut->stretches == 1;
     const bool carries =
-        depth > cut->stretch && (s->end == depth || (s->end & (cut->stretch - 1)) == 0);
+        finishes && depth > cut->stretch && (s->end == depth || (s->end & (cut->stretch - 1)) == 0);
     ak_gemm_load_a(s->block, s->first, s->end);
     for (int64_t i = 0; sweeps && starts_sums && i < s->slabs; i++)
         ak_gemm_start_slab(s->block, slab_at(s, i).sums, slab_at(s, i).first);
@@ -156,12 +157,13 @@ static void run_span(span *s)
             run_parts(s, &g);
         if (carries)
             carry_sums(s, &g);
-        if (s->end == depth && !g.goes_straight_out)
+        if (finishes && s->end == depth && !g.goes_straight_out)
             ak_gemm_finish_slab(s->block, g.sums, g.first);
     }
 }
 
-void ak_gemm_run_block(const ak_gemm_block *block)
+/* From the start of a stretch up to `end`. */
+static void run_spans(const ak_gemm_block *block, int64_t first, int64_t end)
 {
     const ak_gemm_cut *cut = block->cut;
     const ak_gemm_problem *p = block->plan->problem;
@@ -172,11 +174,13 @@ void ak_gemm_run_block(const ak_gemm_block *block)
     s.cut = cut;
     s.b = cut->matrix.data + ak_gemm_matrix_offset(&p->axes, &p->b, block->batch) +
           block->first_column * cut->matrix.n_stride;
-    s.slabs = ak_parts_of(block->columns, cut->kernel->slab_width);
-    s.whole_columns = ak_quotient(block->columns, panel_width) * panel_width;
+    s.slabs = ak_gemm_parts(block->columns, cut->kernel->slab_width);
+    s.whole_columns =
+        block->columns < panel_width ? 0 : ak_quotient(block->columns, panel_width) * panel_width;
     /* When each slab is finished before the next starts, all use the same warm memory. */
     const bool sums_outlive = cut->span < depth || cut->route.reading == AK_READ_SWEPT;
-    s.sums_step = sums_outlive ? block->rows * AK_GEMM_SLAB * (depth > cut->stretch ? 3 : 1) : 0;
+    const bool has_totals = depth > cut->stretch && cut->stretches == 1;
+    s.sums_step = sums_outlive ? block->rows * AK_GEMM_SLAB * (has_totals ? 3 : 1) : 0;
     char *out = NULL;
     if (cut->writes_directly)
         ak_gemm_list_block_rows(&out, block, &p->out, 0, 1, block->first_column);
@@ -193,11 +197,23 @@ void ak_gemm_run_block(const ak_gemm_block *block)
         cut->matrix.n_stride == ak_elements(cut->matrix.dtype, depth) * cut->matrix.k_stride;
 
     ak_gemm_load_start(block);
-    s.end = 0;
+    s.end = first;
     do {
         s.first = s.end;
         const int64_t stretch_end = (s.first | (cut->stretch - 1)) + 1;
         s.end = ak_min(ak_min(s.first + cut->span, stretch_end), depth);
         run_span(&s);
-    } while (s.end < depth);
+    } while (s.end < end);
+}
+
+void ak_gemm_run_block(const ak_gemm_block *block)
+{
+    run_spans(block, 0, block->cut->matrix.depth);
+}
+
+void ak_gemm_run_stretch(const ak_gemm_block *block, int64_t stretch)
+{
+    const ak_gemm_cut *cut = block->cut;
+    run_spans(block, stretch * cut->stretch,
+              ak_min((stretch + 1) * cut->stretch, cut->matrix.depth));
 }

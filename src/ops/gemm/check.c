@@ -35,10 +35,13 @@ static step_label label_step(int32_t index)
     return label;
 }
 
-attnkit_status ak_gemm_read_args(attnkit_gemm_args *copy, const void *given)
+attnkit_status ak_gemm_read_args(const attnkit_gemm_args **args, attnkit_gemm_args *copy)
 {
-    AK_TRY(ak_read_args("args", copy, sizeof *copy, given));
-    return ak_gemm_check_matrix("a", &copy->a, AK_FLOATS);
+    if (!*args || (*args)->struct_size != sizeof *copy) {
+        AK_TRY(ak_read_args("args", copy, sizeof *copy, *args));
+        *args = copy;
+    }
+    return ak_gemm_check_matrix("a", &(*args)->a, AK_FLOATS);
 }
 
 /* Counting from the last axis, which is 1. A missing axis has size 1. */
@@ -166,7 +169,7 @@ attnkit_status ak_gemm_check_factors(ak_gemm_problem *p, const attnkit_gemm_args
 attnkit_status ak_gemm_check_forms(ak_gemm_problem *p, const attnkit_gemm_args *args,
                                    const ak_kernels *kernels)
 {
-    attnkit_tensor product = args->out;
+    attnkit_tensor product;
     p->out = args->out;
     p->bias = args->bias;
     AK_TRY(ak_gemm_check_matrix("out", &p->out, AK_FLOATS));
@@ -199,7 +202,7 @@ attnkit_status ak_gemm_check_memory(ak_gemm_problem *p)
     operands[0] = (ak_operand){"a", &p->a, false, NULL};
     operands[1] = (ak_operand){"b", &p->b, false, NULL};
     if (p->packed) {
-        packed_bytes = ak_view_of_bytes(p->packed, p->packed->bytes);
+        ak_view_bytes(&packed_bytes, p->packed, p->packed->bytes);
         operands[1] = (ak_operand){"packed_b", &packed_bytes, false, NULL};
     }
     operands[2] = (ak_operand){"out", &p->out, true, NULL};

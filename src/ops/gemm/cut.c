@@ -29,52 +29,13 @@ ak_gemm_scratch ak_gemm_scratch_for(const ak_gemm_kernels *kernels, int64_t exte
         .sums = ak_min(rows * slabs, SUM_ROWS) * SLAB_BYTES};
 }
 
-static bool is_thin(const ak_gemm_route *route)
+bool ak_gemm_lend(ak_gemm_plan *plan)
 {
-    return route->reading == AK_READ_STREAMED || route->reading == AK_READ_SWEPT;
-}
-
-/* The size of the blocks that cut `count` into about `blocks` equal parts of whole units. */
-static int64_t even_share(int64_t count, int64_t blocks, int64_t unit)
-{
-    return blocks == 1 ? count : ak_round_up(ak_parts_of(count, blocks), unit);
-}
-
-/* How many blocks each worker should get. Cuts are nearly free unless `b` is converted or swept. */
-static int64_t blocks_for_each(const ak_gemm_cut *cut, int64_t workers)
-{
-    if (cut->route.reading == AK_READ_SWEPT)
-        return 1;
-    const bool costs = cut->route.reading == AK_READ_CONVERTED && !cut->keeps_a;
-    return ak_clamp(cut->work / workers / AK_GEMM_SPARE_TASK_WORK, 1,
-                    costs ? AK_GEMM_TASKS_PER_WORKER / 2 : AK_GEMM_TASKS_PER_WORKER);
-}
-
-/* Cuts further until the workers have equal shares, or so many blocks that it does not matter. */
-static void share_out(const ak_gemm_plan *plan, ak_gemm_cut *cut, int64_t fewest, int64_t sharers)
-{
-    const int64_t columns = cut->matrix.width;
-    const int64_t most_row_blocks =
-        is_thin(&cut->route) ? 1 : cut->rows / (2 * cut->kernel->strip_rows);
-    const int64_t most_column_blocks = ak_parts_of(columns, cut->kernel->panel_width);
-    /* Fewer rows cost little when `b` needs no converting. */
-    const int64_t row_weight = cut->route.reading == AK_READ_IN_PLACE ? 4 : 1;
-    for (;;) {
-        const int64_t blocks = ak_gemm_block_count(plan, cut);
-        if (blocks >= fewest &&
-            (blocks >= 2 * AK_GEMM_TASKS_PER_WORKER * sharers || blocks % sharers == 0))
-            return;
-        const bool rows_can = cut->row_blocks < most_row_blocks;
-        const bool columns_can = cut->column_blocks < most_column_blocks;
-        const bool is_tall = ak_quotient(cut->rows, cut->row_blocks) * row_weight >
-                             ak_quotient(columns, cut->column_blocks);
-        if (rows_can && (is_tall || !columns_can))
-            cut->row_blocks++;
-        else if (columns_can)
-            cut->column_blocks++;
-        else
-            return;
-    }
+    if (plan->sizes.sums < SUM_ROWS * SLAB_BYTES)
+        return false;
+    plan->lent = AK_GEMM_LENT_BYTES;
+    plan->sizes.sums -= plan->lent;
+    return true;
 }
 
 /* Rounding costs more than copying, so it pays to do it once for all of a row's columns. With all
@@ -109,32 +70,32 @@ static int64_t limit_rows(const ak_gemm_scratch *sizes, ak_gemm_cut *cut)
     return cut->rows <= most ? cut->rows : most - most % kernel->strip_rows;
 }
 
-void ak_gemm_cut_blocks(const ak_gemm_plan *plan, ak_gemm_cut *cut, int64_t fewest, int64_t sharers)
+void ak_gemm_fit_blocks(const ak_gemm_plan *plan, ak_gemm_cut *cut)
 {
-    const ak_gemm_kernel *kernel = cut->kernel;
     cut->a_room = plan->sizes.a;
     const int64_t most_rows = limit_rows(&plan->sizes, cut);
     /* An f64 total takes the room of two more sums. */
     const int64_t sum_rows = most_rows * (cut->matrix.depth > cut->stretch ? 3 : 1);
-    const int64_t most_slabs = cut->keeps_a || sum_rows * MAX_BLOCK_SLABS <= SUM_ROWS
-                                   ? MAX_BLOCK_SLABS
-                                   : SUM_ROWS / sum_rows;
-    cut->row_blocks = ak_parts_of(cut->rows, most_rows);
-    cut->column_blocks = ak_parts_of(cut->matrix.width, most_slabs * kernel->slab_width);
-    if (plan->workers > 1)
-        share_out(plan, cut, fewest ? fewest : blocks_for_each(cut, sharers) * sharers, sharers);
-    const int64_t strips = ak_parts_of(cut->rows, kernel->strip_rows);
-    cut->block_strips = ak_quotient(strips, cut->row_blocks);
+    const int64_t room = SUM_ROWS - plan->lent / SLAB_BYTES;
+    const int64_t most_slabs =
+        cut->keeps_a || sum_rows * MAX_BLOCK_SLABS <= room ? MAX_BLOCK_SLABS : room / sum_rows;
+    cut->row_blocks = ak_gemm_parts(cut->rows, most_rows);
+    cut->column_blocks = ak_gemm_parts(cut->matrix.width, most_slabs * cut->kernel->slab_width);
+}
+
+void ak_gemm_size_blocks(ak_gemm_cut *cut)
+{
+    const ak_gemm_kernel *kernel = cut->kernel;
+    const int64_t strips = ak_gemm_parts(cut->rows, kernel->strip_rows);
+    cut->block_strips = cut->row_blocks == 1 ? strips : ak_quotient(strips, cut->row_blocks);
     cut->taller_blocks = strips - cut->block_strips * cut->row_blocks;
-    /* A thin route is at its best on whole parts. */
-    const int64_t unit = cut->route.reading == AK_READ_STREAMED && !kernel->is_symmetric
-                             ? cut->route.width
-                             : kernel->panel_width;
-    cut->block_columns = even_share(cut->matrix.width, cut->column_blocks, unit);
-    cut->column_blocks = ak_parts_of(cut->matrix.width, cut->block_columns);
+    cut->block_columns = ak_gemm_block_columns(cut, cut->column_blocks);
+    cut->column_blocks = ak_gemm_parts(cut->matrix.width, cut->block_columns);
 
     /* A span must not cut a sum in registers short, or the bits would follow the block's rows. */
-    const int64_t tallest = ak_gemm_first_row(cut, 1);
-    const int64_t room = ak_quotient(cut->a_room, tallest * kernel->a_bytes) * AK_GEMM_SLICE;
-    cut->span = ak_min(room >= cut->matrix.depth ? room : room & -kernel->sum_depth, cut->stretch);
+    const int64_t slices = ak_ceil_div(ak_min(cut->matrix.depth, cut->stretch), AK_GEMM_SLICE);
+    const int64_t slice_bytes = ak_gemm_first_row(cut, 1) * kernel->a_bytes;
+    cut->span = slices * slice_bytes <= cut->a_room
+                    ? cut->stretch
+                    : (ak_quotient(cut->a_room, slice_bytes) * AK_GEMM_SLICE) & -kernel->sum_depth;
 }

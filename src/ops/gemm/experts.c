@@ -17,7 +17,6 @@ typedef struct {
     ak_gemm_pick *picks, *spare;
     ak_gemm_cut *cuts;
     char *rounded;
-    int64_t rounded_bytes;
 } shared_scratch;
 
 static int64_t lay_out(shared_scratch *s, char *base, int64_t rows, int64_t rounded_bytes)
@@ -28,7 +27,6 @@ static int64_t lay_out(shared_scratch *s, char *base, int64_t rows, int64_t roun
     s->spare = ak_take_scratch(base, &used, pick_bytes);
     s->cuts = ak_take_scratch(base, &used, ak_min(rows, MOST_CUTS) * (int64_t)sizeof *s->cuts);
     s->rounded = ak_take_scratch(base, &used, rounded_bytes);
-    s->rounded_bytes = rounded_bytes;
     return used;
 }
 
@@ -126,6 +124,7 @@ attnkit_status ak_gemm_run_experts(const ak_call *call, const ak_gemm_problem *p
                            &plan.scratch));
     lay_out(&s, plan.scratch + own_bytes, p->rows, rounded_bytes);
     plan.cuts = s.cuts;
+    plan.shared = s.rounded;
 
     for (plan.lot_start = 0; plan.lot_start < p->rows; plan.lot_start += LOT_ROWS) {
         const int64_t count = ak_min(LOT_ROWS, p->rows - plan.lot_start);
@@ -137,7 +136,9 @@ attnkit_status ak_gemm_run_experts(const ak_call *call, const ak_gemm_problem *p
             if (plan.lot_start == 0 && first == 0) {
                 const ak_gemm_kernel *kernel = main_kernel(&plan);
                 ak_note_kernel(kernel->head.name);
-                ak_gemm_round_beforehand(call, &plan, kernel, s.rounded, s.rounded_bytes);
+                if (kernel->round_a && rounded_bytes > 0 &&
+                    ak_gemm_rounded_bytes(p, kernel) <= rounded_bytes)
+                    ak_gemm_round_beforehand(call, &plan, kernel);
             }
             ak_gemm_run_plan(call, &plan);
         }

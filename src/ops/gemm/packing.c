@@ -132,7 +132,8 @@ static attnkit_status run_packing(const ak_call *call, const void *opaque)
                        "memory: has %" PRIu64 " bytes, but these weights need %" PRIu64,
                        (uint64_t)request->size, (uint64_t)size_at_any_alignment(&job));
     char *start = ak_align_to_line(request->memory);
-    attnkit_tensor bytes = ak_view_of_bytes(start, job.header.bytes);
+    attnkit_tensor bytes;
+    ak_view_bytes(&bytes, start, job.header.bytes);
     const ak_operand operands[] = {{"b", &job.plain, false, NULL}, {"memory", &bytes, true, NULL}};
     AK_TRY(ak_check_operands(operands, AK_COUNT_OF(operands)));
 
@@ -175,7 +176,8 @@ static attnkit_status run_unpacking(const ak_call *call, const void *given)
     const attnkit_tensor *b = &job.header.b;
     AK_TRY(ak_check_form("out", &job.plain, 1U << b->dtype, AK_ANY_RANK));
     AK_TRY(ak_check_shape("out", &job.plain, b->rank, b->shape));
-    attnkit_tensor bytes = ak_view_of_bytes(args.packed_b, job.header.bytes);
+    attnkit_tensor bytes;
+    ak_view_bytes(&bytes, args.packed_b, job.header.bytes);
     const ak_operand operands[] = {{"packed_b", &bytes, false, NULL},
                                    {"out", &job.plain, true, NULL}};
     AK_TRY(ak_check_operands(operands, AK_COUNT_OF(operands)));

@@ -7,22 +7,25 @@
 #ifndef AK_OPS_GEMM_PLAN_H
 #define AK_OPS_GEMM_PLAN_H
 
+#include <stdatomic.h>
+
 #include "dispatch/call.h"
 #include "ops/gemm/problem.h"
 
 /* Rows that are listed, loaded or taken through the epilogue at a time. */
 #define AK_GEMM_TILE_ROWS INT64_C(16)
 
-/* Tasks in a block that is split by columns, so that the workers finish together. */
-#define AK_GEMM_PIECES INT64_C(4)
+/* What each worker may give up of its room for sums, to make scratch that all share. */
+#define AK_GEMM_LENT_BYTES (INT64_C(256) << 10)
 
-/* Tasks for each worker, so that one that starts late or runs slowly holds up the rest little. */
-#define AK_GEMM_TASKS_PER_WORKER INT64_C(6)
+/* The first cache line of each worker's scratch. */
+typedef struct {
+    int64_t rows_held;            /* the first row in `a`, counting over the products, or -1 */
+    int64_t split_block;          /* the last of which it took a piece, or -1 */
+    _Atomic int64_t pieces_taken; /* by all workers, of the split block with this one's number */
+} ak_gemm_notes;
 
-/* Multiply-adds that repay cutting a block just to have more tasks. */
-#define AK_GEMM_SPARE_TASK_WORK (INT64_C(1) << 23)
-
-/* Each worker's scratch, in bytes. One cache line, for `rows_held`, comes before these. */
+/* The rest of each worker's scratch, in bytes. */
 typedef struct {
     int64_t kernel;  /* the kernel's own, and between its calls the rows of `a` to be rounded */
     int64_t start;   /* what each column's sums start from */
@@ -44,8 +47,10 @@ typedef struct {
     int64_t work;         /* as ak_workers_for counts it */
     bool writes_directly; /* the kernel's last sums are the output */
 
-    bool keeps_a;   /* a worker's next block may have the same rows, already rounded */
-    int64_t a_room; /* the plan's sizes.a, and what `a` takes from its sums */
+    int64_t stretches; /* of K that run as blocks of their own, or 1 */
+    bool shares_a;     /* it is rounded beforehand, for all blocks */
+    bool keeps_a;      /* a worker's next block may have the same rows, already rounded */
+    int64_t a_room;    /* the plan's sizes.a, and what `a` takes from its sums */
     int64_t row_blocks, column_blocks;
     int64_t block_strips, taller_blocks; /* the first row blocks have one strip more */
     int64_t block_columns;               /* the last block may have fewer */
@@ -53,7 +58,8 @@ typedef struct {
 
     int64_t first_task, blocks_per_task;
     int64_t whole_tasks;  /* those before the split blocks */
-    int64_t split_blocks; /* the last ones, each run as AK_GEMM_PIECES tasks */
+    int64_t split_blocks; /* the last ones, cut by columns so that the workers finish together */
+    int64_t pieces;       /* the tasks of each of those */
 } ak_gemm_cut;
 
 typedef struct {
@@ -61,11 +67,13 @@ typedef struct {
     const ak_kernels *kernels;
     bool bias_is_one_row; /* or absent */
     ak_gemm_scratch sizes;
-    char *scratch;
+    int64_t lent; /* by each worker: 0 or AK_GEMM_LENT_BYTES, which `sizes` then lacks */
+    char *scratch, *shared;
 
     ak_gemm_cut *cuts;
     int64_t cut_count, tasks;
     int32_t workers;
+    bool has_notes; /* else no worker has a use for them, and they are not set */
 
     /* With b_index: the rows from lot_start on, sorted by expert. Else null and 0. */
     const ak_gemm_pick *picks;
@@ -80,13 +88,19 @@ typedef struct {
     const ak_gemm_plan *plan;
     const ak_gemm_cut *cut;
     int64_t batch, first_row, rows, first_column, columns;
-    int64_t *rows_held; /* the first row in `a`, counting over the plan's products, or -1 */
+    ak_gemm_notes *notes;
     char *kernel_scratch, *a;
     float *sums, *start, *operand;
 } ak_gemm_block;
 
 /* Scratch for any product whose rows, columns and depth are each at most `extent`. */
 ak_gemm_scratch ak_gemm_scratch_for(const ak_gemm_kernels *kernels, int64_t extent);
+
+/* ak_parts_of for a count above 0. A chain of divisions would be a good part of a small call. */
+static inline int64_t ak_gemm_parts(int64_t count, int64_t size)
+{
+    return count <= size ? 1 : ak_parts_of(count, size);
+}
 
 static inline int64_t ak_gemm_worker_bytes(const ak_gemm_scratch *sizes)
 {
@@ -98,10 +112,29 @@ static inline int64_t ak_gemm_worker_bytes(const ak_gemm_scratch *sizes)
 void ak_gemm_start_plan(ak_gemm_plan *plan, const ak_gemm_problem *problem, const ak_call *call);
 void ak_gemm_finish_plan(ak_gemm_plan *plan, const ak_call *call);
 
-/* Cuts a product that has its kernel into at least `fewest` blocks if it can, and into equal shares
- * for `sharers`. With `sharers` as the workers and `fewest` 0, it chooses the number itself. */
-void ak_gemm_cut_blocks(const ak_gemm_plan *plan, ak_gemm_cut *cut, int64_t fewest,
-                        int64_t sharers);
+/* Moves AK_GEMM_LENT_BYTES out of each worker's scratch, if it is large enough. */
+bool ak_gemm_lend(ak_gemm_plan *plan);
+
+/* Cutting takes up to three steps. The first finds the fewest blocks that fit a worker's scratch.
+ * The second adds more, up to a number of waves, each of which is a block for every worker. The
+ * last fixes their sizes. */
+void ak_gemm_fit_blocks(const ak_gemm_plan *plan, ak_gemm_cut *cut);
+void ak_gemm_share_out(const ak_gemm_plan *plan, ak_gemm_cut *cut, int64_t workers,
+                       int64_t fewest_waves, int64_t most_waves);
+void ak_gemm_size_blocks(ak_gemm_cut *cut);
+
+/* The width that cuts the columns into about `blocks`. A thin route is at its best on whole parts.
+ */
+static inline int64_t ak_gemm_block_columns(const ak_gemm_cut *cut, int64_t blocks)
+{
+    const int64_t width = cut->matrix.width;
+    if (blocks == 1)
+        return width;
+    const int64_t unit = cut->route.reading == AK_READ_STREAMED && !cut->kernel->is_symmetric
+                             ? cut->route.width
+                             : cut->kernel->panel_width;
+    return ak_parts_of(width, blocks * unit) * unit;
+}
 
 static inline int64_t ak_gemm_block_count(const ak_gemm_plan *plan, const ak_gemm_cut *cut)
 {
@@ -117,8 +150,31 @@ static inline int64_t ak_gemm_first_row(const ak_gemm_cut *cut, int64_t index)
 
 void ak_gemm_run_plan(const ak_call *call, ak_gemm_plan *plan);
 
-/* A block that has a worker's scratch, but neither a product nor a place in it. */
-ak_gemm_block ak_gemm_block_for_worker(const ak_gemm_plan *plan, int32_t worker);
+static inline ak_gemm_notes *ak_gemm_notes_of(const ak_gemm_plan *plan, int64_t worker)
+{
+    return (ak_gemm_notes *)(plan->scratch + worker * ak_gemm_worker_bytes(&plan->sizes));
+}
+
+/* A block with a worker's scratch, for ak_gemm_place_block to give its rows and columns. */
+static inline ak_gemm_block ak_gemm_block_for_worker(const ak_gemm_plan *plan,
+                                                     const ak_gemm_cut *cut, int32_t worker)
+{
+    ak_gemm_notes *notes = ak_gemm_notes_of(plan, worker);
+    char *kernel = (char *)notes + AK_CACHE_LINE;
+    char *start = kernel + plan->sizes.kernel;
+    char *operand = start + plan->sizes.start;
+    char *a = operand + plan->sizes.operand;
+    return (ak_gemm_block){.plan = plan,
+                           .cut = cut,
+                           .notes = notes,
+                           .kernel_scratch = kernel,
+                           .start = (float *)start,
+                           .operand = (float *)operand,
+                           .a = a,
+                           .sums = (float *)(a + cut->a_room)};
+}
+
+void ak_gemm_place_block(ak_gemm_block *block, int64_t index);
 
 /* The addresses of `count` of the block's rows, from its row `first` on, at index `last`. */
 static inline void ak_gemm_list_block_rows(char **rows, const ak_gemm_block *block,
@@ -137,15 +193,25 @@ static inline void ak_gemm_list_block_rows(char **rows, const ak_gemm_block *blo
 
 void ak_gemm_run_block(const ak_gemm_block *block);
 
+/* Only adds one stretch of K to the block's sums, slab after slab. The first starts them. */
+void ak_gemm_run_stretch(const ak_gemm_block *block, int64_t stretch);
+
+/* For a plan of one product whose stretches are shared out: the shared scratch that their sums
+ * need; summing one there, where `index` counts [stretch][block]; and finishing `out` from them. */
+int64_t ak_gemm_stretch_bytes(const ak_gemm_plan *plan, const ak_gemm_cut *cut);
+void ak_gemm_sum_stretch(ak_gemm_block *block, int64_t index);
+void ak_gemm_merge_stretches(const ak_call *call, ak_gemm_plan *plan);
+
 /* Brings the block's rows of `a`, from value `first` up to `end`, into block->a. */
 void ak_gemm_load_a(const ak_gemm_block *block, int64_t first, int64_t end);
 
-/* The rows of `a` with b_index, without those that a broadcast repeats. */
+/* The rows of `a`, without those that a broadcast repeats, and their bytes once rounded. */
 int64_t ak_gemm_distinct_rows(const ak_gemm_problem *p);
+int64_t ak_gemm_rounded_bytes(const ak_gemm_problem *p, const ak_gemm_kernel *kernel);
 
-/* If `kernel` rounds `a` and the distinct rows fit in `room`, rounds them for all blocks. */
-void ak_gemm_round_beforehand(const ak_call *call, ak_gemm_plan *plan, const ak_gemm_kernel *kernel,
-                              char *room, int64_t bytes);
+/* Rounds those rows into the plan's shared scratch, for every block that runs `kernel`. */
+void ak_gemm_round_beforehand(const ak_call *call, ak_gemm_plan *plan,
+                              const ak_gemm_kernel *kernel);
 
 /* Every sum starts from beta * bias. The first fills block->start with it, if it is one row. The
  * second fills the sums of the slab at `column` of the block, whatever the bias. */

@@ -34,8 +34,8 @@ typedef struct {
     attnkit_epilogue_step steps[ATTNKIT_MAX_EPILOGUE_STEPS];
 } ak_gemm_problem;
 
-/* Copies the caller's arguments, and checks the form of `a`. */
-attnkit_status ak_gemm_read_args(attnkit_gemm_args *copy, const void *given);
+/* Points *args at `copy` if the caller's struct is another version's. Checks the form of `a`. */
+attnkit_status ak_gemm_read_args(const attnkit_gemm_args **args, attnkit_gemm_args *copy);
 
 /* Checks and fills in a, b and their options, and gives the form of their product. */
 attnkit_status ak_gemm_check_factors(ak_gemm_problem *p, const attnkit_gemm_args *args,

@@ -54,10 +54,12 @@ static void copy_rounded_rows(const ak_gemm_block *block, int64_t first, int64_t
 static bool holds_rows(const ak_gemm_block *block)
 {
     const ak_gemm_cut *cut = block->cut;
+    if (!block->plan->has_notes)
+        return false;
     const int64_t wanted = cut->first_pick + block->batch * cut->rows + block->first_row;
-    if (cut->keeps_a && *block->rows_held == wanted)
+    if (cut->keeps_a && block->notes->rows_held == wanted)
         return true;
-    *block->rows_held = cut->keeps_a ? wanted : -1;
+    block->notes->rows_held = cut->keeps_a ? wanted : -1;
     return false;
 }
 
@@ -94,40 +96,54 @@ int64_t ak_gemm_distinct_rows(const ak_gemm_problem *p)
     return rows;
 }
 
+static int64_t rounded_row_bytes(const ak_gemm_problem *p, const ak_gemm_kernel *kernel)
+{
+    return ak_size_mul(ak_ceil_div(p->matrix.depth, AK_GEMM_SLICE), kernel->a_bytes);
+}
+
+int64_t ak_gemm_rounded_bytes(const ak_gemm_problem *p, const ak_gemm_kernel *kernel)
+{
+    return ak_size_mul(ak_gemm_distinct_rows(p), rounded_row_bytes(p, kernel));
+}
+
+/* A task rounds a tile of rows over this much of K. */
+#define ROUNDED_DEPTH (4 * AK_GEMM_SLICE)
+
 typedef struct {
     const ak_gemm_plan *plan;
-    ak_gemm_axes axes; /* the problem's, with a size of 1 where `a` is broadcast */
-    int64_t rows, row_bytes;
+    ak_gemm_axes axes; /* the problem's, all as rows, with a size of 1 where `a` is broadcast */
+    int64_t rows, row_bytes, tasks_in_tile;
 } rounding_job;
 
 static void round_tile(void *opaque, int64_t task, int32_t worker)
 {
     const rounding_job *job = opaque;
-    const ak_gemm_problem *p = job->plan->problem;
-    const ak_gemm_kernel *kernel = job->plan->rounded_for;
-    const ak_gemm_block block = ak_gemm_block_for_worker(job->plan, worker);
-    const int64_t first = task * AK_GEMM_TILE_ROWS;
-    char *to = (char *)job->plan->rounded.data + first * job->row_bytes;
+    const ak_gemm_plan *plan = job->plan;
+    const ak_gemm_problem *p = plan->problem;
+    const ak_gemm_block block = ak_gemm_block_for_worker(plan, plan->cuts, worker);
+    const int64_t row = task / job->tasks_in_tile * AK_GEMM_TILE_ROWS;
+    const int64_t first = task % job->tasks_in_tile * ROUNDED_DEPTH;
+    const int64_t end = ak_min(first + ROUNDED_DEPTH, p->matrix.depth);
     row_list list;
-    list.count = ak_min(AK_GEMM_TILE_ROWS, job->rows - first);
-    for (int64_t k = 0; k < p->matrix.depth; k += AK_GEMM_SLICE, to += kernel->a_bytes) {
-        list.format = format_of_slice(&p->a, k, p->matrix.depth);
-        ak_gemm_list_rows(list.rows, &job->axes, &p->a, 0, first, list.count, k);
-        round_rows(&block, kernel, to, job->row_bytes, &list);
+    list.count = ak_min(AK_GEMM_TILE_ROWS, job->rows - row);
+    for (int64_t k = first; k < end; k += AK_GEMM_SLICE) {
+        char *to =
+            plan->shared + row * job->row_bytes + k / AK_GEMM_SLICE * plan->rounded_for->a_bytes;
+        list.format = format_of_slice(&p->a, k, end);
+        ak_gemm_list_rows(list.rows, &job->axes, &p->a, 0, row, list.count, k);
+        round_rows(&block, plan->rounded_for, to, job->row_bytes, &list);
     }
 }
 
-void ak_gemm_round_beforehand(const ak_call *call, ak_gemm_plan *plan, const ak_gemm_kernel *kernel,
-                              char *room, int64_t bytes)
+void ak_gemm_round_beforehand(const ak_call *call, ak_gemm_plan *plan, const ak_gemm_kernel *kernel)
 {
     enum { WORK_PER_VALUE = 16 };
     const ak_gemm_problem *p = plan->problem;
-    rounding_job job = {plan, p->axes, ak_gemm_distinct_rows(p),
-                        ak_size_mul(ak_ceil_div(p->matrix.depth, AK_GEMM_SLICE), kernel->a_bytes)};
-    if (!kernel->round_a || bytes == 0 || ak_size_mul(job.rows, job.row_bytes) > bytes)
-        return;
+    rounding_job job = {plan, p->axes, ak_gemm_distinct_rows(p), rounded_row_bytes(p, kernel),
+                        ak_ceil_div(p->matrix.depth, ROUNDED_DEPTH)};
+    job.axes.batch_rank = 0;
     plan->rounded_for = kernel;
-    plan->rounded.data = room;
+    plan->rounded.data = plan->shared;
     plan->rounded.strides[AK_GEMM_LAST] = kernel->a_bytes;
     int64_t stride = job.row_bytes;
     for (int32_t axis = job.axes.rank - 1; axis >= 0; stride *= job.axes.shape[axis--]) {
@@ -136,5 +152,5 @@ void ak_gemm_round_beforehand(const ak_call *call, ak_gemm_plan *plan, const ak_
         job.axes.shape[axis] = repeats ? 1 : job.axes.shape[axis];
     }
     ak_parallel_for(call, ak_workers_for(call, job.rows * p->matrix.depth * WORK_PER_VALUE),
-                    round_tile, &job, ak_ceil_div(job.rows, AK_GEMM_TILE_ROWS));
+                    round_tile, &job, ak_ceil_div(job.rows, AK_GEMM_TILE_ROWS) * job.tasks_in_tile);
 }

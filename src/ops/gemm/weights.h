@@ -26,10 +26,14 @@ _Static_assert(sizeof(attnkit_packed_weights) <= AK_WEIGHTS_HEADER_BYTES,
 attnkit_status ak_open_weights(const attnkit_packed_weights *packed, const ak_kernels *kernels,
                                const ak_gemm_kernel **kernel);
 
-static inline attnkit_tensor ak_view_of_bytes(const void *data, int64_t bytes)
+/* Sets one axis, since clearing the others would be a good part of a small call. */
+static inline void ak_view_bytes(attnkit_tensor *view, const void *data, int64_t bytes)
 {
-    return (attnkit_tensor){
-        .data = (void *)data, .dtype = ATTNKIT_BOOL, .rank = 1, .shape = {bytes}, .strides = {1}};
+    view->data = (void *)data;
+    view->dtype = ATTNKIT_BOOL;
+    view->rank = 1;
+    view->shape[0] = bytes;
+    view->strides[0] = 1;
 }
 
 #endif
