@@ -20,6 +20,7 @@ set(package ${CMAKE_CURRENT_BINARY_DIR}/attnkit)
 set_target_properties(attnkit_python PROPERTIES
   OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH_USE_LINK_PATH ON)
 file(MAKE_DIRECTORY ${package})
+file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/attnkit/torch ${package}/torch SYMBOLIC)
 file(GLOB python_sources CONFIGURE_DEPENDS attnkit/*.py)
 foreach(source IN LISTS python_sources)
   cmake_path(GET source FILENAME name)

@@ -3,7 +3,7 @@
     import attnkit.transformers
     model = AutoModelForCausalLM.from_pretrained(name, attn_implementation="attnkit")
 
-It is for inference on the CPU. Dropout, gradients and attention weights raise ValueError.
+It is for inference on the CPU. Dropout, attention weights and `backward` are refused.
 """
 
 from typing import Any
@@ -14,26 +14,33 @@ from transformers import AttentionInterface, AttentionMaskInterface
 # Private, but all that tells of `output_attentions` in the models that collect weights by a hook.
 from transformers.utils.output_capturing import _active_collector
 
-from attnkit import _core
-from attnkit._attention import attention
 from attnkit._transformers_masks import LazyMask, create_mask, mask_options
-from attnkit._transformers_models import NAME, has_reliable_flags, watch_models
+from attnkit._transformers_models import (
+    NAME,
+    TAKEN_OVER,
+    has_reliable_flags,
+    stock_attention,
+    watch_models,
+)
 from attnkit._transformers_packing import noted_bounds, packed_sequences
+from attnkit.torch._attention_operators import attention
+from attnkit.torch._library import FLOATS, autocast_dtype
 
 __all__ = ["attention_forward", "create_mask"]
 
 
-def _refuse_unsupported(dropout: float, kwargs: dict[str, Any]) -> None:
+def _refusal(dropout: float, kwargs: dict[str, Any]) -> str | None:
     if kwargs.get("output_attentions") or "attentions" in (_active_collector.get() or ()):
-        raise ValueError(
+        return (
             "output_attentions: attnkit never forms the attention weights; "
             'use attn_implementation="eager" to get them'
         )
     if dropout:
-        raise ValueError(f"dropout: is {dropout}, but attnkit has no dropout; call model.eval()")
+        return f"dropout: is {dropout}, but attnkit has no dropout; call model.eval()"
     for name in ("head_mask", "block_indices"):
         if kwargs.get(name) is not None:
-            raise ValueError(f'{name}: attnkit cannot apply it; use attn_implementation="eager"')
+            return f'{name}: attnkit cannot apply it; use attn_implementation="eager"'
+    return None
 
 
 def _flag_options(
@@ -64,31 +71,31 @@ def _attend(
     query: torch.Tensor,
     key: torch.Tensor,
     value: torch.Tensor,
-    out: torch.Tensor,
     query_sinks: torch.Tensor | None,
     options: dict[str, Any],
-) -> None:
-    _core.set_host_threads(torch.get_num_threads())
+) -> torch.Tensor:
+    """The result is [B,H,Lq,Dv], and token-major in memory."""
     try:
-        result = attention(
-            query, key, value, return_lse=query_sinks is not None, out=out, **options
+        if query_sinks is None:
+            return attention(query, key, value, token_major=True, **options)
+        out, lse = torch.ops.attnkit.attention_with_lse(
+            query, key, value, token_major=True, **options
         )
     except (TypeError, ValueError) as error:
         raise ValueError(f'{error} (under attn_implementation="attnkit")') from error
-    finally:
-        _core.set_host_threads(0)
-    if query_sinks is not None:
-        _, lse = result
-        out *= torch.sigmoid(lse[..., None] - query_sinks)  # the weight that the sink leaves
+    left = torch.sigmoid(lse[..., None] - query_sinks)  # the weight that the sink leaves
+    weighted: torch.Tensor = (out * left).to(out.dtype)
+    return weighted
 
 
-def attention_forward(
+def _layer_attention(
     module: torch.nn.Module,
     query: torch.Tensor,
     key: torch.Tensor,
     value: torch.Tensor,
     attention_mask: torch.Tensor | None,
-    dropout: float = 0.0,
+    precision: str | None,
+    /,
     scaling: float | None = None,
     is_causal: bool | None = None,
     sliding_window: int | tuple[int, int] | None = None,
@@ -99,14 +106,7 @@ def attention_forward(
     cu_seq_lens_q: torch.Tensor | None = None,
     cu_seq_lens_k: torch.Tensor | None = None,
     **kwargs: Any,
-) -> tuple[torch.Tensor, None]:
-    """Run one layer's attention on [B,H,L,D] tensors, and return ([B,Lq,H,Dv], None).
-
-    A mask alone says which keys are visible; `is_causal` and `sliding_window` apply without one.
-    `s_aux` is a sink for each head, and `sinks` [B,H,Lq,1] one for each query. `cu_seq_lens_q` and
-    `cu_seq_lens_k` are the bounds of packed sequences, each of which then sees only itself.
-    """
-    _refuse_unsupported(dropout, kwargs)
+) -> torch.Tensor:
     batch, heads, q_length, _ = query.shape
     kv_batch, _, kv_length, head_size = value.shape
     if batch == 1:
@@ -121,27 +121,59 @@ def attention_forward(
             is_causal = getattr(module, "is_causal", False) and has_reliable_flags(layer)
         options = _flag_options(is_causal, sliding_window, q_length, kv_length)
     options = options | {"scale": scaling, "softcap": softcap, "sinks": s_aux}
+    options["precision"] = precision
     if position_bias is not None:
         options["mask"] = _add_bias(options.get("mask"), position_bias)
 
-    out = query.new_empty((batch, q_length, heads, head_size))
-    by_head = out.transpose(1, 2)
     if cu_seq_lens_q is None and cu_seq_lens_k is None:
         cu_seq_lens_q, cu_seq_lens_k = noted_bounds(module)
     if cu_seq_lens_q is None and cu_seq_lens_k is None:
-        _attend(query, key, value, by_head, sinks, options)
-        return out, None
+        return _attend(query, key, value, sinks, options).transpose(1, 2).contiguous()
 
     if isinstance(attention_mask, LazyMask) and attention_mask.counts_from_row_start:
         raise ValueError(
             "cu_seq_lens_q: attnkit cannot restart chunked attention at each sequence; "
             "pass position_ids and use_cache=False, so that transformers does"
         )
+    out = query.new_empty((batch, q_length, heads, head_size))
+    by_head = out.transpose(1, 2)
     query, key, value = (x.expand(batch, -1, -1, -1) for x in (query, key, value))
     for queries, keys, own in packed_sequences(cu_seq_lens_q, cu_seq_lens_k, options, sizes):
         own_sinks = None if sinks is None else sinks.expand(batch, heads, q_length, 1)[queries]
-        _attend(query[queries], key[keys], value[keys], by_head[queries], own_sinks, own)
-    return out, None
+        by_head[queries] = _attend(query[queries], key[keys], value[keys], own_sinks, own)
+    return out
+
+
+def attention_forward(
+    module: torch.nn.Module,
+    query: torch.Tensor,
+    key: torch.Tensor,
+    value: torch.Tensor,
+    attention_mask: torch.Tensor | None,
+    dropout: float = 0.0,
+    scaling: float | None = None,
+    **kwargs: Any,
+) -> tuple[torch.Tensor, torch.Tensor | None]:
+    """Run one layer's attention on [B,H,L,D] tensors, and return ([B,Lq,H,Dv], None).
+
+    A mask alone says which keys are visible; `is_causal` and `sliding_window` apply without one.
+    `s_aux` is a sink for each head, and `sinks` [B,H,Lq,1] one for each query. `cu_seq_lens_q` and
+    `cu_seq_lens_k` are the bounds of packed sequences, each of which then sees only itself.
+    """
+    # `accelerate` leaves these: a model that it took over must do all that it did before.
+    precision, previous = getattr(module, "__dict__", {}).get(TAKEN_OVER, (None, None))
+    refusal = _refusal(dropout, kwargs)
+    if previous and (refusal or query.dtype not in FLOATS or not query.is_cpu):
+        stock = stock_attention(module, previous)
+        return stock(
+            module, query, key, value, attention_mask, dropout=dropout, scaling=scaling, **kwargs
+        )
+    if refusal:
+        raise ValueError(refusal)
+    if dtype := autocast_dtype():
+        query, key, value = query.to(dtype), key.to(dtype), value.to(dtype)
+    tensors = query, key, value, attention_mask
+    return _layer_attention(module, *tensors, precision, scaling, **kwargs), None
 
 
 AttentionInterface.register(NAME, attention_forward)

@@ -51,11 +51,20 @@ nb::object quantize(nb::handle x, nb::handle format, nb::object out)
     return out;
 }
 
+/* The values and the bytes in one block. */
+nb::tuple block_size(nb::handle format)
+{
+    const attnkit_dtype dtype = to_block_format("format", format).format;
+    const int64_t values = attnkit_dtype_block_values(dtype);
+    return nb::make_tuple(values, attnkit_dtype_bytes(dtype, values));
+}
+
 } // namespace
 
 void bind_blocks(nb::module_ &module)
 {
     define(module, "dequantize", dequantize);
+    define(module, "block_size", block_size);
     define(module, "quantize", quantize);
 }
 

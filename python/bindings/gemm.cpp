@@ -1,6 +1,7 @@
 /* attnkit.gemm, attnkit.pack_weights and attnkit.unpack_weights. */
 #include <algorithm>
 #include <string>
+#include <utility>
 
 #include "call.h"
 #include "families.h"
@@ -149,6 +150,13 @@ Epilogue to_epilogue(Call &call, nb::handle given)
     return epilogue;
 }
 
+void set_epilogue(attnkit_gemm_args &args, const Epilogue &epilogue)
+{
+    args.epilogue = epilogue.steps.data();
+    args.epilogue_count = static_cast<int32_t>(std::min<size_t>(epilogue.steps.size(), INT32_MAX));
+    args.epilogue_step_size = sizeof(attnkit_epilogue_step);
+}
+
 nb::object gemm(nb::handle a, nb::handle b, nb::handle bias, nb::handle alpha, nb::handle beta,
                 nb::handle transpose_a, nb::handle transpose_b, nb::handle steps, nb::object out,
                 nb::handle b_format, nb::handle precision, nb::handle b_index)
@@ -178,12 +186,50 @@ nb::object gemm(nb::handle a, nb::handle b, nb::handle bias, nb::handle alpha, n
     args.has_alpha = args.has_beta = true;
 
     const Epilogue epilogue = to_epilogue(call, steps);
-    args.epilogue = epilogue.steps.data();
-    args.epilogue_count = static_cast<int32_t>(std::min<size_t>(epilogue.steps.size(), INT32_MAX));
-    args.epilogue_step_size = sizeof(attnkit_epilogue_step);
+    set_epilogue(args, epilogue);
     if (out.is_none())
         check(attnkit_gemm_out_form(nullptr, &args, &args.out));
     args.out = call.result("out", out, args.out.dtype, args.out.rank, args.out.shape);
+    call.run(attnkit_gemm, args);
+    return out;
+}
+
+void view_vector_as_row(attnkit_tensor &view)
+{
+    if (view.rank != 1)
+        return;
+    view.rank = 2;
+    view.shape[1] = std::exchange(view.shape[0], 1);
+    view.strides[1] = view.strides[0];
+}
+
+/* A linear layer, for attnkit.torch: x [...,K] and a weight [N,K] give [...,N]. Decode makes
+ * hundreds of small calls, so this reads no option that a layer lacks. */
+nb::object linear(nb::handle x, nb::handle weight, nb::handle bias, nb::handle steps,
+                  nb::handle precision)
+{
+    Call call;
+    attnkit_gemm_args args{};
+    args.precision = to_precision(precision);
+    args.transpose_b = true;
+    args.a = call.input("x", x);
+    attnkit_tensor form = args.a;
+    int64_t &width = form.shape[std::max(form.rank - 1, 0)];
+    if (nb::isinstance<PackedWeights>(weight)) {
+        const PackedWeights &weights = *nb::inst_ptr<PackedWeights>(weight);
+        args.packed_b = weights.packed;
+        width = form_of(weights).shape[0];
+    } else {
+        args.b = call.input("weight", weight);
+        width = args.b.shape[0];
+    }
+    args.bias = call.input("bias", bias);
+    const Epilogue epilogue = to_epilogue(call, steps);
+    set_epilogue(args, epilogue);
+    nb::object out = nb::none();
+    args.out = call.result("out", out, form.dtype, form.rank, form.shape);
+    view_vector_as_row(args.a);
+    view_vector_as_row(args.out);
     call.run(attnkit_gemm, args);
     return out;
 }
@@ -213,6 +259,7 @@ void bind_gemm(nb::module_ &module)
     define(module, "pack_weights", pack_weights);
     define(module, "unpack_weights", unpack_weights);
     define(module, "gemm", gemm);
+    define(module, "linear", linear);
 }
 
 } // namespace ak

@@ -52,7 +52,7 @@ def calls(monkeypatch):
 
     def record(*tensors, **options):
         seen.append(options)
-        return attnkit.attention(*tensors, **options)
+        return torch.ops.attnkit.attention(*tensors, **options)
 
     monkeypatch.setattr(attnkit.transformers, "attention", record)
     return seen
@@ -162,11 +162,21 @@ def test_masks_stay_compact(calls, name, cache):
 
 
 @pytest.mark.filterwarnings("ignore")
-def test_under_torch_compile():
-    model, inputs = build("llama"), batch("left")
+@pytest.mark.parametrize("name", ["llama", "bert"])
+def test_it_compiles_to_one_graph(name):
+    model, inputs, graphs = build(name), batch("left"), []
     real = inputs["attention_mask"].bool()
-    compiled = torch.compile(model, backend="eager")
-    assert_near(compiled(**inputs).logits[real], model(**inputs).logits[real])
+    compiled = torch.compile(model, backend=lambda g, _: graphs.append(g) or g, fullgraph=True)
+    assert_near(compiled(**inputs)[0][real], model(**inputs)[0][real])
+    assert [graph.code.count("ops.attnkit.attention(") for graph in graphs] == [2]
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_it_exports():
+    model, inputs = build("bert"), batch("right")
+    program = torch.export.export(model, (), batch("left"))
+    assert "ops.attnkit.attention" in program.graph_module.code
+    assert_near(program.module()(**inputs)[0], model(**inputs)[0])
 
 
 def test_a_mask_that_the_model_changes():
@@ -203,8 +213,8 @@ def test_what_it_cannot_do_is_an_error(name):
         model(**inputs, output_attentions=True)
     with pytest.raises(ValueError, match=r"^head_mask: "):
         model(**inputs, head_mask=torch.ones(4))
-    with torch.enable_grad(), pytest.raises(ValueError, match="computes no gradients"):
-        model(**inputs)
+    with torch.enable_grad(), pytest.raises(RuntimeError, match="computes no gradients"):
+        model(**inputs)[0].sum().backward()
     with pytest.raises(ValueError, match=r"^dropout: is 0.1"):
         build(name, attention_dropout=0.1).train()(**inputs)
 

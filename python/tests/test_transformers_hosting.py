@@ -148,7 +148,7 @@ def test_a_refusal_of_the_operator_names_attnkit():
 def test_it_follows_torchs_thread_count(monkeypatch):
     seen = []
     monkeypatch.setattr(
-        attnkit.transformers, "attention", lambda *_, **__: seen.append(attnkit.get_num_threads())
+        attnkit, "attention", lambda q, *_, **__: seen.append(attnkit.get_num_threads()) or q
     )
     x, ours, theirs = torch.ones(1, 1, 1, 8), attnkit.get_num_threads(), torch.get_num_threads()
     try:
@@ -176,7 +176,7 @@ def test_a_subclass_without_source_runs(how):
     model = mine(AutoConfig.for_model("qwen2", attn_implementation=first, **DECODER)).eval()
     if how == "switched":
         model.set_attn_implementation("attnkit")
-    with patch.object(attnkit.transformers, "attention", wraps=attnkit.attention) as attention:
+    with patch.object(attnkit, "attention", wraps=attnkit.attention) as attention:
         logits = model(IDS).logits
     assert attention.call_count == 2
     model.config._attn_implementation = "eager"

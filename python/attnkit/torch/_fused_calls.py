@@ -1,0 +1,171 @@
+"""What a rewritten forward calls in place of a linear layer and the operations after it.
+
+Each call checks, as things are at that moment, that one product computes the same and that no hook
+would be passed by. If not, it runs the operations one by one, as they were written.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from torch.nn.modules import module as modules
+
+from attnkit.torch._layers import Conv1D, Linear
+from attnkit.torch._library import autocast_dtype, is_plain
+from attnkit.torch._products import project_together
+from attnkit.torch._sdpa import scaled_dot_product_attention
+
+NOTHING = ""  # the step of an operation that returns its input
+MOST_STEPS = 32
+
+_FUNCTIONS: dict[Any, str] = {
+    functional.relu: "relu",
+    torch.relu: "relu",
+    functional.gelu: "gelu",
+    functional.silu: "silu",
+    functional.sigmoid: "sigmoid",
+    torch.sigmoid: "sigmoid",
+    functional.tanh: "tanh",
+    torch.tanh: "tanh",
+}
+_GELUS = {"none": "gelu", "tanh": "gelu_tanh"}
+_TORCHS_ATTENTION = functional.scaled_dot_product_attention
+
+# By forward, so that a subclass or a patch that changes it no longer counts.
+_MODULES: dict[Any, Callable[[Any], str | None]] = {
+    nn.Identity.forward: lambda module: NOTHING,
+    nn.Dropout.forward: lambda module: None if module.training else NOTHING,
+    nn.ReLU.forward: lambda module: "relu",
+    nn.GELU.forward: lambda module: _GELUS.get(module.approximate),
+    nn.SiLU.forward: lambda module: "silu",
+    nn.Sigmoid.forward: lambda module: "sigmoid",
+    nn.Tanh.forward: lambda module: "tanh",
+}
+
+
+def learn_activations(activations: Any) -> None:
+    """Add the modules of `transformers.activations`."""
+
+    def gelu_tanh(module: Any) -> str | None:
+        is_gelu = getattr(module.act, "func", None) is functional.gelu
+        return _GELUS.get(module.act.keywords.get("approximate")) if is_gelu else None
+
+    _MODULES[activations.GELUTanh.forward] = gelu_tanh
+    _MODULES[activations.GELUActivation.forward] = lambda module: step_of(module.act, {})
+    _MODULES[activations.NewGELUActivation.forward] = lambda module: "gelu_tanh"
+    _MODULES[activations.SiLUActivation.forward] = lambda module: "silu"
+
+
+def _may_be_passed_by(module: nn.Module) -> bool:
+    return not (
+        module._forward_hooks
+        or module._forward_pre_hooks
+        or modules._global_forward_hooks
+        or modules._global_forward_pre_hooks
+        or "forward" in module.__dict__
+    )
+
+
+def step_of(function: Any, options: dict[str, Any]) -> str | None:
+    """The epilogue step that equals `function(x, **options)`, if there is one."""
+    if isinstance(function, nn.Module):
+        step = _MODULES.get(type(function).forward)
+        return step(function) if step and not options and _may_be_passed_by(function) else None
+    if function is functional.dropout:
+        return NOTHING if options.get("training") is False else None
+    if function is functional.gelu and list(options) == ["approximate"]:
+        return _GELUS.get(options["approximate"])
+    for known, name in _FUNCTIONS.items():
+        if function is known and not options:
+            return name
+    return None
+
+
+def _is_our_layer(layer: Any) -> bool:
+    forward = getattr(type(layer), "forward", None)
+    return (forward is Linear.forward or forward is Conv1D.forward) and _may_be_passed_by(layer)
+
+
+def _is_operand(y: Any, layer: Any, x: Tensor) -> bool:
+    """Whether combining it with the layer's result leaves that result's shape and dtype."""
+    if type(y) is float:
+        return 1e-30 < abs(y) < 1e30
+    weight = layer._parameters.get("weight")
+    if weight is None or not is_plain(y) or y.dtype != (autocast_dtype() or x.dtype):
+        return False
+    shape = (*x.shape[:-1], weight.shape[layer._attnkit_transposed])
+    return bool(y.shape == shape and y.is_contiguous())  # the result's strides follow y's
+
+
+def _fused(layer: Any, x: Any, operations: Sequence[Any]) -> Tensor | None:
+    if not _is_our_layer(layer) or not isinstance(x, Tensor) or len(operations) > MOST_STEPS:
+        return None
+    steps: list[Any] = []
+    for kind, first, second in operations:
+        if kind == "call":
+            step = step_of(first, second)
+            if step is None:
+                return None
+            if step:
+                steps.append(step)
+            continue
+        if kind == "gate":
+            if not _is_our_layer(first):
+                return None
+            kind, first = "mul", first.forward(second)
+        if not _is_operand(first, layer, x):
+            return None
+        steps.append((kind, first))
+    out: Tensor | None = layer._attnkit_project(x, steps)
+    return out
+
+
+def chain(layer: Any, x: Any, *operations: tuple[str, Any, Any]) -> Any:
+    """`layer(x)`, then each operation on that value v.
+
+    ("call", f, options)    f(v, **options)
+    ("add", y, is_left)     y + v if is_left, else v + y; and likewise "mul"
+    ("gate", other, z)      v * other(z)
+    """
+    out = _fused(layer, x, operations)
+    if out is not None:
+        return out
+    value = layer(x)
+    for kind, first, second in operations:
+        if kind == "call":
+            value = first(value, **second)
+        elif kind == "gate":
+            value = value * first(second)
+        elif kind == "add":
+            value = first + value if second else value + first
+        else:
+            value = first * value if second else value * first
+    return value
+
+
+def together(x: Any, *layers: Any) -> list[Any]:
+    """Each layer's result for x. They may be slices of one tensor."""
+    is_usual = isinstance(x, Tensor)
+    for layer in layers:
+        is_usual = is_usual and _is_our_layer(layer) and type(layer) is type(layers[0])
+        is_usual = is_usual and "bias" in layer._parameters
+    if is_usual:
+        weights = [layer._parameters.get("weight") for layer in layers]
+        biases = [layer._parameters["bias"] for layer in layers]
+        transposed = layers[0]._attnkit_transposed
+        out = project_together(x, weights, biases, transposed, layers[0]._attnkit_precision)
+        if out is not None:
+            sizes = [weight.shape[transposed] for weight in weights]
+            # Unlike those of `split`, these may be changed in place with gradients on.
+            return list(out.unsafe_split_with_sizes(sizes, -1))
+    return [layer(x) for layer in layers]
+
+
+def attend(precision: str | None, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """`function(*args, **kwargs)`, which was PyTorch's attention when the forward was rewritten."""
+    dropout = args[4] if len(args) > 4 else kwargs.get("dropout_p")
+    if function is not _TORCHS_ATTENTION or dropout:
+        return function(*args, **kwargs)
+    return scaled_dot_product_attention(*args, **kwargs, precision=precision)

@@ -1,0 +1,85 @@
+"""Linear layers, and the embeddings that are tied to them."""
+
+from collections.abc import Callable
+from itertools import islice
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor, nn
+
+from attnkit.torch._classes import Taken
+from attnkit.torch._library import is_plain
+from attnkit.torch._products import project
+from attnkit.torch._weight import PackedWeight, become, pack
+
+
+class Holder(Taken):
+    """A module with a PackedWeight among its own parameters."""
+
+    def state_dict(self, *args: Any, **kwargs: Any) -> Any:
+        """Holds plain tensors, which alias the weights as usual."""
+        earlier = len(kwargs.get("destination") or ())
+        state = super().state_dict(*args, **kwargs)
+        for name, value in list(islice(state.items(), earlier, None)):
+            if isinstance(value, PackedWeight) and not isinstance(value, nn.Parameter):
+                state[name] = value if value.is_traced() else value.floats()
+        return state
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Any:
+        """Convert in place, so that ties hold. A weight that can be packed again is."""
+        packed = {k: v for k, v in self._parameters.items() if isinstance(v, PackedWeight)}
+        for weight in packed.values():
+            with torch.no_grad():
+                converted = fn(weight)
+            if converted is not weight:
+                settings = weight.store.settings()
+                become(weight, converted)
+                if is_plain(weight):
+                    pack(weight, *settings)
+        self._parameters.update(dict.fromkeys(packed))
+        try:
+            return super()._apply(fn, recurse)  # type: ignore[no-untyped-call]
+        finally:
+            self._parameters.update(packed)  # type: ignore[arg-type]
+
+
+class Linear(Holder):
+    """`torch.nn.Linear`."""
+
+    _attnkit_transposed: ClassVar[bool] = False
+
+    def forward(self, input: Tensor) -> Tensor:
+        out = self._attnkit_project(input)
+        return self._attnkit_stock.forward(self, input) if out is None else out
+
+    def _attnkit_project(self, x: Tensor, steps: Any = ()) -> Tensor | None:
+        own = self._parameters  # far quicker than attributes
+        if "weight" not in own or "bias" not in own:  # as after pruning
+            return None
+        precision = self._attnkit_precision
+        return project(x, own["weight"], own["bias"], self._attnkit_transposed, precision, steps)
+
+
+class Conv1D(Linear):
+    """transformers' linear layer with a [K,N] weight."""
+
+    _attnkit_transposed = True
+
+    def forward(self, x: Tensor) -> Tensor:  # type: ignore[override]
+        return super().forward(x)
+
+
+def layer_kind(stock: Any) -> type[Linear] | None:
+    """The kind of a class of linear layers, whatever its forward."""
+    if issubclass(stock, nn.Linear):
+        return Linear
+    names = {(base.__module__, base.__name__) for base in stock.__mro__}
+    return Conv1D if ("transformers.pytorch_utils", "Conv1D") in names else None
+
+
+def has_stock_forward(stock: Any) -> bool:
+    origin = stock.forward.__module__, stock.forward.__qualname__
+    return origin in (
+        ("torch.nn.modules.linear", "Linear.forward"),
+        ("transformers.pytorch_utils", "Conv1D.forward"),
+    )

@@ -1,0 +1,118 @@
+"""Registering an operator under `torch.ops.attnkit`, and running the library as torch's guest."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NoReturn, TypeVar
+
+import torch
+from torch import Tensor
+from torch._subclasses.fake_tensor import FakeTensor
+from torch._subclasses.functional_tensor import FunctionalTensor
+
+from attnkit import _core
+
+Result = TypeVar("Result")
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+FLOATS = (torch.float32, torch.float16, torch.bfloat16)
+
+_PLAIN_CLASSES = (Tensor, torch.nn.Parameter, FakeTensor, FunctionalTensor)
+_LIBRARY = torch.library.Library("attnkit", "DEF")
+
+
+def hosted(function: Callable[..., Result], *args: Any, **kwargs: Any) -> Result:
+    """Call `function` on torch's thread count."""
+    _core.set_host_threads(torch.get_num_threads())
+    try:
+        return function(*args, **kwargs)
+    finally:
+        _core.set_host_threads(0)
+
+
+def may_call_directly() -> bool:
+    """Whether to try the library itself, since the dispatcher costs several times a small call.
+
+    The library raises TypeError for every other case in which torch has to see the call, such as
+    a dispatch mode or a tensor subclass. The caller then goes through the operator.
+    """
+    return not (
+        torch.compiler.is_compiling()
+        or torch.is_grad_enabled()
+        or torch.autograd.profiler._is_profiler_enabled
+    )
+
+
+def is_plain(x: Any, also: type | None = None) -> bool:
+    """Whether x is a dense float tensor on the CPU, whose class leaves torch's operators alone."""
+    if type(x) not in _PLAIN_CLASSES and type(x) is not also:
+        return False
+    return x.dtype in FLOATS and x.is_cpu and x.layout is torch.strided and not x.is_nested
+
+
+def autocast_dtype() -> torch.dtype | None:
+    """What autocast turns the inputs of a product into, if it is on."""
+    return torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else None
+
+
+def define(
+    schema: str, kernel: Callable[..., Any], *, refuses_backward: bool = True
+) -> Callable[[Function], Function]:
+    """Decorate the shape function of a new operator.
+
+    It and `kernel` take every argument of the schema by keyword.
+    """
+    name = _LIBRARY.define(schema, tags=(torch.Tag.pt2_compliant_tag,))  # type: ignore[no-untyped-call]
+    operator = getattr(torch.ops.attnkit, name).default
+    parameters = operator._schema.arguments
+    names = [parameter.name for parameter in parameters]
+    defaults = {p.name: p.default_value for p in parameters if p.has_default_value()}
+
+    def by_keyword(function: Callable[..., Any]) -> Callable[..., Any]:
+        return lambda *args: function(**defaults | dict(zip(names, args, strict=False)))
+
+    def register(shape: Function) -> Function:
+        _LIBRARY.impl(name, by_keyword(partial(hosted, kernel)), "CPU")  # type: ignore[no-untyped-call]
+        torch.library.register_fake(operator, by_keyword(shape), lib=_LIBRARY)
+        if refuses_backward and not operator._schema.is_mutable:
+            torch.library.register_autograd(
+                operator, _refused_gradients, setup_context=_note_forms, lib=_LIBRARY
+            )
+        return shape
+
+    return register
+
+
+def _note_forms(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
+    def form(value: Any) -> Any:
+        if isinstance(value, list):
+            return [form(item) for item in value]
+        return (value.shape, value.dtype) if isinstance(value, Tensor) else None
+
+    ctx.forms = [form(value) for value in inputs]
+
+
+def _refused_gradients(ctx: Any, grad: Tensor, *others: Tensor) -> tuple[Any, ...]:
+    """torch.compile traces this along with the forward pass, so only running it may raise."""
+
+    def gradient(needed: Any, form: Any) -> Any:
+        if isinstance(needed, list):
+            return list(map(gradient, needed, form))
+        return torch.ops.attnkit.refuse_gradient(grad, *form) if needed else None
+
+    return tuple(map(gradient, ctx.needs_input_grad, ctx.forms))
+
+
+def _refuse_gradient(**unused: Any) -> NoReturn:
+    raise RuntimeError(
+        "backward: attnkit computes no gradients; train a stock model, which can load this one's "
+        "state_dict, or detach the result"
+    )
+
+
+@define(
+    "refuse_gradient(Tensor grad, SymInt[] shape, ScalarType dtype) -> Tensor",
+    _refuse_gradient,
+    refuses_backward=False,
+)
+def _gradient_shape(grad: Tensor, shape: list[int], dtype: torch.dtype) -> Tensor:
+    return grad.new_empty(shape, dtype=dtype)

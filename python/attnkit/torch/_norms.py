@@ -1,0 +1,90 @@
+"""Layer norm and RMS norm over the last axis."""
+
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor, nn
+
+import attnkit
+from attnkit.torch._classes import Taken, stock_class
+from attnkit.torch._library import hosted, is_plain, may_call_directly
+from attnkit.torch._norm_formulas import rms_formula
+
+
+def _normalise(name: str, x: Tensor, eps: Any, size: Any, *affine: Tensor | None) -> Tensor | None:
+    """None if it is left to PyTorch, whose rules for mixed dtypes and other shapes then apply."""
+    if not is_plain(x) or not 1 <= x.ndim <= 6 or size != (x.shape[-1],):
+        return None
+    for part in affine:
+        if part is not None and not (is_plain(part) and part.dtype == x.dtype):
+            return None
+    if type(eps) is not float or not 2e-38 < eps < 1e38:
+        return None
+    out: Tensor
+    if may_call_directly():
+        try:
+            out = hosted(getattr(attnkit, name), x, *affine, eps=eps)
+            return out
+        except TypeError:
+            pass
+    out = getattr(torch.ops.attnkit, name)(x, *affine, eps)
+    return out
+
+
+class LayerNorm(Taken):
+    """`torch.nn.LayerNorm`."""
+
+    def forward(self, input: Tensor) -> Any:
+        own: Any = self
+        out = _normalise("layer_norm", input, own.eps, own.normalized_shape, own.weight, own.bias)
+        return self._attnkit_stock.forward(self, input) if out is None else out
+
+
+class RMSNorm(Taken):
+    """`torch.nn.RMSNorm`."""
+
+    def forward(self, x: Tensor) -> Any:
+        own: Any = self
+        out = None
+        if own.eps is not None or x.dtype == torch.float32:
+            eps = torch.finfo(torch.float32).eps if own.eps is None else own.eps
+            out = _normalise("rms_norm", x, eps, own.normalized_shape, own.weight)
+        return self._attnkit_stock.forward(self, x) if out is None else out
+
+
+class WrittenOutRMSNorm(Taken):
+    """A module whose forward spells out RMS norm, as each of transformers' models has."""
+
+    _attnkit_eps: ClassVar[str]
+    _attnkit_adds_one: ClassVar[bool]
+
+    @classmethod
+    def _attnkit_members(cls, stock: type, *details: Any) -> dict[str, Any]:
+        return {"_attnkit_eps": details[0], "_attnkit_adds_one": details[1]}
+
+    def forward(self, *args: Any, **kwargs: Any) -> Any:
+        weight: Tensor | None = self._parameters.get("weight")
+        if weight is not None and self._attnkit_adds_one:
+            # In 16 bits the sum would lose the weight's digits.
+            weight = 1 + weight if weight.dtype == torch.float32 else None
+        out = None
+        if len(args) == 1 and not kwargs and weight is not None:
+            eps = getattr(self, self._attnkit_eps)
+            out = _normalise("rms_norm", args[0], eps, weight.shape, weight)
+        return self._attnkit_stock.forward(self, *args, **kwargs) if out is None else out
+
+
+def is_norm(module: nn.Module) -> bool:
+    """Whether the module looks like one of the two, so that the report should name it."""
+    name = type(module).__name__
+    return isinstance(module, nn.LayerNorm | nn.RMSNorm) or name.endswith(("LayerNorm", "RMSNorm"))
+
+
+def norm_recipe(module: nn.Module) -> tuple[Any, ...] | str:
+    """The kind of norm with its details, or else why it is none that the library computes."""
+    forward = stock_class(module).forward
+    for kind, stock in (LayerNorm, nn.LayerNorm), (RMSNorm, nn.RMSNorm):
+        if isinstance(module, stock) and forward is stock.forward:
+            return (kind,) if len(module.normalized_shape) == 1 else "it spans several axes"
+    formula = rms_formula(module, stock_class(module))
+    return (WrittenOutRMSNorm, *formula) if formula else "its forward is not a known formula"

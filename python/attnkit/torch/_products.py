@@ -1,0 +1,153 @@
+"""The product of a linear layer, or of several side by side, on packed or plain weights."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from attnkit import PackedWeights, _core
+from attnkit.torch._layer_operators import paired_steps
+from attnkit.torch._library import autocast_dtype, define, hosted, is_plain, may_call_directly
+from attnkit.torch._store import Store, joined_operand
+from attnkit.torch._weight import HANDLERS, PackedWeight
+
+_OPTIONS = "Tensor? bias, bool transposed, str? precision, str[]? epilogue, Tensor[] operands"
+
+
+def _multiply(
+    x: Tensor,
+    weights: Sequence[Store | Tensor],
+    bias: Tensor | None,
+    transposed: bool,
+    precision: str | None,
+    epilogue: list[str] | None,
+    operands: list[Tensor],
+) -> Tensor:
+    stores = [w for w in weights if isinstance(w, Store) and w.transposed == transposed]
+    b: Tensor | PackedWeights | None = None
+    if len(stores) == len(weights):
+        b = stores[0].operand() if len(stores) == 1 else joined_operand(stores)
+    if b is None and len(weights) > 1:
+        sizes = [w.shape[transposed] for w in weights]
+        biases = [None] * len(sizes) if bias is None else bias.split(sizes)  # type: ignore[no-untyped-call]
+        if epilogue:
+            raise ValueError("epilogue: is given for several weights, but applies only to one")
+        parts = zip(weights, biases, strict=True)
+        return torch.cat(
+            [_multiply(x, [w], b, transposed, precision, [], []) for w, b in parts], -1
+        )
+    if b is None:
+        b = weights[0].values() if isinstance(weights[0], Store) else weights[0]
+        b = b.t() if transposed else b
+    else:
+        precision = None  # packed weights know their own
+    return _core.linear(x, b, bias, paired_steps(epilogue, operands), precision)
+
+
+@define(f"linear(Tensor x, Tensor[] weights, {_OPTIONS}) -> Tensor", _multiply)
+def _shape(x: Tensor, weights: list[Tensor], transposed: bool, **unused: Any) -> Tensor:
+    return x.new_empty((*x.shape[:-1], sum(weight.shape[transposed] for weight in weights)))
+
+
+def _multiply_stored(tokens: list[Tensor], width: int, **arguments: Any) -> Tensor:
+    return _multiply(weights=[Store.named(token) for token in tokens], **arguments)
+
+
+@define(
+    f"stored_linear(Tensor x, Tensor[] tokens, SymInt width, {_OPTIONS}) -> Tensor",
+    _multiply_stored,
+)
+def _stored_shape(x: Tensor, width: int, **unused: Any) -> Tensor:
+    return x.new_empty((*x.shape[:-1], width))
+
+
+def _on_packed(x: Tensor, weights: list[Tensor], *options: Any) -> Any:
+    packed = [weight for weight in weights if isinstance(weight, PackedWeight)]
+    if len(packed) < len(weights) or isinstance(x, PackedWeight):
+        return NotImplemented
+    if not packed[0].is_traced():
+        return hosted(_multiply, x, [weight.store for weight in packed], *options)
+    width = sum(weight.shape[options[1]] for weight in weights)
+    return torch.ops.attnkit.stored_linear(x, [weight.token for weight in packed], width, *options)
+
+
+HANDLERS[torch.ops.attnkit.linear.default] = _on_packed
+
+
+def _fits(x: Tensor, weight: Tensor | None, transposed: bool, dtype: torch.dtype | None) -> bool:
+    """Whether the library has a kernel for it, and the stock layer would not raise an error."""
+    if weight is None or not is_plain(x) or weight.ndim != 2 or not 1 <= x.ndim <= 6:
+        return False
+    if not is_plain(weight, PackedWeight) or x.shape[-1] != weight.shape[not transposed]:
+        return False
+    return dtype is not None or x.dtype == weight.dtype
+
+
+def project(
+    x: Tensor,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    transposed: bool,
+    precision: str | None,
+    steps: Sequence[Any] = (),
+) -> Tensor | None:
+    """A layer's product with gemm's epilogue, or None if it is left to PyTorch."""
+    if may_call_directly() and type(weight) is PackedWeight and type(x) is Tensor:
+        store = weight.store
+        is_usual = x.dtype is store.dtype and store.transposed is transposed
+        if is_usual and not torch._C._is_any_autocast_enabled() and (b := store.operand()):
+            _core.set_host_threads(torch.get_num_threads())
+            try:
+                return _core.linear(x, b, bias, steps, None)
+            except (TypeError, ValueError):
+                pass
+            finally:
+                _core.set_host_threads(0)
+
+    dtype = autocast_dtype()
+    if not _fits(x, weight, transposed, dtype) or not (bias is None or is_plain(bias)):
+        return None
+    x = x if dtype is None else x.to(dtype)
+    if may_call_directly() and weight is not None and type(weight) is not PackedWeight:
+        try:
+            return hosted(
+                _core.linear, x, weight.t() if transposed else weight, bias, steps, precision
+            )
+        except TypeError:
+            pass
+    names = [step if isinstance(step, str) else step[0] for step in steps]
+    operands = [step[1] for step in steps if not isinstance(step, str)]
+    operands = [
+        y if isinstance(y, Tensor) else x.new_full((), y, dtype=torch.float32) for y in operands
+    ]
+    out: Tensor = torch.ops.attnkit.linear(
+        x, [weight], bias, transposed, precision, names or None, operands
+    )
+    return out
+
+
+def project_together(
+    x: Tensor, weights: list[Any], biases: list[Any], transposed: bool, precision: str | None
+) -> Tensor | None:
+    """The products of packed layers side by side, or None if each needs its own."""
+    if not all(type(weight) is PackedWeight and weight.dtype == x.dtype for weight in weights):
+        return None
+    bias = None
+    if any(part is not None for part in biases):
+        pairs = zip(weights, biases, strict=True)
+        bias = torch.cat([x.new_zeros(w.shape[transposed]) if b is None else b for w, b in pairs])
+    dtype = autocast_dtype()
+    if may_call_directly() and dtype is None and weights[0].store.transposed is transposed:
+        b = joined_operand([weight.store for weight in weights])
+        if b is None:
+            return None
+        try:
+            return hosted(_core.linear, x, b, bias, (), None)
+        except (TypeError, ValueError):
+            pass
+    if not all(_fits(x, weight, transposed, dtype) for weight in weights):
+        return None
+    x = x if dtype is None else x.to(dtype)
+    out: Tensor = torch.ops.attnkit.linear(x, weights, bias, transposed, precision, None, [])
+    return out

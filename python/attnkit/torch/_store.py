@@ -1,0 +1,240 @@
+"""Where a packed weight's values live, and how an edit is noticed.
+
+The values are packed, and are also floats while anything else needs them so. Every operator but a
+product works on those floats, so views of them alias as usual. A write through any alias must be
+noticed, and version counters miss `.data` and NumPy. So their storage is marked copy-on-write:
+torch clears that mark, without a copy, whenever it hands out a pointer that may be written through.
+"""
+
+import secrets
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+from weakref import WeakSet, WeakValueDictionary
+
+import torch
+from torch import Tensor
+
+import attnkit
+from attnkit import PackedWeights
+from attnkit.torch._library import hosted
+
+_is_unwritten = torch._C._is_cow_tensor  # type: ignore[attr-defined]
+_changing = threading.RLock()
+_by_token: "WeakValueDictionary[int, Store]" = WeakValueDictionary()
+_claimed: "WeakSet[torch.UntypedStorage]" = WeakSet()  # two stores must not share one mark
+
+
+def _has_aliases(floats: Tensor) -> bool:
+    storage = floats.untyped_storage()
+    return torch._C._storage_Use_Count(storage._cdata) > 2  # those are `floats` and `storage`
+
+
+def _mark(floats: Tensor) -> bool:
+    """Mark the storage, unless it is not torch's own, as for a mapped file or shared memory."""
+    try:
+        floats._lazy_clone()
+    except RuntimeError:
+        return False
+    return True
+
+
+def _numpy_may_hold(floats: Tensor) -> bool:
+    """An array keeps its pointer, so its writes leave the mark. Making one fixes the size."""
+    return not floats.untyped_storage().resizable() and _has_aliases(floats)
+
+
+@contextmanager
+def _outside_modes() -> Iterator[None]:
+    """What a store keeps must serve later calls, in whatever mode."""
+    with _changing, torch.inference_mode(False), torch.no_grad():
+        yield
+
+
+class Place(NamedTuple):
+    """Where a weight is packed. It is replaced whole, since other threads may be reading."""
+
+    packed: PackedWeights
+    joined: tuple[int, ...] = ()  # the tokens of all weights in `packed`, if there are several
+    first_row: int = 0
+
+
+class Store:
+    """The values of one weight: [N,K], or [K,N] if it is `transposed`."""
+
+    place: Place
+
+    def __init__(
+        self,
+        values: Tensor,
+        transposed: bool,
+        precision: str | None,
+        format: str | None,
+        is_tied: bool,
+    ) -> None:
+        self.shape, self.dtype, self.transposed = values.shape, values.dtype, transposed
+        self.precision, self.asked_format, self.is_tied = precision, format, is_tied
+        self.format = format  # None once an edit has left values that the format cannot hold
+        self.may_join = True
+        self.floats: Tensor | None = None
+        # Random, so that a graph from another process cannot name other weights by chance.
+        self.token = secrets.randbits(53)
+        _by_token[self.token] = self
+        with _outside_modes():
+            self._pack(values)
+            if not format:
+                self._adopt(values)
+            elif is_tied:
+                self.values()
+
+    @staticmethod
+    def named(token: Tensor) -> "Store":
+        store = _by_token.get(int(token.item()))
+        if store is None:
+            raise RuntimeError(
+                "weight: the graph refers to packed weights that this process does not hold; keep "
+                "the accelerated model alive, and export it again in a new process"
+            )
+        return store
+
+    def settings(self) -> tuple[bool, str | None, str | None, bool]:
+        """The arguments that make a store like this one from the same values."""
+        is_packed = self.settle()
+        return self.transposed, self.precision, self.format if is_packed else None, self.is_tied
+
+    @property
+    def width(self) -> int:
+        return self.shape[self.transposed]
+
+    @property
+    def keeps_floats(self) -> bool:
+        """An embedding reads them in every call, or packing may have rounded them."""
+        return self.is_tied or (not self.format and self.precision not in (None, "f32"))
+
+    def _by_row(self, values: Tensor) -> Tensor:
+        return values.t() if self.transposed else values
+
+    def _packed_from(self, source: Tensor) -> PackedWeights:
+        options = {"b_format": self.format, "precision": self.precision}
+        return hosted(attnkit.pack_weights, source, transpose_b=True, **options)
+
+    def _pack(self, values: Tensor) -> None:
+        source = self._by_row(values)
+        if self.format:
+            source = hosted(attnkit.quantize, source, self.format)
+        self.place = Place(self._packed_from(source))
+
+    def _adopt(self, values: Tensor) -> None:
+        """Keep to the caller's memory if possible, so that earlier aliases stay aliases."""
+        storage = values.untyped_storage()
+        is_whole = storage.nbytes() == values.nbytes and values.is_contiguous()
+        if is_whole and not values.is_inference() and storage not in _claimed and _mark(values):
+            self.floats = values.detach()
+            if not storage.resizable():
+                values.data_ptr()  # clears the mark, so that the first product looks for arrays
+        elif self.keeps_floats:
+            self.floats = values.clone(memory_format=torch.contiguous_format)
+            _mark(self.floats)
+        if self.floats is not None:
+            _claimed.add(self.floats.untyped_storage())
+
+    def _source(self) -> Tensor:
+        """What was packed: [N,K] floats, or blocks."""
+        if self.floats is not None and not self.format:
+            return self._by_row(self.floats)
+        source: Tensor = hosted(attnkit.unpack_weights, self.place.packed)
+        return source.narrow(0, self.place.first_row, self.width)
+
+    def _decoded(self) -> Tensor:
+        values = torch.empty(self.shape, dtype=self.dtype, device="cpu")
+        if self.format:
+            hosted(attnkit.dequantize, self._source(), self.format, out=self._by_row(values))
+        else:
+            hosted(attnkit.copy, self._source(), self._by_row(values))
+        return values
+
+    def values(self) -> Tensor:
+        """An alias of the floats, which may be written."""
+        with _outside_modes():
+            if self.floats is None:
+                floats = self._decoded()
+                _mark(floats)
+                _claimed.add(floats.untyped_storage())
+                self.floats = floats
+            return self.floats.detach()
+
+    def reload(self) -> None:
+        """Pack the floats again after all were replaced, in the format that was asked for."""
+        with _outside_modes():
+            assert self.floats is not None
+            self.format = self.asked_format
+            if self.format:
+                self._pack(self.floats)
+                self.floats.copy_(self._decoded())
+                if not _numpy_may_hold(self.floats):
+                    _mark(self.floats)
+            self.settle()
+
+    def settle(self) -> bool:
+        """Bring the packed values up to date, and drop floats that nothing needs.
+
+        Returns False while writes could go unseen. A product must then read the floats.
+        """
+        floats = self.floats
+        if floats is None or (self.keeps_floats and _is_unwritten(floats)):
+            return True
+        with _outside_modes():
+            floats = self.floats
+            if floats is None:
+                return True
+            if not _is_unwritten(floats):
+                if _numpy_may_hold(floats) or floats.is_shared():
+                    return False
+                # The mark also goes when the values are only read, as in saving them.
+                if not (self.format and torch.equal(floats, self._decoded())):
+                    self.format = None
+                    self._pack(floats)
+                _mark(floats)
+            if not self.keeps_floats and not _has_aliases(floats):
+                self.floats = None
+            return True
+
+    def operand(self) -> PackedWeights | None:
+        """gemm's b for this weight alone, or None if the floats must serve."""
+        if self.floats is not None and not self.settle():
+            return None
+        place = self.place
+        if place.joined:
+            with _outside_modes():
+                self.may_join = False  # or a layer that is used both ways would pack in each call
+                place = self._move(Place(self._packed_from(self._source())))
+        return place.packed
+
+    def _move(self, place: Place) -> Place:
+        self.place = place
+        if self.floats is not None:
+            _mark(self.floats)  # reading them has cleared it
+        return place
+
+
+def joined_operand(stores: Sequence[Store]) -> PackedWeights | None:
+    """gemm's b for these weights side by side, or None if each needs a product of its own."""
+    for store in stores:
+        if store.floats is not None and not store.settle():
+            return None
+    tokens = tuple([store.token for store in stores])
+    packed, joined, _ = stores[0].place
+    if joined == tokens and all(store.place.packed is packed for store in stores):
+        return packed
+
+    kinds = {(s.shape[not s.transposed], s.dtype, s.format, s.precision) for s in stores}
+    are_free = all(s.may_join and s.place.joined in ((), tokens) for s in stores)
+    if len(kinds) > 1 or len(set(tokens)) < len(tokens) or not are_free:
+        return None
+    with _outside_modes():
+        packed, row = stores[0]._packed_from(torch.cat([store._source() for store in stores])), 0
+        for store in stores:
+            store._move(Place(packed, tokens, row))
+            row += store.width
+    return packed

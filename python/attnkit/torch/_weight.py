@@ -1,0 +1,209 @@
+"""The parameter that stands for packed weights, and the operators that read it in a graph."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.utils._pytree import tree_leaves, tree_map
+
+from attnkit.torch._library import define
+from attnkit.torch._store import Store
+
+aten = torch.ops.aten
+
+# The operators that take a PackedWeight as it is. Each is called with the operator's arguments.
+HANDLERS: dict[Any, Callable[..., Any]] = {}
+
+
+class PackedWeight(Tensor):
+    """A weight with the shape, dtype and behaviour of a float tensor, whose values are in a Store.
+
+    A graph sees only `token`, and finds the store by it when it runs. So no graph holds a copy of
+    the values, and layers of one shape can share a graph.
+    """
+
+    token: Tensor
+    store: Store  # absent while torch traces
+    __torch_function__ = torch._C._disabled_torch_function_impl  # type: ignore[assignment]
+
+    @staticmethod
+    def __new__(cls, token: Tensor, shape: Any, dtype: torch.dtype) -> "PackedWeight":
+        return Tensor._make_wrapper_subclass(cls, shape, dtype=dtype, device=token.device)
+
+    def __init__(self, token: Tensor, shape: Any, dtype: torch.dtype) -> None:
+        self.token = token
+        if not self.is_traced():
+            self.store = Store.named(token)
+
+    @staticmethod
+    def of(store: Store) -> "PackedWeight":
+        with torch.inference_mode(False):
+            # A float, since torch.export makes it a parameter that requires grad.
+            token = torch.tensor([store.token], dtype=torch.float64, device="cpu")
+            return PackedWeight(token, store.shape, store.dtype)
+
+    def is_traced(self) -> bool:
+        return type(self.token) not in (Tensor, nn.Parameter) or self.token.is_meta
+
+    def __tensor_flatten__(self) -> tuple[list[str], torch.dtype]:
+        return ["token"], self.dtype
+
+    @staticmethod
+    def __tensor_unflatten__(
+        inner: dict[str, Tensor], dtype: torch.dtype, shape: Any, strides: Any
+    ) -> "PackedWeight":
+        return PackedWeight(inner["token"], shape, dtype)
+
+    def floats(self) -> Tensor:
+        if not self.is_traced():
+            return self.store.values()
+        floats: Tensor = torch.ops.attnkit.stored_values(self.token, self.shape, self.dtype)
+        return floats
+
+    @classmethod
+    def __torch_dispatch__(  # type: ignore[override]
+        cls, func: Any, types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
+    ) -> Any:
+        kwargs = kwargs or {}
+        if func in HANDLERS and (result := HANDLERS[func](*args, **kwargs)) is not NotImplemented:
+            return result
+        weights = [x for x in tree_leaves((args, kwargs)) if isinstance(x, PackedWeight)]
+        _refuse_unsupported(func, args, weights)
+        floats = {id(weight): weight.floats() for weight in weights}
+        originals = {id(floats[id(weight)]): weight for weight in weights}
+        args, kwargs = tree_map(lambda x: floats.get(id(x), x), (args, kwargs))
+        return tree_map(lambda x: originals.get(id(x), x), func(*args, **kwargs))
+
+    # What follows does not go through the dispatcher.
+
+    @property
+    def data(self) -> Tensor:
+        return self.detach()
+
+    @data.setter
+    def data(self, values: Tensor) -> None:
+        if isinstance(values, PackedWeight) and values.store is self.store:
+            return  # as in `weight.data += change`
+        become(self, values)
+
+    def numpy(self, *, force: bool = False) -> Any:
+        return self.floats().requires_grad_(self.requires_grad).numpy(force=force)
+
+    def tolist(self) -> Any:
+        return self.floats().tolist()
+
+    def data_ptr(self) -> int:
+        return 0 if self.is_traced() else self.floats().data_ptr()
+
+    def __dlpack__(self, *args: Any, **kwargs: Any) -> Any:
+        floats = self.floats()
+        floats.view(torch.uint8).numpy()  # tells the store that a pointer may be kept
+        return floats.requires_grad_(self.requires_grad).__dlpack__(*args, **kwargs)
+
+    def share_memory_(self) -> "PackedWeight":
+        become(self, self.floats().clone().share_memory_())
+        return self
+
+    def __repr__(self, **unused: Any) -> str:  # type: ignore[override]
+        return f"PackedWeight(shape={tuple(self.shape)}, dtype={self.dtype})"
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        store = self.store
+        if not isinstance(self, nn.Parameter):
+            return self.floats().__reduce_ex__(protocol)  # type: ignore[no-untyped-call]
+        return _restored, (self.floats(), self.requires_grad, *store.settings())
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Tensor:
+        if self.is_traced():
+            return self.detach()
+        if not isinstance(self, nn.Parameter):
+            return self.floats().clone()
+        copy = _restored(self.floats().clone(), self.requires_grad, *self.store.settings())
+        self.store.settle()
+        return copy
+
+
+def become(tensor: Tensor, values: Tensor) -> None:
+    """As `tensor.data = values`, where either may be packed: whatever holds `tensor` follows."""
+    is_parameter = isinstance(tensor, nn.Parameter)
+    own = {k: v for k, v in vars(tensor).items() if k not in ("token", "store", "_is_param")}
+    with torch.inference_mode(False):
+        other = values.detach().requires_grad_(tensor.requires_grad)
+        if isinstance(other, PackedWeight):
+            vars(other)["_is_param"] = is_parameter
+        elif is_parameter:
+            other = nn.Parameter(other, tensor.requires_grad)
+    # torch.utils.swap_tensors refuses while a result of an earlier forward pass is alive.
+    torch._C._swap_tensor_impl(tensor, other)  # type: ignore[attr-defined]
+    tensor.__class__, tensor.__dict__ = type(other), own | vars(other)
+
+
+def pack(weight: Tensor, *settings: Any) -> None:
+    """Turn a parameter into a PackedWeight. `settings` are the rest of Store's arguments."""
+    store = Store(weight.floats() if isinstance(weight, PackedWeight) else weight.data, *settings)
+    become(weight, PackedWeight.of(store))
+    store.settle()
+
+
+def _restored(values: Tensor, requires_grad: bool, *settings: Any) -> Tensor:
+    weight = nn.Parameter(values, requires_grad)
+    if values.is_cpu:
+        pack(weight, *settings)
+    return weight
+
+
+def _refuse_unsupported(func: Any, args: Any, weights: list[PackedWeight]) -> None:
+    if not (func._schema.is_mutable and args and isinstance(args[0], PackedWeight)):
+        return
+    if torch.Tag.inplace_view in func.tags or weights[0].is_traced():
+        raise RuntimeError(
+            f"weight: is packed by attnkit, so {func} cannot change its shape or memory, nor its "
+            "values inside a compiled graph; assign the new tensor to weight.data"
+        )
+
+
+def _detach(weight: PackedWeight) -> PackedWeight:
+    with torch.inference_mode(False):
+        return PackedWeight(weight.token, weight.shape, weight.dtype)
+
+
+def _copy(weight: Tensor, values: Tensor, non_blocking: bool = False) -> Any:
+    """load_state_dict's edit, after which the weight is in its format again."""
+    if not isinstance(weight, PackedWeight) or weight.is_traced():
+        return NotImplemented
+    weight.floats().copy_(values)
+    weight.store.reload()
+    return weight
+
+
+def _set(weight: Tensor, source: Tensor) -> Any:
+    return weight if weight is source else NotImplemented  # as in registering a parametrization
+
+
+def _embedding(weight: PackedWeight, indices: Tensor, *unused: Any) -> Any:
+    if not weight.is_traced():
+        return torch.embedding(weight.floats(), indices)
+    return torch.ops.attnkit.stored_rows(weight.token, indices, weight.shape[1], weight.dtype)
+
+
+HANDLERS[aten.detach.default] = _detach
+HANDLERS[aten.copy_.default] = _copy
+HANDLERS[aten.set_.source_Tensor] = _set
+HANDLERS[aten.embedding.default] = _embedding
+
+
+@define(
+    "stored_values(Tensor token, SymInt[] shape, ScalarType dtype) -> Tensor",
+    lambda token, **form: Store.named(token).values().clone(),
+)
+def _values_shape(token: Tensor, shape: list[int], dtype: torch.dtype) -> Tensor:
+    return token.new_empty(shape, dtype=dtype)
+
+
+@define(
+    "stored_rows(Tensor token, Tensor indices, SymInt width, ScalarType dtype) -> Tensor",
+    lambda token, indices, **form: torch.embedding(Store.named(token).values(), indices),
+)
+def _rows_shape(token: Tensor, indices: Tensor, width: int, dtype: torch.dtype) -> Tensor:
+    return token.new_empty((*indices.shape, width), dtype=dtype)

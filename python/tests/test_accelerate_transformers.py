@@ -1,0 +1,146 @@
+"""accelerate on transformers' models: tiny ones with random weights, and MiniLM."""
+
+import copy
+
+import pytest
+
+pytest.importorskip("transformers")
+
+import torch
+import transformers
+from transformers import AutoConfig, AutoModel, AutoTokenizer
+
+from attnkit.torch import accelerate, report
+from test_transformers import CONFIGS, DECODER, ENCODER, SEQ2SEQ, SIZES, batch, build
+from torch_models import assert_near, operators_of, pair
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+MORE = {
+    "gemma": DECODER,
+    "qwen3": DECODER,
+    "phi3": DECODER,
+    "opt": SIZES | {"ffn_dim": 64, "word_embed_proj_dim": 32},
+    "bloom": SIZES,
+    "mpnet": ENCODER,
+    "distilbert": SIZES | {"hidden_dim": 64},
+    "deberta-v2": ENCODER,
+    "mamba": SIZES,  # multiplies by its children's weights itself
+}
+
+
+@pytest.fixture(autouse=True)
+def no_grad():
+    torch.manual_seed(0)
+    with torch.no_grad():
+        yield
+
+
+def inputs_for(name):
+    inputs = batch("right")
+    return inputs | {"decoder_input_ids": inputs["input_ids"]} if name in SEQ2SEQ else inputs
+
+
+@pytest.mark.parametrize("name", CONFIGS | MORE)
+def test_a_model_gives_stocks_result(name):
+    if name in MORE:
+        model = AutoModel.from_config(AutoConfig.for_model(name, **MORE[name]))
+    else:
+        model = build(name, "eager" if name in ("gemma2", "gpt_oss") else None)
+    (model, stock), inputs = pair(model, weights="q8_0"), inputs_for(name)
+    real = inputs["attention_mask"].bool()
+    assert_near(model(**inputs)[0][real], stock(**inputs)[0][real], 1e-4)
+    assert "attnkit::linear" in operators_of(model, **inputs)
+
+
+@pytest.mark.parametrize(("name", "products"), [("llama", 11), ("bert", 9), ("gpt2", 9)])
+def test_layers_norms_and_attention_are_all_taken(name, products):
+    names = operators_of(accelerate(build(name, "sdpa")), **batch())
+    assert (names.count("attnkit::linear"), names.count("attnkit::attention")) == (products, 2)
+    assert not {"mm", "addmm", "native_layer_norm", "rsqrt", "gelu", "silu", "tanh"} & set(names)
+
+
+@pytest.mark.parametrize("name", ["llama", "gpt2", "t5"])
+def test_the_same_greedy_tokens(name):
+    model, stock = pair(build(name, None))
+    settings = batch("left") | {"max_new_tokens": 6, "do_sample": False}
+    assert torch.equal(model.generate(**settings), stock.generate(**settings))
+
+
+@pytest.mark.parametrize("name", ["llama", "gpt2", "t5"])
+@pytest.mark.parametrize("settings", [{"precision": "f16"}, {"weights": "q8_0"}])
+def test_save_pretrained(tmp_path, name, settings):
+    model, stock = pair(build(name, None), **settings)
+    before = model(**inputs_for(name))[0]
+    model.save_pretrained(tmp_path / "ours"), stock.save_pretrained(tmp_path / "stock")
+    for file in ("config.json", "model.safetensors"):
+        assert (tmp_path / "ours" / file).read_bytes() == (tmp_path / "stock" / file).read_bytes()
+    assert torch.equal(model(**inputs_for(name))[0], before)
+    assert torch.equal(copy.deepcopy(model)(**inputs_for(name))[0], before)
+
+
+def test_a_checkpoints_mapping_is_released(tmp_path):
+    build("llama", None).save_pretrained(tmp_path)
+    model = accelerate(transformers.AutoModelForCausalLM.from_pretrained(tmp_path), weights="q8_0")
+    with open("/proc/self/maps") as maps:
+        assert str(tmp_path) not in maps.read()
+    assert model.dtype == torch.float32
+
+
+@pytest.mark.parametrize("settings", [{}, {"weights": "q8_0"}])
+def test_resizing_the_embeddings(settings):
+    models = pair(build("gpt2", None), **settings)
+    for model in models:
+        torch.manual_seed(0)
+        model.resize_token_embeddings(101, mean_resizing=False)
+    assert_near(*(model(**batch()).logits for model in models))
+
+
+def test_what_attention_cannot_do_goes_to_the_implementation_before():
+    model, stock = pair(build("bert", "eager"))
+    outs = [
+        m(**batch("right"), output_attentions=True, output_hidden_states=True)
+        for m in (model, stock)
+    ]
+    for part in ("attentions", "hidden_states"):
+        assert_near(*(torch.stack(out[part]) for out in outs))
+    model, stock = pair(build("llama", "sdpa"))
+    assert_near(model.double()(**batch())[0], stock.double()(**batch())[0])
+
+
+def test_the_report_names_attention_that_is_left():
+    model = accelerate(AutoModel.from_config(AutoConfig.for_model("bloom", **SIZES)).eval())
+    assert "attention is left, since it has attention code of its own" in report(model)[0].detail
+
+
+@pytest.mark.parametrize("name", ["llama", "t5"])
+def test_compiled_as_one_graph(name):
+    model, inputs = accelerate(build(name, None), weights="q8_0"), inputs_for(name)
+    compiled = torch.compile(model, backend="eager", fullgraph=True)
+    assert_near(compiled(**inputs)[0], model(**inputs)[0])
+
+
+def test_exported():
+    model = accelerate(build("bert", None), precision="f16")
+    program = torch.export.export(model, (), batch("left"))
+    assert_near(program.module()(**batch("right"))[0], model(**batch("right"))[0], 2e-3)
+
+
+def test_minilms_embeddings_at_int8():
+    name = "sentence-transformers/all-MiniLM-L6-v2"
+    texts = [
+        "A man is eating food.",
+        "Tides cut the lighthouse off from the village. " * 9,
+        "The cat sat.",
+    ]
+    inputs = AutoTokenizer.from_pretrained(name)(texts, padding=True, return_tensors="pt")
+    model = AutoModel.from_pretrained(name)
+
+    def embeddings():
+        return (model(**inputs)[0] * inputs["attention_mask"][..., None]).sum(1)
+
+    exact = embeddings()
+    accelerate(model)
+    assert_near(embeddings(), exact, 1e-4)
+    accelerate(model, precision="int8", weights="q8_0")
+    assert torch.cosine_similarity(embeddings(), exact).min() > 0.999
