@@ -71,7 +71,8 @@ class Model:
             state_slots=[start],
             save_slots=save_slots,
         )
-        return attnkit.gemm(out.swapaxes(1, 2).reshape(-1, WIDTH), self.head)
+        logits: Floats = attnkit.gemm(out.swapaxes(1, 2).reshape(-1, WIDTH), self.head)
+        return logits
 
 
 def sample(logits: Floats, position: int) -> int:
