@@ -291,6 +291,7 @@ build/venv-full/dev.ready: requirements := --only-deps '.[dev]'
 build/venv-full/bench.ready: requirements := --only-deps '.[bench]'
 build/venv-tools/wheel.ready: requirements := auditwheel build patchelf
 build/venv-tools/zig.ready: requirements := ziglang==0.17.0
+build/venv-full/convert.ready: requirements := --only-deps '.[convert]'
 build/venv-llama/gguf.ready: requirements := numpy pytest pyyaml
 build/%.ready: pyproject.toml
 	@$(packages) build python
@@ -397,7 +398,7 @@ test-llama: llama-plugin
 	$(in_llama) $(llama_venv)/bin/python $(llama_tests) -m 'not long'
 	@$(call tidy,plugin,$(filter integrations/%.c,$(c_files)))
 
-test-llama-long: llama $(call needs,venv-full/dev)
+test-llama-long: llama $(call needs,venv-full/dev) $(call needs,venv-full/convert)
 	ninja -C build/plugin llama_requantize
 	$(in_llama) $(full_venv)/bin/python $(llama_tests) -m long -rP
 

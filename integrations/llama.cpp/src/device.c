@@ -96,6 +96,13 @@ static ggml_backend_dev_t get_device(ggml_backend_reg_t registry, size_t index)
     return registry->context;
 }
 
+/* There is one device, so `--split-mode row` changes nothing, as without the plug-in. */
+static ggml_backend_buffer_type_t get_split_buffer_type(int main_device, const float *shares)
+{
+    (void)main_device, (void)shares;
+    return NULL;
+}
+
 static void *get_proc_address(ggml_backend_reg_t registry, const char *name)
 {
     (void)registry;
@@ -103,6 +110,8 @@ static void *get_proc_address(ggml_backend_reg_t registry, const char *name)
         return backend_set_threads;
     if (strcmp(name, "ggml_backend_set_abort_callback") == 0)
         return backend_set_abort_callback;
+    if (strcmp(name, "ggml_backend_split_buffer_type") == 0)
+        return get_split_buffer_type;
     return NULL;
 }
 

@@ -4,6 +4,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+enum { HUGE_PAGE = 2 << 20 };
+
 char *pages_allocate(size_t size, bool is_sparse)
 {
     void *start = mmap(NULL, size, PROT_READ | PROT_WRITE,
@@ -18,6 +20,19 @@ void pages_free(char *start, size_t size)
 {
     if (start)
         munmap(start, size);
+}
+
+static void fill_page(void *first, int64_t page, int32_t worker)
+{
+    (void)worker;
+    ((volatile char *)first)[page * HUGE_PAGE] = 0;
+}
+
+void pages_fill(team *t, char *start, size_t size)
+{
+    const size_t lead = -(uintptr_t)start % HUGE_PAGE;
+    if (size > lead)
+        team_parallel_for(t, fill_page, start + lead, (int64_t)((size - lead - 1) / HUGE_PAGE + 1));
 }
 
 void pages_drop(char *start, size_t size)

@@ -2,13 +2,16 @@
 #ifndef GGML_ATTNKIT_PAGES_H
 #define GGML_ATTNKIT_PAGES_H
 
-#include <stdbool.h>
-#include <stddef.h>
+#include "team.h"
 
 /* Zeroed, and in huge pages where the system has them. With `is_sparse`, most of it may stay
  * untouched, so the system is not asked to promise it. Null if there is no memory. */
 char *pages_allocate(size_t size, bool is_sparse);
 void pages_free(char *start, size_t size);
+
+/* Within a node's call: has each huge page of an unused range cleared by one thread. Threads that
+ * reach a new page together would each clear one, and clearing is most of a model's loading. */
+void pages_fill(team *t, char *start, size_t size);
 
 /* Gives back the pages that lie wholly in the range. Those of a file are read again when they are
  * touched, and those from pages_allocate become zeros. */

@@ -14,7 +14,7 @@ typedef struct {
 static attnkit_status run_packing(team_node *call)
 {
     const packing *p = (const packing *)call;
-    store_pack(call->team->context, p->list, p->count);
+    store_pack(call->team, p->list, p->count);
     return ATTNKIT_OK;
 }
 

@@ -105,17 +105,18 @@ bool product_weights(const struct ggml_tensor *node, weights *w)
 {
     const struct ggml_tensor *b = node->src[0], *whole = b->view_src ? b->view_src : b;
     store *s = store_of(b);
+    const bool is_marked = s && whole->buffer->usage == GGML_BACKEND_BUFFER_USAGE_WEIGHTS;
     if (!s || whole->op != GGML_OP_NONE || (whole->flags & GGML_TENSOR_FLAG_INPUT) ||
-        (b->view_src && whole->buffer->usage != GGML_BACKEND_BUFFER_USAGE_WEIGHTS) ||
-        !ggml_is_contiguous(b) || ggml_is_empty(b) || is_hadamard(node) ||
-        (b->ne[1] < MIN_PACKED_COLUMNS && !ggml_is_quantized(b->type)))
+        (b->view_src && !is_marked) || !ggml_is_contiguous(b) || ggml_is_empty(b) ||
+        is_hadamard(node) || (b->ne[1] < MIN_PACKED_COLUMNS && !ggml_is_quantized(b->type)))
         return false;
     *w = (weights){.store = s,
                    .args = {.struct_size = sizeof w->args,
                             .b = b_of(node),
                             .transpose_b = true,
                             .precision = precision_of(node)},
-                   .size = ggml_nbytes(b)};
+                   .size = ggml_nbytes(b),
+                   .is_marked = is_marked};
     return true;
 }
 

@@ -121,7 +121,8 @@ bool store_wish(const weights *w)
     const attnkit_dtype dtype = w->args.b.dtype;
     const bool is_lossless =
         attnkit_dtype_block_values(dtype) > 1 || w->args.precision == ATTNKIT_PRECISION_F32;
-    return (is_lossless || w->store->kind != ALLOCATED) &&
+    /* Borrowed memory keeps its plain bytes, but its owner could write to them unannounced. */
+    return (w->store->kind == ALLOCATED ? is_lossless : w->is_marked) &&
            is_new(w->store, w->args.b.data, w->size) && has_room(w->store);
 }
 
@@ -139,16 +140,20 @@ static char *take_from_arena(store *s, size_t size)
     return s->arena + s->arena_used - size;
 }
 
-static void pack(attnkit_context *context, const weights *w)
+static void pack(team *t, const weights *w)
 {
     range *r = add_range(w->store, w->args.b.data, w->size);
     r->args = w->args;
     size_t size;
-    if (attnkit_pack_weights_size(context, &r->args, &size) != ATTNKIT_OK)
+    if (attnkit_pack_weights_size(t->context, &r->args, &size) != ATTNKIT_OK)
         return;
     char *memory = take_from_arena(w->store, size);
-    if (!memory || attnkit_pack_weights(context, &r->args, memory, size, &r->packed) != ATTNKIT_OK)
+    if (!memory)
         return;
+    pages_fill(t, memory, size);
+    if (attnkit_pack_weights(t->context, &r->args, memory, size, &r->packed) != ATTNKIT_OK)
+        return;
+    generation++;
     r->is_hollow = w->store->kind == ALLOCATED;
     if (w->store->kind != BORROWED)
         pages_drop(r->start, r->size);
@@ -164,7 +169,7 @@ static int largest_first(const void *left, const void *right)
 
 /* Weights are held twice while they are packed. So that the peak is no higher for it, the largest
  * go first, into the room of a file's pages that are needed last. */
-void store_pack(attnkit_context *context, weights *list, size_t count)
+void store_pack(team *t, weights *list, size_t count)
 {
     qsort(list, count, sizeof *list, largest_first);
     for (size_t i = count, room = 0; i > 1 && room < list[0].size; room += list[i].size)
@@ -172,7 +177,7 @@ void store_pack(attnkit_context *context, weights *list, size_t count)
             pages_drop(list[i].args.b.data, list[i].size);
     for (size_t i = 0; i < count; i++)
         if (store_wish(&list[i]))
-            pack(context, &list[i]);
+            pack(t, &list[i]);
 }
 
 const attnkit_packed_weights *store_find(const weights *w)

@@ -12,7 +12,7 @@
 #ifndef GGML_ATTNKIT_STORE_H
 #define GGML_ATTNKIT_STORE_H
 
-#include "host.h"
+#include "team.h"
 
 typedef struct store store;
 
@@ -25,7 +25,7 @@ void *store_base(const store *s);
 void store_lock(void);
 void store_unlock(void);
 
-/* Changes whenever something that store_find has returned becomes stale. */
+/* Changes whenever weights are packed, or packed ones become stale. */
 uint64_t store_generation(void);
 
 /* Weights that could be packed, as they are in the store's plain bytes. */
@@ -33,13 +33,14 @@ typedef struct {
     store *store;
     attnkit_pack_weights_args args; /* b is contiguous */
     size_t size;
+    bool is_marked; /* its buffer is said to hold weights */
 } weights;
 
 /* Whether store_pack would try to pack them: they are new, and there is room. */
 bool store_wish(const weights *w);
 
-/* Weights that cannot be packed stay plain. The order of the list changes. */
-void store_pack(attnkit_context *context, weights *list, size_t count);
+/* Within a node's call. Weights that cannot be packed stay plain. The list's order changes. */
+void store_pack(team *t, weights *list, size_t count);
 
 /* Null unless they were packed with the same arguments, and have not been written since. */
 const attnkit_packed_weights *store_find(const weights *w);

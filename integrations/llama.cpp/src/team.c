@@ -1,18 +1,22 @@
 #include "team.h"
 
 #include <sched.h>
-#include <string.h>
+#include <unistd.h>
 
-/* Tens of microseconds. A longer wait may mean that the awaited thread has no core. */
-enum { SPINS_BEFORE_YIELD = 1000 };
+/* A wait of tens of microseconds may mean that the awaited thread has no core. After about a
+ * millisecond a nap adds little to it, and spares a container's quota. */
+enum { SPINS = 1000, YIELDS = 2000, NAP_MICROSECONDS = 20 };
 
-static void wait_a_moment(int32_t *spins)
+static void wait_a_moment(int32_t *rounds)
 {
-    if (*spins == SPINS_BEFORE_YIELD) {
+    if (*rounds == SPINS + YIELDS) {
+        usleep(NAP_MICROSECONDS);
+        return;
+    }
+    if (++*rounds > SPINS) {
         sched_yield();
         return;
     }
-    ++*spins;
 #if defined(__x86_64__)
     __builtin_ia32_pause();
 #elif defined(__aarch64__)
@@ -39,8 +43,8 @@ void team_parallel_for(void *user_data, attnkit_task_fn run, void *job, int64_t 
     t->unfinished = task_count;
     t->unclaimed = task_count;
     take_tasks(t, 0);
-    for (int32_t spins = 0; t->unfinished > 0;)
-        wait_a_moment(&spins);
+    for (int32_t rounds = 0; t->unfinished > 0;)
+        wait_a_moment(&rounds);
 }
 
 /* ggml calls this on each of its threads, and has a barrier after it. */
@@ -55,11 +59,11 @@ static void attend(struct ggml_tensor *tensor, int thread, int threads, void *us
         t->ended = node;
         return;
     }
-    for (int32_t spins = 0; thread < t->threads && t->ended != node;)
+    for (int32_t rounds = 0; thread < t->threads && t->ended != node;)
         if (take_tasks(t, thread))
-            spins = 0;
+            rounds = 0;
         else
-            wait_a_moment(&spins);
+            wait_a_moment(&rounds);
 }
 
 void team_node_init(team_node *node, team *t, team_call_fn call)

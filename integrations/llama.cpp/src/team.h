@@ -22,17 +22,19 @@ struct team_node {
     team_call_fn call;
 };
 
+/* Idle threads watch the first cache line, so what each task writes is on another. */
 struct team {
+    alignas(64) _Atomic int64_t unclaimed; /* tasks; late threads take it below 0 */
+    _Atomic(const team_node *) ended;      /* the latest node whose call has returned */
+    attnkit_task_fn run;
+    void *job;
+    int64_t task_count;
+
     ggml_backend_t cpu;
     attnkit_context *context; /* for use within a node's call */
     int32_t threads;
     attnkit_status status; /* of the first call that failed; later ones are skipped */
 
-    attnkit_task_fn run;
-    void *job;
-    int64_t task_count;
-    alignas(64) _Atomic int64_t unclaimed; /* tasks; late threads take it below 0 */
-    _Atomic(const team_node *) ended;      /* the latest node whose call has returned */
     alignas(64) _Atomic int64_t unfinished;
 };
 

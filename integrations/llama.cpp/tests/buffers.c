@@ -51,7 +51,7 @@ static void compute(trial *t, struct ggml_tensor *out)
 static void record(trial *t, const struct ggml_tensor *out)
 {
     const int64_t count = t->sizes[t->count] = ggml_nelements(out);
-    float *values = t->results[t->count++] = malloc(count * sizeof *values);
+    float *values = t->results[t->count++] = calloc(count, sizeof *values);
     void *bytes = malloc(ggml_nbytes(out));
     GGML_ASSERT(values && bytes);
     ggml_backend_tensor_get(out, out->type == GGML_TYPE_F32 ? values : bytes, 0, ggml_nbytes(out));
@@ -116,6 +116,7 @@ static void ask_for_f32(trial *t)
     /* Each is a sum of K terms below 1 in size, in f32. Rounding x to 8 bits would give 0.02. */
     for (int64_t i = 0; i < t->sizes[t->count]; i++)
         GGML_ASSERT(fabsf(t->results[t->count][i]) < 2 * K * 0x1p-24F * sqrtf(K));
+    free(t->results[t->count]);
 }
 
 /* The fusions, with the gate first and last. */
@@ -201,7 +202,12 @@ int main(int count, char **arguments)
         printf("%s\n", ggml_type_name(types[i / 2]));
         const trial ours = run_trial("attnkit", types[i / 2], i % 2, cases[chosen].act);
         const trial theirs = run_trial("CPU", types[i / 2], i % 2, cases[chosen].act);
-        if (!agree(&ours, &theirs))
+        const bool is_right = agree(&ours, &theirs);
+        for (int result = 0; result < MAX_RESULTS; result++) {
+            free(ours.results[result]);
+            free(theirs.results[result]);
+        }
+        if (!is_right)
             return 1;
     }
     return 0;

@@ -92,6 +92,7 @@ int main(int count, char **arguments)
 
     struct llama_model_params params = llama_model_default_params();
     params.n_gpu_layers = number("layers", params.n_gpu_layers);
+    params.split_mode = number("split", params.split_mode);
     params.load_mode = number("mapped", 1) ? LLAMA_LOAD_MODE_AUTO : LLAMA_LOAD_MODE_NONE;
     struct llama_model *model = llama_model_load_from_file(arguments[1], params);
     FILE *output = fopen(arguments[2], "wb");

@@ -85,7 +85,9 @@ def test_options(logits, shape, options, bound):
 
 
 @SHAPES
-@pytest.mark.parametrize("options", ["threads=1", "threads=3 batch_threads=5", "mapped=0"])
+@pytest.mark.parametrize(
+    "options", ["threads=1", "threads=3 batch_threads=5", "mapped=0", "split=2"]
+)
 def test_bits_depend_on_neither_threads_nor_loading(logits, shape, options):
     usual, _ = logits(shape, "Q4_K_M", plugin=True)
     assert np.array_equal(logits(shape, "Q4_K_M", *options.split(), plugin=True)[0], usual)
