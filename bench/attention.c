@@ -39,6 +39,24 @@ static void time_shape(shape s)
     finish(s, &args);
 }
 
+/* The same values in memory whose axes `a` and `b` are swapped. */
+static void swap_in_memory(attnkit_tensor *t, int32_t a, int32_t b)
+{
+    const attnkit_tensor swapped = attnkit_tensor_transpose(*t, a, b);
+    *t = attnkit_tensor_transpose(attnkit_tensor_view(t->data, t->dtype, 4, swapped.shape, NULL), a,
+                                  b);
+}
+
+static void time_token_major(shape s)
+{
+    attnkit_attention_args args = make_args(s);
+    swap_in_memory(&args.q, 1, 2);
+    swap_in_memory(&args.k, 1, 2);
+    swap_in_memory(&args.v, 1, 2);
+    swap_in_memory(&args.out, 1, 2);
+    finish(s, &args);
+}
+
 static void time_paged(shape s, int64_t page_size)
 {
     const int64_t pages = s.keys / page_size;
@@ -95,6 +113,17 @@ BENCH_FAMILY(attention)
             time_shape(rows[i]);
     if (bench_begin("paged"))
         time_paged((shape){"", 1, 32, 8, 1, 16384, 128, ATTNKIT_F16, false}, 16);
+    if (bench_begin("paged-by-token"))
+        time_paged((shape){"", 1, 32, 8, 1, 16384, 128, ATTNKIT_F16, false}, 1);
+    static const shape token_major[] = {
+        {"minilm", 32, 12, 12, 64, 64, 32, ATTNKIT_F32, false},
+        {"gqa-f16", 1, 32, 8, 1, 16384, 128, ATTNKIT_F16, false},
+        {"gqa-f16-64", 1, 32, 8, 1, 32768, 64, ATTNKIT_F16, false},
+        {"mha", 1, 32, 32, 1, 4096, 128, ATTNKIT_F32, false},
+    };
+    for (size_t i = 0; i < sizeof token_major / sizeof *token_major; i++)
+        if (bench_begin("%s-token-major", token_major[i].name))
+            time_token_major(token_major[i]);
     if (bench_begin("weights-ordinary"))
         time_weights(-1);
     if (bench_begin("weights-subnormal"))
@@ -160,24 +189,10 @@ static void sweep_sizes(shape base)
         time_shape(s);
 }
 
-/* The same values in memory whose axes `a` and `b` are swapped. */
-static void swap_in_memory(attnkit_tensor *t, int32_t a, int32_t b)
-{
-    const attnkit_tensor swapped = attnkit_tensor_transpose(*t, a, b);
-    *t = attnkit_tensor_transpose(attnkit_tensor_view(t->data, t->dtype, 4, swapped.shape, NULL), a,
-                                  b);
-}
-
 static void sweep_layouts(shape s)
 {
-    if (bench_begin("%s/layout-token-major", s.name)) {
-        attnkit_attention_args args = make_args(s);
-        swap_in_memory(&args.q, 1, 2);
-        swap_in_memory(&args.k, 1, 2);
-        swap_in_memory(&args.v, 1, 2);
-        swap_in_memory(&args.out, 1, 2);
-        finish(s, &args);
-    }
+    if (bench_begin("%s/layout-token-major", s.name))
+        time_token_major(s);
     if (bench_begin("%s/layout-transposed-k", s.name)) {
         attnkit_attention_args args = make_args(s);
         swap_in_memory(&args.k, 2, 3);

@@ -73,11 +73,15 @@ typedef struct {
 typedef struct {
     const ak_kv_block *block;
     int64_t first; /* the tile's first key, in the block */
-    /* Thin: for each line that it reads of its i-th row, the one as far into ahead[i]. */
+    /* Thin: a row for each of the tile's keys, in about this order and at the pace of its reads. */
     const char *const *ahead;
     /* Wide: `upcoming_lines` from `upcoming`, evenly over its run time. */
     ak_prefetch_queue *upcoming;
     int64_t upcoming_lines;
+    /* For values that come in parts: sums to go on from, and a place to leave them in instead of
+     * adding them to the totals. Each is null, or the room of width x padded value_size floats. */
+    const float *carried;
+    float *carry;
 } ak_kv_operand;
 
 /* All else that depends on the order of a panel's totals. Arrays have an entry per row. */
@@ -109,6 +113,9 @@ typedef struct {
     /* Thin products are bound by memory. They read dense rows in the cache itself, and take at most
      * AK_MAX_THIN_PANELS panels through blocks of AK_KEY_BLOCK. */
     bool is_thin;
+    /* Thin products that can take a block in parts of AK_TILE_OVERRUN keys, with the same bits as
+     * whole. A block of dense rows is then just `rows` and `dtype`, and is not packed. */
+    bool takes_parts;
     int64_t width;      /* of a full panel; it divides AK_MAX_PANEL_WIDTH */
     int64_t block_keys; /* the most in a block: AK_KEY_BLOCK or AK_MAX_KEY_BLOCK */
     /* The first of `rows` in panel `index`; just past the last panel, where its width ends. There

@@ -80,7 +80,8 @@ static ak_kv_block load(const trial *t, const ak_kv_packer *packer, const attnki
 
 static ak_kv_operand operand_of(trial *t, const ak_kv_block *block)
 {
-    return (ak_kv_operand){block, t->first, block->rows, &t->upcoming, 0};
+    return (ak_kv_operand){
+        .block = block, .first = t->first, .ahead = block->rows, .upcoming = &t->upcoming};
 }
 
 static ak_score_tile new_tile(const trial *t)

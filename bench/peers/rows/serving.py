@@ -13,6 +13,7 @@ from bench.peers.row import ATTNKIT, BASELINE, Array, Call, Case, Form, Row
 
 PAGE_SIZE = 16
 DECODE = Shape(1, 32, 8, 1, 16384, 128, "f16")
+SHUFFLED = np.random.default_rng(0).permutation(DECODE.keys)
 CHUNK = Shape(1, 32, 8, 256, 2048, 128, "f16", causal=True)
 MIXED = [CHUNK, *(replace(CHUNK, queries=1, keys=int(n)) for n in np.linspace(100, 8000, 31))]
 
@@ -129,6 +130,31 @@ def _mixed_threads(threads: int) -> Case:
     )
 
 
+def _token_major_call(problem: Problem, order: Array | None) -> Call:
+    """With `order`, token i lies in slot order[i], and each slot is a page."""
+    q, out, keys = problem.q, zeros(problem.q.shape), problem.shape.keys
+    slots = slice(None) if order is None else order.argsort()
+    k, v = (aligned(cache[0].swapaxes(0, 1)[slots]) for cache in (problem.k, problem.v))
+    if order is None:
+        run = partial(attnkit.attention, q, k.swapaxes(0, 1)[None], v.swapaxes(0, 1)[None], out=out)
+    else:
+        pools = k[:, :, None], v[:, :, None]
+        run = partial(attnkit.attention, q, *pools, page_table=order[None], kv_lens=[keys], out=out)
+    return Call(run, lambda _: problem.sample(out))
+
+
+def _token_major(name: str, text: str, size: int, order: Array | None = None) -> Row:
+    def build(_threads: int) -> Case:
+        problem = Problem(replace(DECODE, size=size, keys=DECODE.keys * DECODE.size // size))
+        return _case(
+            [problem],
+            Form(ATTNKIT, name, lambda: _token_major_call(problem, order)),
+            Form(BASELINE, "head-major", problem.attnkit_call),
+        )
+
+    return Row(f"serving/{name}", f"gqa-f16 {text}, against head-major", 1 / 1.15, build)
+
+
 def _q4(_threads: int) -> Case:
     q4, q8 = (Problem(replace(DECODE, dtype=dtype)) for dtype in ("q4_0", "q8_0"))
     return _case(
@@ -140,6 +166,10 @@ def _q4(_threads: int) -> Case:
 
 ROWS = [
     Row("serving/paged", "gqa-f16 in shuffled pages of 16, against contiguous", 1 / 1.1, _paged),
+    _token_major("token-major", "token-major", 128),
+    _token_major("token-major-64", "token-major with twice the keys of 64", 64),
+    _token_major("pages-of-1", "in pages of 1, in order", 128, np.arange(DECODE.keys)),
+    _token_major("scattered", "in shuffled pages of 1", 128, SHUFFLED),
     Row("serving/mixed", "a chunk and 31 tokens in one call, against 32 calls", 1, _mixed),
     Row("serving/mixed-threads", "that call on two threads, against one", 1.8, _mixed_threads),
     Row("serving/q4", "decode-q8 with q4_0, against q8_0", 1, _q4),

@@ -8,6 +8,7 @@
 #define AK_GENERIC_ATTENTION_THIN_H
 
 #include "generic/attention/thin_operands.h"
+#include "generic/attention/thin_values.h"
 #include "generic/attention/totals.h"
 #include "generic/storage.h"
 
@@ -118,109 +119,6 @@ AK_INLINE void score_thin_as(int32_t dtype, int64_t width, const ak_panel *panel
     }
 }
 
-/* The columns that one pass down the keys covers. */
-typedef struct {
-    int64_t column;   /* the first */
-    int64_t vecs;     /* a constant */
-    int64_t in_block; /* quantised: which vector of its block comes first; a constant */
-    int64_t partial;  /* if not 0, `vecs` is 1 and has only this many lanes */
-} value_span;
-
-/* `start` is the span's first element, or the block that holds it. */
-AK_INLINE vec load_value(int32_t dtype, const char *start, value_span span, int64_t v)
-{
-    if (ak_is_quantised(dtype)) {
-        const int64_t index = span.in_block + v;
-        const char *block = start + index / VECS_PER_BLOCK * ak_element_bytes(dtype);
-        return vec_dequantise(dtype, block, index % VECS_PER_BLOCK, vec_block_scale(block));
-    }
-    return span.partial ? vec_load_partial_as(dtype, start, 0, span.partial)
-                        : vec_load_as(dtype, start, v * VEC_LANES);
-}
-
-typedef struct {
-    const ak_panel *panel;
-    const ak_score_tile *tile;
-    const ak_kv_operand *values;
-    const float *rescale;
-} value_pass;
-
-AK_INLINE void accumulate_span(int32_t dtype, int64_t width, const value_pass *pass,
-                               value_span span)
-{
-    vec sums[THIN_SUMS];
-    AK_UNROLLED_FOR (i, width * span.vecs)
-        sums[i] = vec_zero();
-
-    const int64_t offset = ak_elements(dtype, span.column) * ak_element_bytes(dtype);
-    const float *weights = pass->tile->scores;
-    const char *const *values = pass->values->block->rows + pass->values->first;
-    const char *const *end = values + pass->tile->keys;
-    const char *const *ahead = pass->values->ahead;
-    const int64_t bytes =
-        ak_max(ak_elements(dtype, span.vecs * VEC_LANES), 1) * ak_element_bytes(dtype);
-    const bool revisits_block = ak_is_quantised(dtype) && span.in_block > 0;
-    const int64_t lines = revisits_block ? 0 : ak_ceil_div(bytes, AK_CACHE_LINE);
-    AK_UNROLL_TWICE
-    do {
-        AK_UNROLLED_FOR (line, lines)
-            __builtin_prefetch(*ahead + offset + line * AK_CACHE_LINE);
-        ahead++;
-        const char *start = *values + offset;
-        __asm__("" : "+r"(start)); /* or GCC keeps an offset per vector, and spills them */
-        vec_quad quads[THIN_WIDTH / 4];
-        AK_UNROLLED_FOR (i, ak_ceil_div(width, 4))
-            quads[i] = vec_quad_load(weights + 4 * i);
-        AK_UNROLLED_FOR (v, span.vecs) {
-            const vec value = load_value(dtype, start, span, v);
-            AK_UNROLLED_FOR (row, width)
-                sums[v * width + row] =
-                    vec_accumulate_lane(value, quads[row / 4], row % 4, sums[v * width + row]);
-        }
-        weights += width;
-    } while (++values < end);
-
-    float *totals = pass->panel->totals + span.column;
-    const int64_t pitch = ak_padded_size(pass->panel->value_size);
-    AK_UNROLLED_FOR (row, width) {
-        const vec rescale = vec_set(pass->rescale[row]);
-        AK_UNROLLED_FOR (v, span.vecs) {
-            float *total = totals + row * pitch + v * VEC_LANES;
-            vec_store(total, vec_fma(vec_load(total), rescale, sums[v * width + row]));
-        }
-    }
-}
-
-/* Covers as many columns from `column` on as fit passes of `vecs` vectors, and returns the next. */
-AK_INLINE int64_t accumulate_spans(int32_t dtype, int64_t width, const value_pass *pass,
-                                   int64_t column, int64_t vecs)
-{
-    /* Passes over a quantised block are unrolled, so that each knows which nibbles it takes. */
-    const int64_t unrolled = ak_is_quantised(dtype) ? ak_ceil_div(VECS_PER_BLOCK, vecs) : 1;
-    const int64_t step = unrolled * vecs * VEC_LANES;
-    for (; column + step <= pass->panel->value_size; column += step)
-        AK_UNROLLED_FOR (i, unrolled)
-            accumulate_span(dtype, width, pass,
-                            (value_span){column + i * vecs * VEC_LANES, vecs, i * vecs, 0});
-    return column;
-}
-
-AK_INLINE void accumulate_thin_as(int32_t dtype, int64_t width, const ak_panel *panel,
-                                  const ak_score_tile *tile, const ak_kv_operand *values,
-                                  const float *rescale)
-{
-    const int64_t most_vecs = ak_min(THIN_SUMS / width, 8);
-    const int64_t least_vecs = ak_is_quantised(dtype) ? ak_min(VECS_PER_BLOCK, most_vecs) : 1;
-    const value_pass pass = {panel, tile, values, rescale};
-    int64_t column = 0;
-    AK_UNROLLED_FOR (halvings, 4)
-        if (most_vecs >> halvings >= least_vecs)
-            column = accumulate_spans(dtype, width, &pass, column, most_vecs >> halvings);
-    if (VEC_LANES > 1 && !ak_is_quantised(dtype) && column < panel->value_size)
-        accumulate_span(dtype, width, &pass,
-                        (value_span){column, 1, 0, panel->value_size - column});
-}
-
 /* Each dtype and width has functions of its own: in one large function, GCC keeps the inner loops'
  * addresses on the stack. */
 #if THIN_WIDTH == 8
@@ -266,9 +164,10 @@ static void accumulate_thin(const ak_panel *panel, const ak_score_tile *tile,
 
 /* The fields of an ak_attention_products after its head. */
 #define THIN_F32_PRODUCTS                                                                          \
-    .suits = thin_suits, .is_thin = true, .width = THIN_WIDTH, .block_keys = AK_KEY_BLOCK,         \
-    .panel_start = thin_panel_start, .pack_queries = pack_thin_queries,                            \
-    .keys.pack = list_dense_rows, .values.pack = list_dense_rows, .erase_value = erase_listed_row, \
-    .score = score_thin, .accumulate = accumulate_thin, .totals = &totals_by_row
+    .suits = thin_suits, .is_thin = true, .takes_parts = true, .width = THIN_WIDTH,                \
+    .block_keys = AK_KEY_BLOCK, .panel_start = thin_panel_start,                                   \
+    .pack_queries = pack_thin_queries, .keys.pack = list_dense_rows,                               \
+    .values.pack = list_dense_rows, .erase_value = erase_listed_row, .score = score_thin,          \
+    .accumulate = accumulate_thin, .totals = &totals_by_row
 
 #endif

@@ -1,48 +1,19 @@
 /* The loop over a deck's keys: find a block's rows, then take each panel through QK, softmax, PV.
  */
-#include "ops/attention/alibi.h"
 #include "ops/attention/hidden.h"
 #include "ops/attention/mask.h"
 #include "ops/attention/prefetch.h"
-#include "ops/attention/state.h"
-
-static void hide_by_position(const ak_deck *deck, const ak_deck_panel *p, ak_range keys,
-                             const ak_score_tile *scores)
-{
-    float begins[AK_MAX_PANEL_WIDTH];
-    float ends[AK_MAX_PANEL_WIDTH];
-    for (int64_t i = 0; i < scores->width; i++) {
-        const ak_range seen =
-            ak_visible_keys(&deck->problem->args, deck->plan->sequence.kv_len, p->rows[i].position);
-        begins[i] = (float)(seen.begin - keys.begin);
-        ends[i] = (float)(seen.end - keys.begin);
-    }
-    deck->kernels->attention->hide_outside(scores, begins, ends);
-}
+#include "ops/attention/weave.h"
+#include "ops/attention/weigh.h"
 
 static void attend_panel(const ak_deck *deck, ak_deck_panel *p, ak_range keys, bool masked,
                          const ak_kv_operand *k, const ak_kv_operand *v)
 {
-    const attnkit_attention_args *args = &deck->problem->args;
-    const ak_attention_kernels *kernels = deck->kernels->attention;
     const ak_attention_products *products = deck->plan->products;
     const ak_score_tile scores = {deck->scores, keys.end - keys.begin, p->panel.width};
     _Alignas(AK_CACHE_LINE) float rescale[AK_MAX_PANEL_WIDTH];
-
-    ak_count_block(deck, p);
     products->score(&p->panel, &scores, k);
-    if (args->softcap != 0.0F)
-        kernels->soft_cap(&scores, args->softcap);
-    if (ak_present(&args->alibi_slopes))
-        ak_add_alibi(deck, p, keys, &scores);
-    if (masked)
-        ak_apply_mask(deck, p, keys, &scores);
-    if (keys.begin < p->seen_by_all.begin || keys.end > p->seen_by_all.end)
-        hide_by_position(deck, p, keys, &scores);
-    if (deck->problem->precision == AK_PRECISION_F32)
-        kernels->weigh(&p->panel, &scores, rescale);
-    else
-        kernels->weigh_roughly(&p->panel, &scores, rescale);
+    ak_weigh_scores(deck, p, keys, masked, &scores, rescale);
     products->accumulate(&p->panel, &scores, v, rescale);
 }
 
@@ -120,29 +91,25 @@ void ak_band_attend(const ak_band *band, ak_range keys, ak_range route, bool scr
         route.end = keys.end;
 
     const ak_attention_products *products = first->plan->products;
-    ak_stream k;
-    ak_stream v;
+    ak_stream *k = &first->streams[0];
+    ak_stream *v = &first->streams[1];
     ak_prefetch_queue queue;
-    ak_stream_open(&k, first, &args->k, &products->keys, first->key_room);
-    ak_stream_open(&v, first, &args->v, &products->values, first->value_room);
+    ak_stream_open(k, first, &args->k, &products->keys, first->key_room);
+    ak_stream_open(v, first, &args->v, &products->values, first->value_room);
     for (ak_range block = block_at(first, keys.begin, keys.end); block.begin < keys.end;
          block = block_at(first, block.end, keys.end)) {
         const ak_block after = block_after(band, block.end, route);
-        const bool sweeps =
-            band->count > 1 && ak_stream_can_sweep(&k, after) && ak_stream_can_sweep(&v, after);
+        if (first->plan->woven && !screens && ak_weave_block(band, block, after, k, v))
+            continue;
         for (int64_t i = 0; i < band->count; i++) {
             const ak_deck *deck = &band->decks[i];
             const ak_block next = i + 1 < band->count ? (ak_block){deck->group + 1, block} : after;
             ak_prefetch_clear(&queue);
-            if (sweeps) {
-                ak_stream_sweep(&k, after, i, band->count);
-                ak_stream_sweep(&v, after, i, band->count);
-            } else if (products->is_thin) {
-                ak_streams_look_ahead(&k, &v, (ak_block){deck->group, block}, next);
-            } else {
-                ak_queue_upcoming(&k, &v, next, &queue);
-            }
-            attend_block(deck, block, &k, &v, &queue, screens);
+            if (products->is_thin)
+                ak_streams_look_ahead(k, v, (ak_block){deck->group, block}, next);
+            else
+                ak_queue_upcoming(k, v, next, &queue);
+            attend_block(deck, block, k, v, &queue, screens);
         }
     }
 }

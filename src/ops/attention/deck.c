@@ -60,6 +60,17 @@ static void find_visible_keys(const ak_deck *deck, ak_deck_panel *p)
     p->seen_by_all = (ak_range){last.begin, first.end};
 }
 
+/* A woven deck has so few rows that this fits the room of a full panel's. */
+static void take_woven_scratch(ak_deck_panel *p, char *scratch, int64_t *end)
+{
+    const int64_t width = p->panel.width;
+    p->woven.scores =
+        ak_take_scratch(scratch, end, ak_float_bytes((AK_KEY_BLOCK + AK_TILE_OVERRUN) * width));
+    p->woven.rescale = ak_take_scratch(scratch, end, ak_float_bytes(ak_padded_size(width)));
+    p->woven.carry =
+        ak_take_scratch(scratch, end, ak_float_bytes(width * ak_padded_size(p->panel.value_size)));
+}
+
 int64_t ak_deck_open(ak_deck *deck, const ak_worker_layout *layout, char *scratch, int64_t offset,
                      ak_range panels)
 {
@@ -75,6 +86,7 @@ int64_t ak_deck_open(ak_deck *deck, const ak_worker_layout *layout, char *scratc
     deck->staging = (float *)(scratch + layout->staging);
     deck->key_room = scratch + layout->keys;
     deck->value_room = scratch + layout->values;
+    deck->streams = (struct ak_stream *)(scratch + layout->streams);
     deck->first_panel = panels.begin;
     deck->panel_count = panels.end - panels.begin;
 
@@ -97,6 +109,8 @@ int64_t ak_deck_open(ak_deck *deck, const ak_worker_layout *layout, char *scratc
         p->row_count = ak_min(next, plan->rows) - start;
         find_visible_keys(deck, p);
         pack_queries(deck, p);
+        if (plan->woven)
+            take_woven_scratch(p, scratch, &end);
         p->state_offset = state_floats;
         state_floats += ak_state_floats(lanes, p->panel.width, p->panel.value_size);
         start = next;

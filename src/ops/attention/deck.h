@@ -22,6 +22,11 @@ typedef struct {
     ak_range visited, unmasked;
     int64_t blocks;       /* attended so far in this segment */
     int64_t state_offset; /* of its running softmax, in any of the deck's states */
+    /* Under a woven plan, what it keeps of a block while other heads take their turns. */
+    struct {
+        float *scores, *rescale, *carry;
+        bool is_masked;
+    } woven;
 } ak_deck_panel;
 
 typedef struct {
@@ -39,6 +44,7 @@ typedef struct {
     float *mask;    /* a panel's part of the mask, as f32 */
     float *staging; /* a panel's rows on their way in or out */
     void *key_room, *value_room;
+    struct ak_stream *streams; /* for K and V: too large for the stack */
 } ak_deck;
 
 /* The pitch at which kernels can use a panel's rows of q or out where they lie, or else 0. */
@@ -63,7 +69,7 @@ void ak_deck_store(const ak_deck *deck);
 
 /* The same panels of consecutive groups. */
 typedef struct {
-    ak_deck decks[AK_MAX_BAND];
+    ak_deck decks[AK_MAX_WOVEN_BAND];
     int64_t count;
     bool next_group_follows; /* on this worker, with the same panels */
 } ak_band;

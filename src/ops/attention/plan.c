@@ -124,10 +124,21 @@ static bool groups_are_interleaved(const attnkit_attention_args *args)
     return llabs(strides[1]) < llabs(strides[ak_present(&args->page_table) ? 0 : 2]);
 }
 
+/* With more rows, arithmetic hides the memory. In longer pages, each head has runs of its own. */
+static bool gains_by_weaving(const attnkit_attention_args *args, const ak_sequence_plan *plan)
+{
+    enum { MOST_ROWS = 8, LONGEST_PAGE = 4 };
+    const attnkit_tensor *k = &args->k;
+    return plan->products->takes_parts && plan->rows <= MOST_ROWS && ak_rows_are_dense(k) &&
+           ak_rows_are_dense(&args->v) &&
+           (k->shape[2] <= LONGEST_PAGE || llabs(k->strides[1]) < llabs(k->strides[2]));
+}
+
 /* A task of several groups can fetch each one while it works on the one before. */
 static void bundle_groups(const ak_wave *wave, ak_sequence_plan *plan, double worker_work)
 {
     plan->banded = plan->products->is_thin && groups_are_interleaved(&wave->problem->args);
+    plan->woven = plan->banded && gains_by_weaving(&wave->problem->args, plan);
     const int64_t groups = wave->problem->groups;
     if (plan->tasks_per_group > 1 && !plan->banded) {
         plan->groups_per_task = 1;

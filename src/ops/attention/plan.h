@@ -12,6 +12,7 @@
  *   decks     runs of panels that one task carries through the keys together
  *   bands     decks of neighbouring groups that take turns at each block, where those groups' keys
  *             are interleaved in memory
+ *   woven     whether a band takes those turns at each part of a block; see weave.h
  *   split     whether each segment is a task of its own, or one task runs them all */
 #ifndef AK_OPS_ATTENTION_PLAN_H
 #define AK_OPS_ATTENTION_PLAN_H
@@ -27,6 +28,7 @@
 
 enum {
     AK_MAX_BAND = 8,
+    AK_MAX_WOVEN_BAND = 32,
     AK_UNSETTLED_BLOCKS = 64, /* see state.h */
 };
 
@@ -46,7 +48,7 @@ typedef struct {
 
     int64_t first_task, panels_per_deck;
     int64_t tasks_per_group, groups_per_task; /* at least one of them is 1, unless banded */
-    bool banded;
+    bool banded, woven;
     /* Set if split: for each group a count of finished segments, then each segment's softmax state.
      */
     char *partials;

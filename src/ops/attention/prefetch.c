@@ -1,7 +1,5 @@
 #include "ops/attention/prefetch.h"
 
-#include "core/divide.h"
-
 /* Rows that are scattered along both axes are left alone. */
 static void queue_run(const ak_stream *s, ak_run rows, ak_prefetch_queue *queue)
 {
@@ -52,19 +50,20 @@ void ak_queue_upcoming(const ak_stream *k, const ak_stream *v, ak_block next,
 }
 
 /* Hardware prefetchers run ahead in each page that is being read, so memory is fastest when several
- * parts of a block advance together. */
-enum { PARTS = 4, PART = AK_KEY_BLOCK / PARTS };
+ * parts of a block advance together, each in a page of its own. */
+enum { PAGE_BYTES = 4096, USUAL_PARTS = 4, MOST_PARTS = 8 };
 
 /* Has `s` prefetch `count` rows, at least a part's worth. Repeats spread them over all panels. */
-static void set_ahead(ak_stream *s, const char *const *rows, int64_t count)
+AK_INLINE void set_ahead(int64_t part_count, ak_stream *s, const char *const *rows, int64_t count)
 {
-    const char *const *parts[PARTS];
-    AK_UNROLLED_FOR (part, PARTS)
-        parts[part] = rows + ak_min(part * PART, count - PART);
-    const int64_t step = PARTS * s->deck->panel_count;
-    for (int64_t repeat = 0; repeat < step; repeat += PARTS)
-        for (int64_t i = 0; i < PART; i++)
-            AK_UNROLLED_FOR (part, PARTS)
+    const int64_t part_rows = AK_KEY_BLOCK / part_count;
+    const char *const *parts[MOST_PARTS];
+    AK_UNROLLED_FOR (part, part_count)
+        parts[part] = rows + ak_min(part * part_rows, count - part_rows);
+    const int64_t step = part_count * s->deck->panel_count;
+    for (int64_t repeat = 0; repeat < step; repeat += part_count)
+        for (int64_t i = 0; i < part_rows; i++)
+            AK_UNROLLED_FOR (part, part_count)
                 s->ahead[i * step + repeat + part] = parts[part][i];
 }
 
@@ -72,54 +71,52 @@ static void set_ahead(ak_stream *s, const char *const *rows, int64_t count)
 static void aim(ak_stream *s, ak_stream *target, ak_block block, int64_t turn)
 {
     const int64_t count = block.keys.end - block.keys.begin;
-    s->looks_ahead = count >= PART && s->has_dense_rows && target->has_dense_rows;
-    if (s->looks_ahead)
-        set_ahead(s, ak_find_rows(target, block, turn), count);
+    s->looks_ahead =
+        count >= AK_KEY_BLOCK / USUAL_PARTS && s->has_dense_rows && target->has_dense_rows;
+    if (!s->looks_ahead)
+        return;
+    if (s->row_bytes >= MOST_PARTS * PAGE_BYTES / AK_KEY_BLOCK)
+        set_ahead(MOST_PARTS, s, ak_find_rows(target, block, turn), count);
+    else
+        set_ahead(USUAL_PARTS, s, ak_find_rows(target, block, turn), count);
+}
+
+static bool spans_few_pages(const ak_stream *s, ak_block block)
+{
+    return block.keys.end - block.keys.begin == AK_KEY_BLOCK &&
+           s->cache->shape[2] >= AK_KEY_BLOCK && s->cache->strides[2] == s->row_bytes &&
+           s->row_bytes < (USUAL_PARTS - 1) * PAGE_BYTES / AK_KEY_BLOCK;
+}
+
+/* The parts are then the halves of the next keys and of the next values. QK fetches the start of
+ * each, and PV the rest. */
+static void aim_at_both(ak_stream *k, ak_stream *v, ak_block next, int64_t turn)
+{
+    enum { HALF = AK_KEY_BLOCK / 2, QUARTER = AK_KEY_BLOCK / 4 };
+    const char *const *keys = ak_find_rows(k, next, turn);
+    const char *const *values = ak_find_rows(v, next, turn);
+    const char *const *parts[USUAL_PARTS] = {keys, keys + HALF, values, values + HALF};
+    k->looks_ahead = v->looks_ahead = true;
+    for (int64_t i = 0; i < QUARTER; i++)
+        AK_UNROLLED_FOR (part, USUAL_PARTS) {
+            k->ahead[i * USUAL_PARTS + part] = parts[part][i];
+            v->ahead[i * USUAL_PARTS + part] = parts[part][QUARTER + i];
+        }
 }
 
 void ak_streams_look_ahead(ak_stream *k, ak_stream *v, ak_block current, ak_block next)
 {
     const int64_t turn = v->turn = ++k->turn;
-    /* A lone panel fetches a block's values while it scores that block's keys, if it can: the
-     * shorter lead keeps them in L1 until they are used. */
-    if (k->deck->panel_count == 1 && k->row_bytes == v->row_bytes && k->has_dense_rows &&
-        v->has_dense_rows) {
-        aim(k, v, current, turn);
-        aim(v, k, next, turn + 1);
-    } else {
+    if (k->deck->panel_count > 1 || k->row_bytes != v->row_bytes || !k->has_dense_rows ||
+        !v->has_dense_rows) {
         aim(k, k, next, turn + 1);
         aim(v, v, next, turn + 1);
+    } else if (spans_few_pages(k, next)) {
+        aim_at_both(k, v, next, turn + 1);
+    } else {
+        /* A lone panel fetches a block's values while it scores that block's keys: the shorter
+         * lead keeps them in L1 until they are used. */
+        aim(k, v, current, turn);
+        aim(v, k, next, turn + 1);
     }
-}
-
-bool ak_stream_can_sweep(const ak_stream *s, ak_block next)
-{
-    /* Closer tokens already give hardware prefetchers a run to follow. With tokens further apart,
-     * two blocks of keys and values overflow the L2 sets that they map to. */
-    enum { MIN_TOKEN_STRIDE = 1536, MAX_TOKEN_STRIDE = 4096 };
-    const int64_t stride = s->cache->strides[2];
-    const bool is_bound_by_memory = s->deck->plan->rows <= 4 && s->has_dense_rows;
-    return is_bound_by_memory && next.keys.end - next.keys.begin == AK_KEY_BLOCK &&
-           stride >= MIN_TOKEN_STRIDE && stride <= MAX_TOKEN_STRIDE;
-}
-
-void ak_stream_sweep(ak_stream *s, ak_block next, int64_t member, int64_t band_size)
-{
-    const char **tokens = ak_find_rows(s, next, s->turn + 1);
-    const char *rows[AK_KEY_BLOCK];
-    int64_t token = ak_quotient(member * PART, band_size);
-    int64_t head = member * PART - token * band_size;
-    for (int64_t i = 0; i < PART; i++) {
-        /* Past the cache if its heads wrap round, which a prefetch does not mind. */
-        const uintptr_t offset = (uintptr_t)head * (uintptr_t)s->cache->strides[1];
-        AK_UNROLLED_FOR (part, PARTS)
-            rows[part * PART + i] = // NOLINTNEXTLINE(performance-no-int-to-ptr)
-                (const char *)((uintptr_t)tokens[part * PART + token] + offset);
-        if (++head == band_size) {
-            head = 0;
-            token++;
-        }
-    }
-    s->looks_ahead = true;
-    set_ahead(s, rows, AK_KEY_BLOCK);
 }

@@ -11,9 +11,4 @@ void ak_queue_upcoming(const ak_stream *k, const ak_stream *v, ak_block next,
 /* Has thin panels prefetch, while they read `current`, what they read after it. */
 void ak_streams_look_ahead(ak_stream *k, ak_stream *v, ak_block current, ak_block next);
 
-/* The other way to look ahead, for a band: at its turn, each `member` prefetches a share of the
- * whole band's `next` block, in the order that it lies in memory. */
-bool ak_stream_can_sweep(const ak_stream *s, ak_block next);
-void ak_stream_sweep(ak_stream *s, ak_block next, int64_t member, int64_t band_size);
-
 #endif

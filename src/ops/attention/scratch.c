@@ -1,7 +1,7 @@
 #include "ops/attention/scratch.h"
 
 #include "core/divide.h"
-#include "ops/attention/deck.h"
+#include "ops/attention/stream.h"
 
 enum {
     /* A deck's queries and totals stay in L2 beside a block of keys and values. */
@@ -52,6 +52,7 @@ ak_worker_layout ak_layout_worker(const ak_attention_problem *problem, const ak_
         ak_take_bytes(&end, ak_float_bytes(width * ak_spread_pitch(ak_max(key_size, value_size))));
     layout.keys = ak_take_bytes(&end, ak_block_room_bytes(block_keys, key_size));
     layout.values = ak_take_bytes(&end, ak_block_room_bytes(block_keys, value_size));
+    layout.streams = ak_take_bytes(&end, 2 * (int64_t)sizeof(ak_stream));
     layout.decks = ak_take_bytes(&end, deck_room(problem, &layout.max_deck_rows));
     layout.end = end;
     return layout;

@@ -8,7 +8,7 @@
  * products that are picked, which is what lets one workspace query cover every smaller call. */
 typedef struct {
     int64_t max_deck_rows;
-    int64_t scores, mask, staging, keys, values, decks, end;
+    int64_t scores, mask, staging, keys, values, streams, decks, end;
 } ak_worker_layout;
 
 ak_worker_layout ak_layout_worker(const ak_attention_problem *problem, const ak_kernels *kernels);

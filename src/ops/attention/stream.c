@@ -14,6 +14,7 @@ void ak_stream_open(ak_stream *s, const ak_deck *deck, const attnkit_tensor *cac
     s->has_dense_rows = ak_row_format_is_dense(&s->block.format);
     s->found[0].block = (ak_block){.group = -1};
     s->found[1].block = (ak_block){.group = -1};
+    s->tokens[0].keys = s->tokens[1].keys = (ak_range){0, 0};
     s->turn = 0;
     s->looks_ahead = false;
     s->may_borrow = packer->borrow != NULL;
@@ -21,15 +22,26 @@ void ak_stream_open(ak_stream *s, const ak_deck *deck, const attnkit_tensor *cac
         s->may_borrow = deck->panels[i].visited.begin % AK_TILE_OVERRUN == 0;
 }
 
-const char **ak_find_rows(ak_stream *s, ak_block block, int64_t turn)
+static void list_pages_of_one(const ak_stream *s, ak_block block, const char **rows)
 {
-    ak_found_rows *found = &s->found[turn & 1];
-    ak_range keys = block.keys;
-    if (memcmp(&found->block, &block, sizeof block) == 0)
-        return found->rows;
-    found->block = block;
+    const attnkit_tensor *table = &s->deck->problem->args.page_table;
+    const char *entries = ak_address(table, s->deck->plan->sequence.index, block.keys.begin, 0);
+    const int64_t entry_stride = table->strides[1];
+    const int32_t dtype = table->dtype;
+    const char *first = (const char *)s->cache->data + ak_group_offset(s, block.group);
+    const int64_t page_stride = s->cache->strides[0];
+    for (int64_t i = 0; i < block.keys.end - block.keys.begin; i++)
+        rows[i] = first + ak_load_index(dtype, entries + i * entry_stride) * page_stride;
+}
+
+static void list_rows(const ak_stream *s, ak_block block, const char **row)
+{
+    if (ak_present(&s->deck->problem->args.page_table) && s->cache->shape[2] == 1) {
+        list_pages_of_one(s, block, row);
+        return;
+    }
     const uintptr_t stride = (uintptr_t)s->cache->strides[2];
-    for (const char **row = found->rows; keys.begin < keys.end;) {
+    for (ak_range keys = block.keys; keys.begin < keys.end;) {
         const ak_run rows = ak_run_from(s, block.group, keys);
         /* Eight at a time: the list has room to overrun, and those addresses are never used. */
         uintptr_t address = (uintptr_t)rows.first;
@@ -41,6 +53,32 @@ const char **ak_find_rows(ak_stream *s, ak_block block, int64_t turn)
         row += rows.count;
         keys.begin += rows.count;
     }
+}
+
+const char *const *ak_find_tokens(ak_stream *s, ak_range keys)
+{
+    ak_found_tokens *found = &s->tokens[keys.begin / AK_KEY_BLOCK & 1];
+    if (found->keys.begin != keys.begin || found->keys.end != keys.end) {
+        found->keys = keys;
+        list_rows(s, (ak_block){0, keys}, found->rows);
+    }
+    return found->rows;
+}
+
+const char **ak_find_rows(ak_stream *s, ak_block block, int64_t turn)
+{
+    ak_found_rows *found = &s->found[turn & 1];
+    if (memcmp(&found->block, &block, sizeof block) == 0)
+        return found->rows;
+    found->block = block;
+    if (!s->deck->plan->banded) {
+        list_rows(s, block, found->rows);
+        return found->rows;
+    }
+    const char *const *tokens = ak_find_tokens(s, block.keys);
+    const int64_t offset = ak_group_offset(s, block.group);
+    for (int64_t i = 0; i < block.keys.end - block.keys.begin; i++)
+        found->rows[i] = tokens[i] + offset;
     return found->rows;
 }
 

@@ -17,6 +17,11 @@ typedef struct {
 } ak_found_rows;
 
 typedef struct {
+    ak_range keys;
+    const char *rows[AK_KEY_BLOCK + AK_TILE_OVERRUN];
+} ak_found_tokens;
+
+typedef struct ak_stream {
     const ak_deck *deck; /* the band's first */
     const attnkit_tensor *cache;
     const ak_kv_packer *packer;
@@ -26,7 +31,8 @@ typedef struct {
     /* A block is prefetched at one turn and loaded at the next, so the two alternate. */
     ak_found_rows found[2];
     int64_t turn;
-    ak_kv_block block; /* the loaded one */
+    ak_found_tokens tokens[2]; /* of neighbouring blocks, for all heads of a band */
+    ak_kv_block block;         /* the loaded one */
     /* What each thin panel prefetches in turn, if `looks_ahead`. */
     bool looks_ahead;
     const char *ahead[AK_MAX_THIN_PANELS * AK_KEY_BLOCK];
@@ -57,6 +63,15 @@ AK_INLINE ak_run ak_run_from(const ak_stream *s, int64_t group, ak_range keys)
     const int64_t slot = (uint32_t)keys.begin % page_size;
     return (ak_run){ak_address(cache, page, head, slot),
                     ak_min(keys.end - keys.begin, page_size - slot)};
+}
+
+/* The rows of head 0 in a thin panel's block. They last until the block after the next is found. */
+const char *const *ak_find_tokens(ak_stream *s, ak_range keys);
+
+/* From a token's row of head 0 to that of a group. */
+static inline int64_t ak_group_offset(const ak_stream *s, int64_t group)
+{
+    return ak_wrap(group, s->cache->shape[1]) * s->cache->strides[1];
 }
 
 /* The addresses of a block's rows, which are kept for the turn `turn` that loads it. */

@@ -75,7 +75,8 @@ static void run_split_segment(const ak_band *band, int64_t segment)
 static void open_band(ak_band *band, const ak_attention_job *j, const ak_sequence_plan *plan,
                       char *scratch, ak_range groups, ak_range panels)
 {
-    const int64_t most = ak_min(groups.end - groups.begin, plan->banded ? AK_MAX_BAND : 1);
+    const int64_t limit = plan->woven ? AK_MAX_WOVEN_BAND : plan->banded ? AK_MAX_BAND : 1;
+    const int64_t most = ak_min(groups.end - groups.begin, limit);
     int64_t offset = j->layout.decks;
     int64_t deck_bytes;
     band->count = 0;
