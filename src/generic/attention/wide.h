@@ -19,8 +19,27 @@ AK_INLINE void clear_tile(wide_tile *sums, int64_t vecs)
             sums->at[row][v] = vec_zero();
 }
 
+/* A tile's share of the prefetches. Many in one burst would fill the core's buffers for misses and
+ * stall it, so those are `paced`, a constant: each step of the tile takes two. */
+typedef struct {
+    ak_prefetch_queue *queue;
+    int64_t lines;
+    bool paced;
+} prefetch_share;
+
+enum { LONGEST_BURST = 6 };
+
+AK_INLINE void prefetch_in_step(prefetch_share *share)
+{
+    if (!share->paced || share->lines <= 0)
+        return;
+    AK_UNROLLED_FOR (i, 2)
+        ak_prefetch_line(share->queue);
+    share->lines -= 2;
+}
+
 AK_INLINE void score_key_tile(int64_t vecs, float *scores, const float *queries, const float *keys,
-                              int64_t pitch, int64_t depth)
+                              int64_t pitch, int64_t depth, prefetch_share share)
 {
     const int64_t width = vecs * VEC_LANES;
     const int64_t height = tile_height(vecs);
@@ -29,6 +48,7 @@ AK_INLINE void score_key_tile(int64_t vecs, float *scores, const float *queries,
     clear_tile(&sums, vecs);
 
     for (const float *end = keys + (depth & -4); keys < end; keys += 4, queries += 4 * width) {
+        prefetch_in_step(&share);
         vec_quad quads[TALLEST_TILE];
         AK_UNROLLED_FOR (key, height)
             quads[key] = tile_quad_load(key, keys + key * pitch);
@@ -46,6 +66,7 @@ AK_INLINE void score_key_tile(int64_t vecs, float *scores, const float *queries,
                 sums.at[key][v] =
                     vec_accumulate(lanes[v], vec_set(keys[key * pitch]), sums.at[key][v]);
     }
+    ak_prefetch_some(share.queue, share.lines);
 
     AK_UNROLLED_FOR (key, height)
         AK_UNROLLED_FOR (v, vecs)
@@ -60,9 +81,14 @@ AK_INLINE void score_wide_as(int64_t vecs, const ak_panel *panel, const ak_score
     const float *rows = first_f32_row(keys);
     const int64_t pitch = keys->block->pitch;
     for (int64_t key = 0; key < tile->keys; key += height) {
-        ak_prefetch_some(keys->upcoming, lines);
-        score_key_tile(vecs, tile->scores + key * vecs * VEC_LANES, panel->queries,
-                       rows + key * pitch, pitch, panel->key_size);
+        if (lines > LONGEST_BURST)
+            score_key_tile(vecs, tile->scores + key * vecs * VEC_LANES, panel->queries,
+                           rows + key * pitch, pitch, panel->key_size,
+                           (prefetch_share){keys->upcoming, lines, true});
+        else
+            score_key_tile(vecs, tile->scores + key * vecs * VEC_LANES, panel->queries,
+                           rows + key * pitch, pitch, panel->key_size,
+                           (prefetch_share){keys->upcoming, lines, false});
     }
 }
 
@@ -82,7 +108,7 @@ AK_INLINE void add_key(wide_tile *sums, int64_t vecs, const float *weights, cons
 /* A block is summed from zero and added once, which keeps the error of long contexts small. */
 AK_INLINE void accumulate_column_tile(int64_t vecs, float *totals, const float *weights,
                                       const float *values, int64_t pitch, int64_t keys,
-                                      const float *rescale)
+                                      const float *rescale, prefetch_share share)
 {
     const int64_t width = vecs * VEC_LANES;
     const int64_t height = tile_height(vecs);
@@ -90,11 +116,14 @@ AK_INLINE void accumulate_column_tile(int64_t vecs, float *totals, const float *
     wide_tile sums;
     clear_tile(&sums, vecs);
 
-    for (; keys >= 4; keys -= 4, values += 4 * pitch, weights += 4 * width)
+    for (; keys >= 4; keys -= 4, values += 4 * pitch, weights += 4 * width) {
+        prefetch_in_step(&share);
         AK_UNROLLED_FOR (key, 4)
             add_key(&sums, vecs, weights + key * width, values + key * pitch);
+    }
     for (; keys > 0; keys--, values += pitch, weights += width)
         add_key(&sums, vecs, weights, values);
+    ak_prefetch_some(share.queue, share.lines);
 
     load_vecs(lanes, rescale, vecs);
     AK_UNROLLED_FOR (column, height)
@@ -113,9 +142,14 @@ AK_INLINE void accumulate_wide_as(int64_t vecs, const ak_panel *panel, const ak_
     const float *rows = first_f32_row(values);
     const int64_t pitch = values->block->pitch;
     for (int64_t column = 0; column < panel->value_size; column += height) {
-        ak_prefetch_some(values->upcoming, lines);
-        accumulate_column_tile(vecs, panel->totals + column * vecs * VEC_LANES, tile->scores,
-                               rows + column, pitch, tile->keys, rescale);
+        if (lines > LONGEST_BURST)
+            accumulate_column_tile(vecs, panel->totals + column * vecs * VEC_LANES, tile->scores,
+                                   rows + column, pitch, tile->keys, rescale,
+                                   (prefetch_share){values->upcoming, lines, true});
+        else
+            accumulate_column_tile(vecs, panel->totals + column * vecs * VEC_LANES, tile->scores,
+                                   rows + column, pitch, tile->keys, rescale,
+                                   (prefetch_share){values->upcoming, lines, false});
     }
 }
 
