@@ -21,7 +21,8 @@ static void attend_block(const ak_deck *deck, ak_range block, ak_stream *keys, a
                          ak_prefetch_queue *upcoming, bool screens)
 {
     const attnkit_tensor *mask = &deck->problem->args.mask;
-    const int64_t lines = ak_prefetch_share(upcoming->lines, 2 * deck->panel_count);
+    const int64_t lines =
+        upcoming->lines ? ak_prefetch_share(upcoming->lines, 2 * deck->panel_count) : 0;
     bool loaded = false;
     ak_erased_values erased;
     for (ak_deck_panel *p = deck->panels; p < deck->panels + deck->panel_count; p++) {
@@ -33,11 +34,11 @@ static void attend_block(const ak_deck *deck, ak_range block, ak_stream *keys, a
         if (effect == AK_MASK_HIDES_ALL)
             continue;
         if (!loaded) {
-            ak_stream_load(keys, (ak_block){deck->group, block});
+            ak_stream_load(keys, deck->group, block);
             if (screens)
                 ak_load_screened(values, (ak_block){deck->group, block}, &erased);
             else
-                ak_stream_load(values, (ak_block){deck->group, block});
+                ak_stream_load(values, deck->group, block);
             loaded = true;
         }
         const int64_t first = seen.begin - block.begin;

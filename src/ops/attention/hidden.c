@@ -27,7 +27,7 @@ static const float *stage_value(const ak_stream *values, int64_t group, int64_t 
 void ak_load_screened(ak_stream *values, ak_block block, ak_erased_values *erased)
 {
     const ak_deck *deck = values->deck;
-    ak_stream_pack(values, block);
+    ak_stream_pack(values, block.group, block.keys);
     erased->count = 0;
     for (int64_t key = block.keys.begin; key < block.keys.end; key++)
         if (!deck->kernels->attention->are_finite(stage_value(values, block.group, key),

@@ -76,9 +76,9 @@ static void aim(ak_stream *s, ak_stream *target, ak_block block, int64_t turn)
     if (!s->looks_ahead)
         return;
     if (s->row_bytes >= MOST_PARTS * PAGE_BYTES / AK_KEY_BLOCK)
-        set_ahead(MOST_PARTS, s, ak_find_rows(target, block, turn), count);
+        set_ahead(MOST_PARTS, s, ak_find_rows(target, block.group, block.keys, turn), count);
     else
-        set_ahead(USUAL_PARTS, s, ak_find_rows(target, block, turn), count);
+        set_ahead(USUAL_PARTS, s, ak_find_rows(target, block.group, block.keys, turn), count);
 }
 
 static bool spans_few_pages(const ak_stream *s, ak_block block)
@@ -93,8 +93,8 @@ static bool spans_few_pages(const ak_stream *s, ak_block block)
 static void aim_at_both(ak_stream *k, ak_stream *v, ak_block next, int64_t turn)
 {
     enum { HALF = AK_KEY_BLOCK / 2, QUARTER = AK_KEY_BLOCK / 4 };
-    const char *const *keys = ak_find_rows(k, next, turn);
-    const char *const *values = ak_find_rows(v, next, turn);
+    const char *const *keys = ak_find_rows(k, next.group, next.keys, turn);
+    const char *const *values = ak_find_rows(v, next.group, next.keys, turn);
     const char *const *parts[USUAL_PARTS] = {keys, keys + HALF, values, values + HALF};
     k->looks_ahead = v->looks_ahead = true;
     for (int64_t i = 0; i < QUARTER; i++)

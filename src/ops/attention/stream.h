@@ -5,14 +5,15 @@
 
 #include "ops/attention/deck.h"
 
-/* Some keys of one group. */
+/* Some keys of one group. Calls made for every block take the two apart, in registers. */
 typedef struct {
     int64_t group;
     ak_range keys;
 } ak_block;
 
 typedef struct {
-    ak_block block;
+    int64_t group;
+    ak_range keys;
     const char *rows[AK_MAX_KEY_BLOCK + AK_TILE_OVERRUN];
 } ak_found_rows;
 
@@ -75,12 +76,12 @@ static inline int64_t ak_group_offset(const ak_stream *s, int64_t group)
 }
 
 /* The addresses of a block's rows, which are kept for the turn `turn` that loads it. */
-const char **ak_find_rows(ak_stream *s, ak_block block, int64_t turn);
+const char **ak_find_rows(ak_stream *s, int64_t group, ak_range keys, int64_t turn);
 
 /* Has the packer borrow a block if it will, and else pack it. A block is loaded at most once, after
  * any look ahead. */
-void ak_stream_load(ak_stream *s, ak_block block);
-void ak_stream_pack(ak_stream *s, ak_block block);
+void ak_stream_load(ak_stream *s, int64_t group, ak_range keys);
+void ak_stream_pack(ak_stream *s, int64_t group, ak_range keys);
 
 /* The loaded block from its row `first` on, for the deck's panel `panel`. */
 static inline ak_kv_operand ak_stream_operand(const ak_stream *s, int64_t panel, int64_t first,
