@@ -58,3 +58,11 @@ def assert_close(actual, expected):
 def assert_same(actual, expected):
     assert tuple(actual.shape) == tuple(expected.shape)
     np.testing.assert_array_equal(wide(actual), wide(expected))
+
+
+# The RMS error over the RMS result that each precision permits.
+CLASSES = {"f32": 3e-5, "f16": 1e-3, "bf16": 6e-3, "int8": 2e-2}
+
+
+def rms_error(result, expected):
+    return np.linalg.norm(wide(result) - expected) / np.linalg.norm(expected)

@@ -4,14 +4,8 @@ import numpy as np
 import pytest
 
 import attnkit
-from arrays import FLOATS, KINDS, assert_same, dtype_of, kind_of, make, wide
+from arrays import CLASSES, FLOATS, KINDS, assert_same, dtype_of, kind_of, make, rms_error, wide
 from test_blocks import SIZES, random_blocks
-
-CLASSES = {"f32": 3e-5, "f16": 1e-3, "bf16": 6e-3, "int8": 2e-2}
-
-
-def rms_error(result, expected):
-    return np.linalg.norm(wide(result) - expected) / np.linalg.norm(expected)
 
 
 @pytest.mark.parametrize("precision", CLASSES)

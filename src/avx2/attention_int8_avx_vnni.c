@@ -2,7 +2,8 @@
 
 /* 12 sums, 3 vectors of rows and a broadcast fill the 16 registers. */
 enum { WIDE_ROWS = 4, WIDE_VECS = 3, MIN_ROUNDING_ROWS = 21 };
-#define DOT_IS_MIXED true
+#define UNSIGNED_KEYS true
+#define UNSIGNED_WEIGHTS true
 
 #include "generic/attention/int8_codes.h"
 

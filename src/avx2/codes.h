@@ -66,8 +66,9 @@ AK_INLINE words load_span(int32_t dtype, const char *codes, int64_t span)
     return words_subtract_halves(nibbles, (words)_mm256_set1_epi16(8));
 }
 
-AK_INLINE void interleave_spans(words x[2])
+AK_INLINE void interleave_spans(int32_t dtype, words x[2])
 {
+    (void)dtype;
     const __m256i first = (__m256i)x[0];
     x[0] = (words)_mm256_unpacklo_epi16(first, (__m256i)x[1]);
     x[1] = (words)_mm256_unpackhi_epi16(first, (__m256i)x[1]);

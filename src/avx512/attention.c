@@ -59,12 +59,13 @@ static const ak_attention_products thin = {{.name = "attention/avx512/f32-thin"}
 static const ak_attention_products wide = {{.name = "attention/avx512/f32-wide"},
                                            WIDE_F32_PRODUCTS};
 
-extern const ak_attention_products ak_attention_int16_thin_avx512_vnni,
-    ak_attention_int16_thin_avx512, ak_attention_int8_wide_avx512_vnni,
-    ak_attention_int16_wide_avx512_vnni;
+extern const ak_attention_products ak_attention_int8_thin_avx512_vnni,
+    ak_attention_int16_thin_avx512_vnni, ak_attention_int16_thin_avx512,
+    ak_attention_int8_wide_avx512_vnni, ak_attention_int16_wide_avx512_vnni;
 
 // clang-format off
 static const ak_attention_products *const ranked[] = {
+    &ak_attention_int8_thin_avx512_vnni,
     &ak_attention_int16_thin_avx512_vnni,
     &ak_attention_int16_thin_avx512,
     &thin,

@@ -1,5 +1,5 @@
 /* Without VNNI, int16's peak is only f32's. It serves where it has less to decode. */
-#include "avx512/codes.h"
+#include "avx512/int16_spans.h"
 
 enum { MAX_THIN_ROWS = 24 };
 #define THIN_WIDTH 8

@@ -1,4 +1,4 @@
-#include "avx512/codes.h"
+#include "avx512/int16_spans.h"
 
 /* 24 sums from 11 loads. */
 enum { WIDE_ROWS = 8, WIDE_VECS = 3, MIN_ROUNDING_ROWS = 17, MAX_THIN_ROWS = 24 };

@@ -18,11 +18,13 @@ enum { WIDE_ROWS = 4, WIDE_VECS = 3, THIN_SUMS = 8, MAX_THIN_ROWS = 8 };
 static const ak_attention_products thin = {{.name = "attention/neon/f32-thin"}, THIN_F32_PRODUCTS};
 static const ak_attention_products wide = {{.name = "attention/neon/f32-wide"}, WIDE_F32_PRODUCTS};
 
-extern const ak_attention_products ak_attention_int8_thin_dotprod, ak_attention_int8_wide_dotprod;
+extern const ak_attention_products ak_attention_int8_thin_dotprod, ak_attention_int8_wide_i8mm,
+    ak_attention_int8_wide_dotprod;
 
 static const ak_attention_products *const ranked[] = {
 #ifdef __aarch64__
     &ak_attention_int8_thin_dotprod,
+    &ak_attention_int8_wide_i8mm,
     &ak_attention_int8_wide_dotprod,
 #endif
     &thin,

@@ -51,8 +51,9 @@ AK_INLINE words load_span(int32_t dtype, const char *codes, int64_t span)
     return (words)((span ? bytes >> 4 : bytes & 15) - 8);
 }
 
-AK_INLINE void interleave_spans(words x[4])
+AK_INLINE void interleave_spans(int32_t dtype, words x[4])
 {
+    (void)dtype;
     uint16x8_t pairs[2][2];
     AK_UNROLLED_FOR (i, 2) {
         pairs[0][i] = (uint16x8_t)vzip1q_u8((uint8x16_t)x[2 * i], (uint8x16_t)x[2 * i + 1]);

@@ -15,18 +15,21 @@ typedef struct {
     ak_prefetch_queue upcoming;
 } trial;
 
-/* The model's totals, [width][value_size], and the sizes of their terms added up for each row. */
+/* The model's totals, [width][value_size], and for each row the sizes of their terms: added up, and
+ * added as squares within each block, as the errors of rounding them to codes are. */
 typedef struct {
     ak_panel panel;
-    double *totals, *magnitudes;
+    double *totals, *magnitudes, *norms;
 } modelled_panel;
 
-/* Of a sum of `terms` products, relative to a bound on the sum of their sizes. */
-static double relative_error(const trial *t, int64_t terms)
+static double class_error(const trial *t)
 {
     static const double class_errors[] = {0, 1e-3, 6e-3, 2e-2};
-    return class_errors[t->products->head.precision] + (double)(terms + 8) * 0x1p-23;
+    return class_errors[t->products->head.precision];
 }
+
+/* Of an f32 sum of `terms` products, relative to a bound on the sum of their sizes. */
+static double sum_error(int64_t terms) { return (double)(terms + 8) * 0x1p-23; }
 
 static float *floats(int64_t count) { return arena_alloc(count * (int64_t)sizeof(float)); }
 
@@ -119,7 +122,7 @@ static void check_scores(trial *t)
             query_squares += query * query;
             key_squares += element * element;
         }
-        const double bound = relative_error(t, size) * sqrt(query_squares * key_squares);
+        const double bound = (class_error(t) + sum_error(size)) * sqrt(query_squares * key_squares);
         CHECK(key == spoilt ? isnan(tile.scores[i]) : fabs(tile.scores[i] - score) <= bound,
               "score %d is %g; expected %g", (int)i, tile.scores[i], score);
     }
@@ -132,6 +135,7 @@ static modelled_panel new_panel(const trial *t)
         {t->width, t->shape.key_size, size, .sum = random_per_row(t),
          .totals = zeros(t->width * ak_padded_size(size) * (int64_t)sizeof(float))},
         zeros(t->width * size * (int64_t)sizeof(double)),
+        zeros(t->width * (int64_t)sizeof(double)),
         zeros(t->width * (int64_t)sizeof(double))};
 }
 
@@ -140,10 +144,12 @@ static void scale_model(const modelled_panel *m, int64_t row, double factor)
     for (int64_t column = 0; column < m->panel.value_size; column++)
         m->totals[row * m->panel.value_size + column] *= factor;
     m->magnitudes[row] *= factor;
+    m->norms[row] *= factor;
 }
 
-static void add_to_model(const modelled_panel *m, int64_t row, double weight,
-                         const attnkit_tensor *v, int64_t key)
+/* Returns the size of the terms. */
+static double add_to_model(const modelled_panel *m, int64_t row, double weight,
+                           const attnkit_tensor *v, int64_t key)
 {
     double largest = 0;
     for (int64_t column = 0; column < m->panel.value_size; column++) {
@@ -152,6 +158,7 @@ static void add_to_model(const modelled_panel *m, int64_t row, double weight,
         largest = fmax(largest, fabs(value));
     }
     m->magnitudes[row] += weight * largest;
+    return weight * largest;
 }
 
 static void check_totals(const trial *t, const modelled_panel *m, const char *after)
@@ -167,7 +174,8 @@ static void check_totals(const trial *t, const modelled_panel *m, const char *af
         const double factor = m->panel.sum[row] == 0 ? 0 : 1.0 / m->panel.sum[row];
         const double actual = rows[row * pitch + i % size];
         CHECK(fabs(actual - m->totals[i] * factor) <=
-                  relative_error(t, t->count) * m->magnitudes[row] * factor,
+                  (class_error(t) * m->norms[row] + sum_error(t->count) * m->magnitudes[row]) *
+                      factor,
               "after %s, total %d is %g; expected %g", after, (int)i, actual,
               m->totals[i] * factor);
     }
@@ -193,9 +201,12 @@ static void accumulate(trial *t, const modelled_panel *m, int64_t spoilt, bool e
 
     for (int64_t row = 0; row < t->width; row++) {
         scale_model(m, row, rescale[row]);
-        for (int64_t key = t->first; key < t->count; key++)
-            if (key != spoilt)
-                add_to_model(m, row, tile.scores[(key - t->first) * t->width + row], &v, key);
+        double norm = 0;
+        for (int64_t key = t->first; key < t->count; key++) {
+            const float weight = tile.scores[(key - t->first) * t->width + row];
+            norm = hypot(norm, key == spoilt ? 0 : add_to_model(m, row, weight, &v, key));
+        }
+        m->norms[row] += norm;
     }
 }
 
@@ -237,6 +248,7 @@ static void combine(const trial *t, const modelled_panel *whole, const modelled_
         for (int64_t i = row * size; i < (row + 1) * size; i++)
             whole->totals[i] += part->totals[i] * part_share;
         whole->magnitudes[row] += part->magnitudes[row] * part_share;
+        whole->norms[row] += part->norms[row] * part_share;
     }
 }
 
@@ -324,17 +336,19 @@ KERNEL_TEST(kernels, attention_rough_weights)
         scores[i] = -100.0F * (float)(i * i) / (float)(count * count);
     scores[count - 3] = -FLT_MAX;
     scores[count - 2] = -INFINITY;
-    scores[count - 1] = NAN;
+    scores[count - 1] = 0;
     memcpy(tile.scores, scores, (size_t)count * sizeof(float));
     kernels->weigh_roughly(&panel, &tile, floats(width));
-    CHECK(tile.scores[0] == 1 && tile.scores[count - 3] == 0 && tile.scores[count - 2] == 0 &&
-              isnan(panel.sum[width - 1]),
+    CHECK(tile.scores[0] == 1 && tile.scores[count - 3] == 0 && tile.scores[count - 2] == 0,
           "an end of the range is wrong");
-    for (int64_t i = 0; i < count - 1; i++) {
+    for (int64_t i = 0; i < count - 3; i++) {
         const double exact = exp((double)scores[i]);
         CHECK(fabs(tile.scores[i] - exact) <= 1.1e-4 * exact + FLT_MIN, "e^%g is %g", scores[i],
               tile.scores[i]);
     }
+    tile.scores[0] = NAN;
+    kernels->weigh_roughly(&panel, &tile, floats(width));
+    CHECK(isnan(panel.sum[0]), "a NaN did not show");
 }
 
 KERNEL_TEST(kernels, attention_products)

@@ -14,8 +14,9 @@
  *   words_gather(x, count, rows, offset)   lane j of x[i] becomes word i of rows[j] + offset, for a
  *                                    `count` of 4 or GATHERED_WORDS
  *   widen_quad(quad, part)           a word of codes from four signed bytes, in store_codes's order
- *   load_span(dtype, codes, span)    a quantised block's span-th vector of codes, in order
- *   interleave_spans(x)              makes words of WORD_CODES rows' spans, one for each column
+ *   load_span(dtype, codes, span)    a quantised block's span-th vector of codes, as the next takes
+ * it interleave_spans(dtype, x)       makes words of WORD_CODES rows' spans, one for each column.
+ *                                    With UNSIGNED_KEYS, their codes count from the least.
  *   order_columns(x)                 puts the columns of sums of such words back in order */
 #ifndef AK_GENERIC_ATTENTION_CODES_H
 #define AK_GENERIC_ATTENTION_CODES_H

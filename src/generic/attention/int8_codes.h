@@ -1,6 +1,6 @@
-/* Codes of 8 bits, for the integer products. The ISA's file first defines DOT_IS_MIXED as true if
- * its instruction takes one operand unsigned. Wide panels then give it the keys, with an offset,
- * and the weights, which gain a bit. */
+/* Codes of 8 bits, for the integer products. The ISA's file first defines UNSIGNED_KEYS and
+ * UNSIGNED_WEIGHTS, as whether its instructions take those unsigned. Keys then get an offset, as do
+ * the values of thin panels, and the weights of wide ones gain a bit. */
 #ifndef AK_GENERIC_ATTENTION_INT8_CODES_H
 #define AK_GENERIC_ATTENTION_INT8_CODES_H
 
@@ -10,13 +10,13 @@
 
 #define WORD_CODES INT64_C(4)
 #define LARGEST_CODE 127.0F
-#define KEY_OFFSET (DOT_IS_MIXED ? 128.0F : 0.0F)
+#define KEY_OFFSET (UNSIGNED_KEYS ? 128.0F : 0.0F)
 
 /* As a quantised cache's blocks, so that a q8_0 key keeps its codes. */
 #define SLICE_VALUES INT64_C(32)
 
 #define LARGEST_VALUE_CODE LARGEST_CODE
-#define LARGEST_WEIGHT_CODE (DOT_IS_MIXED ? 255.0F : LARGEST_CODE)
+#define LARGEST_WEIGHT_CODE (UNSIGNED_WEIGHTS ? 255.0F : LARGEST_CODE)
 #define WEIGHT_CODES_SUM INFINITY
 
 AK_INLINE words join_codes(const words x[WORD_CODES])

@@ -9,40 +9,6 @@
 
 #include "generic/attention/totals.h"
 #include "generic/attention/wide_codes_operands.h"
-#include "generic/attention/wide_panels.h"
-#include "generic/tile_fma.h"
-
-typedef struct {
-    words at[TALLEST_TILE][WIDE_VECS];
-} code_tile;
-
-/* An ISA with too few registers for all of a tile's vectors of rows defines how many it holds, and
- * a dot_lane that reads the others from memory. */
-#ifndef HELD_VECS
-#define HELD_VECS WIDE_VECS
-AK_INLINE words dot_lane_from(words sums, const float *lanes, vec_quad quad, int64_t lane,
-                              dot_role role)
-{
-    return dot_lane(sums, words_load((const char *)lanes), quad, lane, role);
-}
-#endif
-
-/* QK has a quad for each key, and takes word `lane` of each. PV has one for each four columns. */
-AK_INLINE void add_words_to_tile(code_tile *sums, int64_t vecs, const float *from,
-                                 const vec_quad *quads, int64_t lane, dot_role role)
-{
-    vec lanes[WIDE_VECS];
-    load_vecs(lanes, from, ak_min(vecs, HELD_VECS));
-    AK_UNROLLED_FOR (row, tile_height(vecs)) {
-        const vec_quad quad = quads[role == WIDE_QK ? row : row / 4];
-        const int64_t word = role == WIDE_QK ? lane : row % 4;
-        AK_UNROLLED_FOR (v, vecs) {
-            words *sum = &sums->at[row][v];
-            *sum = v < HELD_VECS ? dot_lane(*sum, vec_as_words(lanes[v]), quad, word, role)
-                                 : dot_lane_from(*sum, from + v * VEC_LANES, quad, word, role);
-        }
-    }
-}
 
 AK_INLINE void store_slice(int64_t vecs, float *scores, const code_tile *sums,
                            const float *key_scales, const float *row_scales, bool adds)
@@ -88,14 +54,11 @@ AK_INLINE void score_codes_as(int64_t vecs, const ak_panel *panel, const ak_scor
                     sums.at[i][v] =
                         KEY_OFFSET > 0 ? words_load(seeds + v * WORDS_BYTES) : words_set(0);
             do {
-                vec_quad quads[TALLEST_TILE];
-                AK_UNROLLED_FOR (i, height)
-                    quads[i] = tile_quad_load(i, codes + i * pitch);
-                AK_UNROLLED_FOR (lane, 4)
-                    add_words_to_tile(&sums, vecs, queries + lane * width, quads, lane, WIDE_QK);
+                add_key_words(&sums, vecs, queries, codes, pitch);
                 codes += 4;
                 queries += 4 * width;
             } while ((word += 4) < end);
+            order_sums(&sums, vecs);
             if (adds)
                 store_slice(vecs, tile->scores + key * width, &sums, key_scales, row_scales, true);
             else
@@ -190,6 +153,7 @@ AK_INLINE void accumulate_codes_as(int64_t vecs, const ak_panel *panel, const ak
     const float *first = (const float *)values->block->data + values->first / WORD_CODES * pitch;
     rounded_weights weights;
     round_weights(vecs, &weights, tile, values);
+    arrange_words(weights.codes, weights.count, width);
     const float *end = weights.codes + weights.count * width;
 
     for (int64_t column = 0; column < panel->value_size; column += height) {
@@ -202,15 +166,11 @@ AK_INLINE void accumulate_codes_as(int64_t vecs, const ak_panel *panel, const ak
             AK_UNROLLED_FOR (v, vecs)
                 sums.at[i][v] = words_set(0);
         do {
-            AK_UNROLLED_FOR (step, 2) {
-                vec_quad quads[TALLEST_TILE / 4];
-                AK_UNROLLED_FOR (i, height / 4)
-                    quads[i] = tile_quad_load(0, codes + step * pitch + 4 * i);
-                add_words_to_tile(&sums, vecs, word + step * width, quads, 0, WIDE_PV);
-            }
+            add_value_words(&sums, vecs, word, codes, pitch);
             codes += 2 * pitch;
         } while ((word += 2 * width) < end);
 
+        order_sums(&sums, vecs);
         __asm__("" : "+r"(totals)); /* or GCC keeps an address for each, and spills them */
         AK_UNROLLED_FOR (v, vecs) {
             const vec scale = vec_load(weights.scales + v * VEC_LANES);

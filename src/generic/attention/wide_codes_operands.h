@@ -6,7 +6,8 @@
 #ifndef AK_GENERIC_ATTENTION_WIDE_CODES_OPERANDS_H
 #define AK_GENERIC_ATTENTION_WIDE_CODES_OPERANDS_H
 
-#include "generic/attention/codes.h"
+#include "generic/attention/code_offsets.h"
+#include "generic/attention/code_tile.h"
 
 #define STEP_BYTES (CODE_STEP * 4 / WORD_CODES)
 #define SCALES_PITCH (AK_KEY_BLOCK + AK_TILE_OVERRUN)
@@ -27,7 +28,6 @@ AK_INLINE void round_query_slice(const ak_panel *panel, int64_t row, int64_t fir
     const int64_t width = panel->width;
     const int64_t size = ak_min(panel->key_size - first, SLICE_VALUES);
     const vec scales = find_slice_scales(rows, pitch, size);
-    const float offsets[4] = {[0 ... 3] = ak_bits_float(0x01010101U * (uint32_t)KEY_OFFSET)};
     float *queries = (float *)panel->queries + first / WORD_CODES * width + row;
     float inverses[VEC_LANES];
     words excess = words_set(0);
@@ -46,8 +46,7 @@ AK_INLINE void round_query_slice(const ak_panel *panel, int64_t row, int64_t fir
             AK_UNROLLED_FOR (i, 4) {
                 words_store((char *)queries, quartet[i]);
                 queries += width;
-                if (KEY_OFFSET > 0)
-                    excess = dot_lane(excess, quartet[i], vec_quad_load(offsets), 0, WIDE_QK);
+                excess = add_excess(excess, quartet[i]);
             }
         }
     }
@@ -61,6 +60,7 @@ static void round_wide_queries(const ak_panel *panel, const float *rows, int64_t
     for (int64_t row = 0; row < panel->width; row += VEC_LANES)
         for (int64_t first = 0; first < panel->key_size; first += SLICE_VALUES)
             round_query_slice(panel, row, first, rows + row * pitch + first, pitch, scale);
+    arrange_words(panel->queries, key_words(panel->key_size), panel->width);
 }
 
 AK_INLINE float *block_scales(const ak_kv_block *block)

@@ -1,0 +1,17 @@
+/* Undoing the offset of codes that an instruction takes unsigned. */
+#ifndef AK_GENERIC_ATTENTION_CODE_OFFSETS_H
+#define AK_GENERIC_ATTENTION_CODE_OFFSETS_H
+
+#include "generic/attention/codes.h"
+
+/* The offsets in a word of codes. */
+#define BYTE_OFFSETS (0x01010101U * (uint32_t)KEY_OFFSET)
+
+/* Adds what those offsets add to a product with the words `x`. */
+AK_INLINE words add_excess(words excess, words x)
+{
+    const float offsets[4] = {[0 ... 3] = ak_bits_float(BYTE_OFFSETS)};
+    return KEY_OFFSET > 0 ? dot_lane(excess, x, vec_quad_load(offsets), 0, WIDE_QK) : excess;
+}
+
+#endif
