@@ -182,7 +182,7 @@ else
 	@echo "skipped: this CPU has AVX-512 with VNNI, so test-c runs those kernels itself"
 endif
 ifeq ($(call cpu_has,avx_vnni),)
-	$(call on_bochs,avx2,avx_vnni,$(or $(FILTER),kernels/gemm*$(if $(LONG),|gemm/*)))
+	$(call on_bochs,avx2,avx_vnni,$(or $(FILTER),kernels/*$(if $(LONG),|gemm/*|narrow_attention/*)))
 else
 	@echo "skipped: this CPU has AVX-VNNI, so test-c runs those kernels itself"
 endif
@@ -289,6 +289,8 @@ needs = $(if $(VENV),,build/$1.ready)
 build/venv-numpy/numpy.ready: requirements := ml_dtypes numpy pytest ruff
 build/venv-full/dev.ready: requirements := --only-deps '.[dev]'
 build/venv-full/bench.ready: requirements := --only-deps '.[bench]'
+# Without its dependencies, of which it needs only NumPy: the other sends telemetry.
+build/venv-full/dev.ready build/venv-full/bench.ready: alone := openvino
 build/venv-tools/wheel.ready: requirements := auditwheel build patchelf
 build/venv-tools/zig.ready: requirements := ziglang==0.17.0
 build/venv-full/convert.ready: requirements := --only-deps '.[convert]'
@@ -298,6 +300,7 @@ build/%.ready: pyproject.toml
 	python3 -m venv $(@D)
 	$(@D)/bin/python $(pip_install) --upgrade pip
 	$(@D)/bin/python $(pip_install) --no-compile $(requirements)
+	$(if $(alone),$(@D)/bin/python $(pip_install) --no-compile --no-deps $(alone))
 	touch $@
 
 python-environments: $(call needs,venv-full/dev) $(call needs,venv-full/bench)

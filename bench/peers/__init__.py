@@ -1,1 +1,1 @@
-"""Times attnkit beside PyTorch, oneDNN, ONNX Runtime and ggml: see docs/performance.md."""
+"""Times attnkit beside the libraries that do the same jobs: see docs/performance.md."""

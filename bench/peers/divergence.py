@@ -1,16 +1,19 @@
-"""Prints how far each precision moves a language model's predictions, as a Markdown table.
+"""Prints how far each precision moves a language model's predictions, as Markdown tables.
 
-Every Linear runs through attnkit.gemm. A cell is the mean KL divergence, in nats a token, from f32
-arithmetic on the same stored weights. Exits with 1 if one is past its limit.
+For one, every Linear runs through attnkit.gemm, and for the other attention through
+attnkit.attention. A cell is the mean KL divergence, in nats a token, from f32 arithmetic on the
+same stored weights or cache. Exits with 1 if one is past its limit.
 """
 
 import argparse
 import sys
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
+from pydoc_data.topics import topics
 from typing import Any
 
 import torch
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import AttentionInterface, AutoModelForCausalLM, AutoTokenizer
 
 import attnkit
 from bench.peers import ggml
@@ -18,6 +21,10 @@ from bench.peers import ggml
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 TEXT = Path(__file__).with_name("divergence.txt")
 TOKENS = 512
+# Attention reads a chapter of Python's own manual, and predicts at every eighth token.
+LONG_TOKENS, LONG_STEP = 4096, 8
+ATTENTION_PRECISIONS = ("f16", "int8")  # it has no kernel of its own for bf16
+CACHES = ((None, False), ("q8_0", False), ("q8_0", True))  # the format, and whether it decodes
 FORMATS = (None, "q8_0", "q4_0", "q5_0", "q4_K", "q5_K", "q6_K")  # None keeps the model's floats
 LIMITS = {"f16": 5e-4, "bf16": 2e-3, "int8": 1e-2}
 # For rows that are not whole blocks, as in llama.cpp. Its choice for q5_K is q5_1, which we lack.
@@ -63,13 +70,55 @@ def load_model() -> tuple[Any, list[PackedLinear]]:
     return model.float(), list(layers.values())
 
 
-@torch.inference_mode()
-def main() -> int:
-    """Prints the table, a line at a time."""
-    argparse.ArgumentParser(
-        prog="python -m bench.peers.divergence", description=__doc__
-    ).parse_args()
-    tokenizer = AutoTokenizer.from_pretrained(MODEL)
+class Attention:
+    """Stands in for the model's attention, on any cache and at any precision."""
+
+    def __init__(self) -> None:
+        self.cache_format: Any = None
+        self.decodes = False
+        self.precision = "f32"
+        self.caches: dict[int, list[Any]] = {}
+
+    def __call__(
+        self, module: Any, q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, *_: Any, **__: Any
+    ) -> tuple[torch.Tensor, None]:
+        if self.cache_format:
+            # Any change at all would round the next layer's cache another way, which is the
+            # format's noise. So every precision reads the blocks that f32 stored.
+            if self.precision == "f32":
+                blocks = [attnkit.quantize(x, self.cache_format) for x in (k, v)]
+                self.caches[module.layer_idx] = blocks
+            k, v = self.caches[module.layer_idx]
+        options: dict[str, Any] = {"kv_format": self.cache_format, "precision": self.precision}
+        if not self.decodes:
+            return attnkit.attention(q, k, v, causal=True, **options).transpose(1, 2), None
+        lengths = torch.arange(1, q.shape[2] + 1)  # each token is a sequence of its own
+        out = attnkit.attention(q.transpose(0, 2), k, v, kv_lens=lengths, **options)
+        return out.permute(2, 0, 1, 3), None
+
+
+def print_header(first: str, precisions: Collection[str], tokens: torch.Tensor) -> None:
+    """Says what ran where, and starts a table."""
+    cpu = " ".join([attnkit.isa(), *attnkit.cpu_features()])
+    print(f"{MODEL}, {tokens.numel()} tokens, {cpu}\n")
+    print(f"| {first} | {' | '.join(precisions)} |\n|{'---|' * (1 + len(precisions))}")
+
+
+def print_row(
+    name: str, precisions: Collection[str], predict: Callable[[str], torch.Tensor]
+) -> dict[str, float]:
+    """Prints and returns each precision's divergence. `predict` gives the logits at one."""
+    exact = predict("f32").log_softmax(-1, torch.float64)
+    divergences = {}
+    for precision in precisions:
+        differences = exact - predict(precision).log_softmax(-1, torch.float64)
+        divergences[precision] = float((exact.exp() * differences).sum(-1).mean())
+    print(f"| {name} | {' | '.join(f'{d:.1e}' for d in divergences.values())} |", flush=True)
+    return divergences
+
+
+def measure_gemm(tokenizer: Any) -> Iterator[tuple[str, dict[str, float]]]:
+    """Prints the table of weight formats, and yields the cells that have a limit."""
     tokens = torch.tensor([tokenizer.encode(TEXT.read_text())[:TOKENS]])
     model, layers = load_model()
 
@@ -77,27 +126,55 @@ def main() -> int:
         for layer in layers:
             layer.precision = precision
         logits: torch.Tensor = model(tokens, use_cache=False).logits[0]
-        return logits.log_softmax(-1, torch.float64)
+        return logits
 
-    print(
-        f"{MODEL}, {tokens.numel()} tokens, {' '.join([attnkit.isa(), *attnkit.cpu_features()])}\n"
-    )
-    print(f"| Weights | {' | '.join(LIMITS)} |\n|{'---|' * (1 + len(LIMITS))}")
-    failures = []
+    print_header("Weights", LIMITS, tokens)
     for block_format in FORMATS:
         for layer in layers:
             layer.store(block_format)
         name = block_format or "The model's floats"
-        exact = predict("f32")
-        probabilities = exact.exp()
-        cells = []
-        for precision, limit in LIMITS.items():
-            divergence = float((probabilities * (exact - predict(precision))).sum(-1).mean())
-            cells.append(f"{divergence:.1e}")
-            # int8 may share a scale among more values against other formats.
-            if (precision != "int8" or block_format == "q8_0") and not divergence < limit:
-                failures.append(f"{name} at {precision}: {divergence:.1e} is past {limit:.0e}")
-        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+        divergences = print_row(name, LIMITS, predict)
+        if block_format != "q8_0":  # int8 may share a scale among more values against the others
+            del divergences["int8"]
+        yield name, divergences
+
+
+def measure_attention(tokenizer: Any) -> Iterator[tuple[str, dict[str, float]]]:
+    """Prints the table of caches, and yields its cells."""
+    tokens = torch.tensor([tokenizer.encode(topics["types"], truncation=True, max_length=LONG_TOKENS)])
+    predicted = torch.arange(LONG_STEP - 1, LONG_TOKENS, LONG_STEP)
+    attend = Attention()
+    AttentionInterface.register("divergence", attend)
+    model: Any = AutoModelForCausalLM.from_pretrained(
+        MODEL, dtype=torch.float32, attn_implementation="divergence"
+    )
+
+    def predict(precision: str) -> torch.Tensor:
+        attend.precision = precision
+        logits: torch.Tensor = model(tokens, use_cache=False, logits_to_keep=predicted).logits[0]
+        return logits
+
+    print_header("Cache", ATTENTION_PRECISIONS, tokens)
+    for attend.cache_format, attend.decodes in CACHES:
+        name = f"{attend.cache_format or 'f32'}, {'decode' if attend.decodes else 'prefill'}"
+        yield name, print_row(name, ATTENTION_PRECISIONS, predict)
+
+
+@torch.inference_mode()
+def main() -> int:
+    """Prints the tables, a line at a time."""
+    measures = {"gemm": measure_gemm, "attention": measure_attention}
+    parser = argparse.ArgumentParser(prog="python -m bench.peers.divergence", description=__doc__)
+    parser.add_argument("--only", choices=measures, help="one operator's table")
+    only = parser.parse_args().only
+    tokenizer = AutoTokenizer.from_pretrained(MODEL)
+    failures = [
+        f"{operator}, {name} at {precision}: {divergence:.1e} is past {LIMITS[precision]:.0e}"
+        for operator in ([only] if only else measures)
+        for name, divergences in measures[operator](tokenizer)
+        for precision, divergence in divergences.items()
+        if not divergence < LIMITS[precision]
+    ]
     for failure in failures:
         print(failure, file=sys.stderr)
     return int(bool(failures))

@@ -15,7 +15,7 @@ from bench.peers import ggml, isa
 from bench.peers.arrays import LARGER_THAN_CACHES
 from bench.peers.measure import wait_until_idle
 from bench.peers.results import Machine, Timing, sufficient_share
-from bench.peers.row import ATTNKIT, GGML, ONEDNN, ORT, TORCH, Case
+from bench.peers.row import ATTNKIT, GGML, ONEDNN, OPENVINO, ORT, TORCH, Case
 
 # With this much arithmetic per byte, a row is bound by the FMA units on any machine.
 COMPUTE_BOUND_FLOPS_PER_BYTE = 32
@@ -81,5 +81,6 @@ def _versions() -> dict[str, str]:
         TORCH: version("torch"),
         ONEDNN: onednn[1] if onednn else "absent",
         ORT: version("onnxruntime"),
+        OPENVINO: version("openvino"),
         GGML: ggml.version(),
     }

@@ -14,7 +14,8 @@ TORCH = "PyTorch"
 ONEDNN = "oneDNN"
 ORT = "ORT"
 GGML = "ggml"
-PEERS = (TORCH, ONEDNN, ORT, GGML)
+OPENVINO = "OpenVINO"
+PEERS = (TORCH, ONEDNN, ORT, OPENVINO, GGML)
 
 # The RMS error over the RMS result that each narrow precision permits.
 CLASS_ERRORS = {"f16": 1e-3, "bf16": 6e-3, "int8": 2e-2}

@@ -10,6 +10,7 @@ FAMILY_TITLES = {
     "prefill": "Prefill",
     "decode": "Decode",
     "quantised": "Quantised cache",
+    "narrow-attention": "Narrow attention",
     "gemm": "GEMM",
     "narrow": "Narrow GEMM",
     "layout": "Layout",
@@ -17,7 +18,7 @@ FAMILY_TITLES = {
     "linear": "Linear attention",
 }
 
-_CONSOLE = "{:26} {:>9} {:>18} {:>7} {:>7} {:>4} {:>10} {:>8}"
+_CONSOLE = "{:28} {:>9} {:>18} {:>7} {:>7} {:>4} {:>10} {:>8}"
 CONSOLE_HEADER = " " * 8 + _CONSOLE.format(
     "row", "ms", "fastest other", "ratio", "target", "met", "of limit", "error"
 )

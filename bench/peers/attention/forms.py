@@ -9,10 +9,10 @@ import torch
 from onnx.helper import make_node
 from torch.nn.functional import scaled_dot_product_attention
 
-from bench.peers import ggml, ort
+from bench.peers import ggml, ort, ov
 from bench.peers.arrays import aligned, from_torch, to_torch, zeros
 from bench.peers.attention.problem import Problem
-from bench.peers.row import GGML, ORT, TORCH, Array, Call, Form, UnsupportedError
+from bench.peers.row import GGML, OPENVINO, ORT, TORCH, Array, Call, Form, UnsupportedError
 
 
 def _queries(problem: Problem, *, folded: bool) -> Array:
@@ -112,6 +112,17 @@ def _ort_group_query(problem: Problem, threads: int) -> Call:
     return Call(run, lambda _: _sample_token_major(problem, out, shape.heads))
 
 
+def _openvino_sdpa(problem: Problem, threads: int, *, widened: bool = False) -> Call:
+    """Its operator broadcasts but has no groups, so each KV head is a batch of its own."""
+    shape = problem.shape
+    batch = shape.batch * shape.kv_heads if shape.group > 1 else shape.batch
+    q, k, v = (x.reshape(batch, -1, *x.shape[2:]) for x in _float_inputs(problem))
+    out = zeros(q.shape, q.dtype)
+    node = partial(ov.ops.scaled_dot_product_attention, causal=shape.causal)
+    run = ov.bind(node, [q, k, v], out, threads, "f32" if widened else shape.dtype)
+    return Call(run, lambda _: problem.sample(out.reshape(problem.q.shape)))
+
+
 def _ggml_flash(
     problem: Problem, threads: int, *, folded: bool = False, widened: bool = False
 ) -> Call:
@@ -130,12 +141,17 @@ def _ggml_flash(
     )
 
 
-def _ggml_mul_mat(problem: Problem, threads: int, *, folded: bool) -> Call:
+def _ggml_mul_mat(problem: Problem, threads: int, *, folded: bool, recoded: bool = False) -> Call:
+    """With `recoded`, a quantised V is stored transposed, and quantised again along the keys."""
     shape, graph = problem.shape, ggml.Graph(threads)
     q = graph.tensor(_queries(problem, folded=folded))
     scores = graph.op("mul_mat", graph.tensor(problem.k, shape.kv_format), q)
     weights = graph.op("soft_max_ext_inplace", scores, None, shape.size**-0.5, 0.0)
-    if shape.kv_format:  # blocks run along the head, so V cannot be stored transposed
+    if shape.kv_format and recoded:
+        columns = ggml.dequantise(problem.v, shape.kv_format).swapaxes(2, 3)
+        v = graph.tensor(ggml.quantise(columns, shape.kv_format), shape.kv_format)
+        out = graph.op("mul_mat", v, weights)
+    elif shape.kv_format:
         v = graph.tensor(problem.v, shape.kv_format)
         out = graph.op("out_prod", v, graph.op("transpose", weights))
     else:
@@ -164,6 +180,8 @@ def peer_forms(problem: Problem, threads: int) -> list[Form]:
             "MultiHeadAttention",
             partial(_ort_multi_head, problem, threads),
         ),
+        (not decode, OPENVINO, "sdpa", partial(_openvino_sdpa, problem, threads)),
+        (widen, OPENVINO, "to f32, sdpa", partial(_openvino_sdpa, problem, threads, widened=True)),
         (True, GGML, "flash_attn_ext", flash),
         (widen, GGML, "to f32, flash_attn_ext", partial(flash, widened=True)),
         (decode and grouped, GGML, "folded flash_attn_ext", partial(flash, folded=True)),
@@ -173,6 +191,12 @@ def peer_forms(problem: Problem, threads: int) -> list[Form]:
             GGML,
             "mul_mat per head",
             partial(mul_mat, folded=False),
+        ),
+        (
+            decode and shape.dtype == "q8_0" and shape.keys % ggml.BLOCK_VALUES["q8_0"] == 0,
+            GGML,
+            "mul_mat, V quantised along the keys",
+            partial(mul_mat, folded=True, recoded=True),
         ),
     ]
     return [Form(peer, name, prepare) for applies, peer, name, prepare in candidates if applies]

@@ -89,11 +89,13 @@ class Problem:
             rows.append(weights @ v[:visible] / weights.sum())
         return rows
 
-    def attnkit_call(self) -> Call:
+    def attnkit_call(self, precision: str = "f32") -> Call:
         """attnkit's plain call."""
         q, k, v, out = self.q, self.k, self.v, zeros(self.q.shape)
         causal, kv_format = self.shape.causal, self.shape.kv_format
         return Call(
-            lambda: attnkit.attention(q, k, v, causal=causal, kv_format=kv_format, out=out),
+            lambda: attnkit.attention(
+                q, k, v, causal=causal, kv_format=kv_format, precision=precision, out=out
+            ),
             lambda _: self.sample(out),
         )
