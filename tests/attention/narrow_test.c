@@ -15,7 +15,6 @@ static void on_each_narrow_products(attnkit_isa isa, void (*body)(subject s))
     for (const ak_attention_products *const *each = kernels->attention->ranked; *each; each++)
         if ((*each)->head.precision != AK_PRECISION_F32 &&
             ak_descriptor_fits(&(*each)->head, &kernels->cpu, AK_PRECISION_INT8)) {
-            test_describe("%s", (*each)->head.name);
             body((subject){isa, *each});
             arena_reset();
         }
@@ -64,6 +63,7 @@ static attnkit_attention_args random_call(subject s, int64_t keys, int64_t size)
 
 static void run(subject s, const attnkit_attention_args *args)
 {
+    test_describe("%s", s.products->head.name);
     CHECK_OK(attnkit_attention(context_for(s, 2), args));
     CHECK(has_run(s), "%s ran", attnkit_last_kernel());
 }

@@ -1,6 +1,5 @@
 /* What the integer products share. A *code* is a rounded value, and a word holds WORD_CODES of
- * them. The ISA's file first includes its own codes.h, and then int16_codes.h or int8_codes.h. It
- * defines
+ * them. The ISA's file includes its own codes.h, then int16_codes.h or int8_codes.h, and defines:
  *
  *   dot_lane(sums, lanes, quad, lane, role)   adds to each sum the dot product of its word of
  *                                             `lanes` with word `lane`, a constant, of a vec_quad
@@ -12,10 +11,13 @@
  *   vec_zip(pair)                    a0 b0 a1 b1 ...: the first half, then the second
  *   vec_pick(x, lanes)               lane i becomes lane lanes[i]
  *   words_gather(x, count, rows, offset)   lane j of x[i] becomes word i of rows[j] + offset, for a
- *                                    `count` of 4 or GATHERED_WORDS
- *   widen_quad(quad, part)           a word of codes from four signed bytes, in store_codes's order
- *   load_span(dtype, codes, span)    a quantised block's span-th vector of codes, as the next takes
- * it interleave_spans(dtype, x)       makes words of WORD_CODES rows' spans, one for each column.
+ *                                          `count` of 4 or GATHERED_WORDS
+ *
+ * Thin panels also need these. A *span* is the part of a quantised block that PV takes at once.
+ *
+ *   widen_quad(quad, part)           a word of codes from four bytes, in store_codes's order
+ *   load_span(dtype, codes, span)    one row's span
+ *   interleave_spans(dtype, x)       makes a word for each column from WORD_CODES rows' spans.
  *                                    With UNSIGNED_KEYS, their codes count from the least.
  *   order_columns(x)                 puts the columns of sums of such words back in order */
 #ifndef AK_GENERIC_ATTENTION_CODES_H
