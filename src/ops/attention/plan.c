@@ -14,6 +14,7 @@ enum {
     /* Tasks per worker: the last task to finish then leaves the others idle only briefly. */
     FINE_TASKS = 16,
     BANDED_TASKS = 8,
+    WOVEN_TASKS = 4,
     COARSE_TASKS = 2,
     /* Multiply-adds that take as long as one score's softmax, and as setting up one row. */
     SOFTMAX_WORK = 32,
@@ -134,11 +135,18 @@ static bool gains_by_weaving(const attnkit_attention_args *args, const ak_sequen
            (k->shape[2] <= LONGEST_PAGE || llabs(k->strides[1]) < llabs(k->strides[2]));
 }
 
+/* A woven sequence is better cut between its keys than between its heads. */
+static bool wants_split(const ak_wave *wave, const ak_sequence_plan *plan, double worker_work)
+{
+    const double sequence_work = (double)wave->problem->groups * plan->group_work;
+    return wave->workers > 1 && plan->segments > 1 &&
+           (plan->group_work > worker_work / FINE_TASKS ||
+            (plan->woven && sequence_work > worker_work / WOVEN_TASKS));
+}
+
 /* A task of several groups can fetch each one while it works on the one before. */
 static void bundle_groups(const ak_wave *wave, ak_sequence_plan *plan, double worker_work)
 {
-    plan->banded = plan->products->is_thin && groups_are_interleaved(&wave->problem->args);
-    plan->woven = plan->banded && gains_by_weaving(&wave->problem->args, plan);
     const int64_t groups = wave->problem->groups;
     if (plan->tasks_per_group > 1 && !plan->banded) {
         plan->groups_per_task = 1;
@@ -146,7 +154,7 @@ static void bundle_groups(const ak_wave *wave, ak_sequence_plan *plan, double wo
         plan->groups_per_task = groups;
     } else {
         const double task_work = plan->group_work / (double)plan->tasks_per_group;
-        const double tasks = plan->banded ? BANDED_TASKS : FINE_TASKS;
+        const double tasks = plan->woven ? WOVEN_TASKS : plan->banded ? BANDED_TASKS : FINE_TASKS;
         plan->groups_per_task = ak_clamp(whole(worker_work / tasks / task_work + 0.5), 1, groups);
     }
 }
@@ -191,9 +199,9 @@ int64_t ak_plan_wave(const ak_call *call, ak_wave *wave, int64_t first)
     for (ak_sequence_plan *plan = wave->plans; plan < wave->plans + wave->plan_count; plan++) {
         plan->partials = NULL;
         plan->trims = NULL;
-        const bool wants_split =
-            wave->workers > 1 && plan->segments > 1 && plan->group_work > worker_work / FINE_TASKS;
-        if (!wants_split || !try_to_split(wave, plan, &partials_used))
+        plan->banded = plan->products->is_thin && groups_are_interleaved(&wave->problem->args);
+        plan->woven = plan->banded && gains_by_weaving(&wave->problem->args, plan);
+        if (!wants_split(wave, plan, worker_work) || !try_to_split(wave, plan, &partials_used))
             cut_into_decks(wave, plan, worker_work);
         bundle_groups(wave, plan, worker_work);
         share_trims(wave, plan, &trims_used);

@@ -89,7 +89,9 @@ static bool spans_few_pages(const ak_stream *s, ak_block block)
 }
 
 /* The parts are then the halves of the next keys and of the next values. QK fetches the start of
- * each, and PV the rest. */
+ * each, and PV the rest. A segment's first values go unfetched, which only a long one repays. */
+enum { LONG_SEGMENT_KEYS = 8 * AK_KEY_BLOCK };
+
 static void aim_at_both(ak_stream *k, ak_stream *v, ak_block next, int64_t turn)
 {
     enum { HALF = AK_KEY_BLOCK / 2, QUARTER = AK_KEY_BLOCK / 4 };
@@ -111,7 +113,7 @@ void ak_streams_look_ahead(ak_stream *k, ak_stream *v, ak_block current, ak_bloc
         !v->has_dense_rows) {
         aim(k, k, next, turn + 1);
         aim(v, v, next, turn + 1);
-    } else if (spans_few_pages(k, next)) {
+    } else if (k->deck->plan->segment_keys >= LONG_SEGMENT_KEYS && spans_few_pages(k, next)) {
         aim_at_both(k, v, next, turn + 1);
     } else {
         /* A lone panel fetches a block's values while it scores that block's keys: the shorter
