@@ -1,20 +1,13 @@
-/* GEMM rows: M x N x K with a bias. */
-#include "bench/bench.h"
+/* GEMM's rows and sweeps. */
+#include "bench/gemm.h"
+
 #include "core/traits.h"
 
-typedef enum { PACKED, ROW_MAJOR, TRANSPOSED } weight_form;
-
-typedef struct {
-    int64_t m, n, k;
-    int64_t batch; /* of both a and b; 0 for none */
-    attnkit_dtype weights, values;
-    weight_form form;
-    bool transpose_a;
-    attnkit_step_op step;
-    attnkit_precision precision;
-} gemm_row;
-
-static const char *const form_names[] = {"packed", "kn", "nk"};
+const char *bench_form_name(weight_form form)
+{
+    static const char *const names[] = {"packed", "kn", "nk"};
+    return names[form];
+}
 
 static attnkit_status run_gemm(const void *args) { return attnkit_gemm(bench_context, args); }
 
@@ -36,16 +29,30 @@ static void pack_b(attnkit_gemm_args *args)
     args->b = (attnkit_tensor){0};
 }
 
-static void time_row(gemm_row row)
+/* Turns `a` into [M,uses,K], and `out` into [M,uses,N]. */
+static void route_tokens(attnkit_gemm_args *args, const gemm_row *row)
+{
+    const int64_t strides[] = {args->a.strides[1], 0, args->a.strides[2]};
+    args->a =
+        attnkit_tensor_view(args->a.data, args->a.dtype, DIMS(row->m, row->uses, row->k), strides);
+    args->out = matrices(row->values, row->m, row->uses, row->n);
+    args->b_index = bench_tensor(ATTNKIT_I32, DIMS(row->m, row->uses));
+    uint32_t *entries = args->b_index.data;
+    for (int64_t i = 0; i < row->m * row->uses; i++)
+        entries[i] = i % 100 < row->percent_to_first ? 0 : entries[i] % (uint32_t)row->experts;
+}
+
+void bench_time_gemm(gemm_row row)
 {
     attnkit_epilogue_step step = {.op = row.step};
     const bool transposed = row.form == TRANSPOSED || ak_is_quantised(row.weights);
+    const int64_t stacked = row.experts ? row.experts : row.batch;
     attnkit_gemm_args args = {
         .struct_size = sizeof args,
         .a = row.transpose_a ? matrices(row.values, row.batch, row.k, row.m)
                              : matrices(row.values, row.batch, row.m, row.k),
-        .b = transposed ? matrices(row.weights, row.batch, row.n, row.k)
-                        : matrices(row.weights, row.batch, row.k, row.n),
+        .b = transposed ? matrices(row.weights, stacked, row.n, row.k)
+                        : matrices(row.weights, stacked, row.k, row.n),
         .out = matrices(row.values, row.batch, row.m, row.n),
         .bias = bench_tensor(ATTNKIT_F32, DIMS(row.n)),
         .transpose_a = row.transpose_a,
@@ -57,10 +64,14 @@ static void time_row(gemm_row row)
     };
     if (row.step == ATTNKIT_STEP_ADD || row.step == ATTNKIT_STEP_STORE)
         step.tensor = matrices(row.values, row.batch, row.m, row.n);
-    const double bytes = bench_bytes(&args.a) + bench_bytes(&args.b) + bench_bytes(&args.out);
+    double bytes = bench_bytes(&args.a) + bench_bytes(&args.b);
+    if (row.experts)
+        route_tokens(&args, &row);
+    bytes += bench_bytes(&args.out);
     if (row.form == PACKED)
         pack_b(&args);
-    bench_finish(run_gemm, &args, 2.0 * (double)(args.out.shape[0] * row.m * row.n * row.k), bytes);
+    bench_finish(run_gemm, &args,
+                 2.0 * (double)(args.out.shape[0] * args.out.shape[1] * row.n * row.k), bytes);
 }
 
 BENCH_FAMILY(gemm)
@@ -79,7 +90,7 @@ BENCH_FAMILY(gemm)
     };
     for (int64_t i = 0; i < AK_COUNT_OF(rows); i++)
         if (bench_begin("%s", rows[i].name))
-            time_row(rows[i].row);
+            bench_time_gemm(rows[i].row);
 }
 
 static void sweep_rows(void)
@@ -89,9 +100,10 @@ static void sweep_rows(void)
     for (attnkit_dtype dtype = ATTNKIT_F32; dtype <= ATTNKIT_BF16; dtype++)
         for (weight_form form = PACKED; form <= TRANSPOSED; form++)
             for (int64_t i = 0; i < AK_COUNT_OF(counts); i++)
-                if (bench_begin("rows/%s/%s/%d", attnkit_dtype_name(dtype), form_names[form],
+                if (bench_begin("rows/%s/%s/%d", attnkit_dtype_name(dtype), bench_form_name(form),
                                 (int)counts[i]))
-                    time_row((gemm_row){counts[i], 2048, 2048, .weights = dtype, .form = form});
+                    bench_time_gemm(
+                        (gemm_row){counts[i], 2048, 2048, .weights = dtype, .form = form});
 }
 
 static void sweep_shapes(void)
@@ -105,8 +117,8 @@ static void sweep_shapes(void)
         for (weight_form form = PACKED; form <= TRANSPOSED; form++) {
             const int64_t *s = shapes[i];
             if (bench_begin("shapes/%dx%dx%dx%d/%s", (int)s[0], (int)s[1], (int)s[2], (int)s[3],
-                            form_names[form]))
-                time_row((gemm_row){s[1], s[2], s[3], s[0], .form = form});
+                            bench_form_name(form)))
+                bench_time_gemm((gemm_row){s[1], s[2], s[3], s[0], .form = form});
         }
 }
 
@@ -114,11 +126,12 @@ static void sweep_options(void)
 {
     for (attnkit_step_op op = ATTNKIT_STEP_ADD; op <= ATTNKIT_STEP_STORE; op++)
         if (bench_begin("steps/%s", attnkit_step_name(op)))
-            time_row((gemm_row){512, 1536, 384, .step = op});
+            bench_time_gemm((gemm_row){512, 1536, 384, .step = op});
     for (attnkit_dtype dtype = ATTNKIT_F32; dtype <= ATTNKIT_BF16; dtype++)
         for (int transposed = 0; transposed < 2; transposed++)
             if (bench_begin("a/%s/%s", attnkit_dtype_name(dtype), transposed ? "km" : "mk"))
-                time_row((gemm_row){512, 1536, 384, 0, dtype, dtype, .transpose_a = transposed});
+                bench_time_gemm(
+                    (gemm_row){512, 1536, 384, 0, dtype, dtype, .transpose_a = transposed});
 }
 
 BENCH_SWEEP(gemm_sweep)
@@ -135,10 +148,10 @@ static void sweep_narrow(attnkit_dtype dtype, attnkit_precision precision, const
     static const int64_t counts[] = {1, 2, 3, 4, 6, 7, 8, 12, 16, 24, 25, 32, 47, 48, 64, 128, 512};
     for (weight_form form = PACKED; form <= TRANSPOSED; form += TRANSPOSED)
         for (int64_t i = 0; i < AK_COUNT_OF(counts); i++)
-            if (bench_begin("%s/%s/%s/%d", attnkit_dtype_name(dtype), label, form_names[form],
+            if (bench_begin("%s/%s/%s/%d", attnkit_dtype_name(dtype), label, bench_form_name(form),
                             (int)counts[i]))
-                time_row((gemm_row){counts[i], counts[i] > 16 ? 4096 : 14336, 4096,
-                                    .weights = dtype, .form = form, .precision = precision});
+                bench_time_gemm((gemm_row){counts[i], counts[i] > 16 ? 4096 : 14336, 4096,
+                                           .weights = dtype, .form = form, .precision = precision});
 }
 
 BENCH_SWEEP(narrow)
@@ -151,23 +164,4 @@ BENCH_SWEEP(narrow)
         } else if (ak_dtype_in(dtype, AK_FLOATS)) {
             sweep_narrow(dtype, ATTNKIT_PRECISION_F16, "f16");
         }
-}
-
-/* For `make bench-cores`. */
-BENCH_SWEEP(cores)
-{
-    static const gemm_row rows[] = {
-        {1024, 4096, 4096, .form = PACKED},
-        {512, 3072, 768, .form = PACKED},
-        {64, 4096, 4096, .form = PACKED},
-        {32, 1024, 32768, .form = ROW_MAJOR},
-        {16384, 64, 1024, .form = PACKED},
-        {512, 4096, 4096, .weights = ATTNKIT_Q4_K, .precision = ATTNKIT_PRECISION_INT8},
-        {1, 32000, 4096, .weights = ATTNKIT_F16, .form = TRANSPOSED},
-    };
-    for (const gemm_row *row = rows; row < rows + AK_COUNT_OF(rows); row++)
-        if (bench_begin("gemm/%dx%dx%d-%s-%s", (int)row->m, (int)row->n, (int)row->k,
-                        attnkit_dtype_name(row->weights ? row->weights : ATTNKIT_F32),
-                        form_names[row->form]))
-            time_row(*row);
 }
