@@ -1,5 +1,5 @@
 /* The loops over one block: K in spans that fit scratch, then slabs of columns, then parts. */
-#include "ops/gemm/plan.h"
+#include "ops/gemm/block.h"
 
 /* The part of K that is in scratch. From here on, columns count from the block's first. */
 typedef struct {

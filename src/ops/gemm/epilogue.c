@@ -1,7 +1,7 @@
 /* The bias and the epilogue: passes over a tile of finished sums, which ends up in `out`. */
 #include "core/row_kernels.h"
 #include "core/steps.h"
-#include "ops/gemm/plan.h"
+#include "ops/gemm/block.h"
 
 typedef struct {
     const ak_gemm_block *block;

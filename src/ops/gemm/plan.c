@@ -1,15 +1,5 @@
-/* Giving each product of a list its kernel, its share of the workers and its tasks. */
+/* Giving each product of a list its share of the workers, and its tasks. */
 #include "ops/gemm/plan.h"
-
-#include "ops/gemm/matrix.h"
-
-/* An f32 sum loses up to 2^-24 of itself at each addition. These many parts, after the additions
- * within one, stay inside the documented 3e-5. */
-#define MOST_PARTS_IN_F32 INT64_C(256)
-#define MOST_SLICES_IN_F32 INT64_C(128)
-
-/* The stretch of a float matrix with too few columns for many workers, so that they share out K. */
-#define SHORT_STRETCH INT64_C(8192)
 
 /* Tasks for each worker, so that one that starts late or runs slowly holds up the rest little. With
  * the larger number, an uneven end does not matter. */
@@ -45,49 +35,6 @@ void ak_gemm_start_plan(ak_gemm_plan *plan, const ak_gemm_problem *p, const ak_c
     plan->picks = NULL;
     plan->lot_start = 0;
     plan->rounded_for = NULL;
-}
-
-/* Per column: a multiply-add for each row, the bytes of `b`, and those of each step. */
-static int64_t estimate_work(const ak_gemm_problem *p, const ak_gemm_cut *cut)
-{
-    const ak_gemm_source *b = &cut->matrix;
-    const int64_t bytes = ak_elements(b->dtype, b->depth) * ak_element_bytes(b->dtype);
-    const int64_t per_row =
-        b->depth + (1 + p->step_count) * (int64_t)sizeof(float) * AK_WORK_PER_BYTE;
-    const int64_t per_column =
-        ak_size_add(ak_size_mul(cut->rows, per_row), bytes * AK_WORK_PER_BYTE);
-    const int64_t panel_width = cut->kernel->panel_width;
-    return ak_size_mul(ak_size_mul(p->batches, ak_gemm_parts(b->width, panel_width) * panel_width),
-                       per_column);
-}
-
-/* Packed weights have one stretch for any number of rows. */
-static int64_t stretch_for(const ak_gemm_cut *cut)
-{
-    const ak_gemm_source *b = &cut->matrix;
-    const bool is_deep = b->depth > 2 * SHORT_STRETCH && b->depth / 8 >= b->width &&
-                         !cut->kernel->round_a && !cut->kernel->is_symmetric;
-    return ak_min(MOST_PARTS_IN_F32 * cut->route.depth,
-                  is_deep ? SHORT_STRETCH : MOST_SLICES_IN_F32 * AK_GEMM_SLICE);
-}
-
-static void choose_route(const ak_gemm_plan *plan, ak_gemm_cut *cut)
-{
-    const ak_gemm_problem *p = plan->problem;
-    const ak_gemm_source *b = &cut->matrix;
-    cut->kernel = p->kernel ? p->kernel : ak_gemm_choose(plan->kernels, p->precision, b, cut->rows);
-    cut->route = cut->kernel->route(b, cut->rows);
-    cut->slice_bytes = b->is_packed ? cut->kernel->layout(b->dtype, b->depth).slice_bytes
-                                    : ak_elements(b->dtype, AK_GEMM_SLICE) * b->k_stride;
-    cut->stretch = stretch_for(cut);
-    cut->stretches = 1;
-    cut->shares_a = false;
-    const bool has_one_pitch =
-        plan->picks ? cut->rows == 1 : p->axes.rank == p->axes.batch_rank + 1;
-    cut->writes_directly = p->step_count == 0 && p->out.dtype == ATTNKIT_F32 &&
-                           p->out.strides[AK_GEMM_LAST] == sizeof(float) && has_one_pitch &&
-                           b->depth > 0 && b->depth <= cut->stretch;
-    cut->work = estimate_work(p, cut);
 }
 
 static int64_t pieces_for(const ak_gemm_cut *cut, int64_t block_work)
@@ -182,11 +129,15 @@ static void try_sharing(ak_gemm_plan *plan, int64_t threads)
 
 /* A product stays whole while the work after it keeps the other workers busy. The blocks of a tall
  * one, and of those near the end, are a small part of a worker's share. */
-static int64_t blocks_among_others(const ak_gemm_cut *cut, int64_t total, int64_t after,
-                                   int64_t workers)
+static void cut_among_others(const ak_gemm_plan *plan, ak_gemm_cut *cut, int64_t total,
+                             int64_t after)
 {
+    const int64_t workers = plan->workers;
     const int64_t least = ak_max(total / (MOST_WAVES * workers), MIN_TASK_WORK);
-    return (cut->work - 1) / ak_max(after / (2 * workers), least) + 1;
+    const int64_t blocks = (cut->work - 1) / ak_max(after / (2 * workers), least) + 1;
+    ak_gemm_fit_blocks(plan, cut);
+    ak_gemm_share_out(plan, cut, blocks, 1, 1);
+    ak_gemm_size_blocks(cut);
 }
 
 void ak_gemm_finish_plan(ak_gemm_plan *plan, const ak_call *call)
@@ -194,7 +145,7 @@ void ak_gemm_finish_plan(ak_gemm_plan *plan, const ak_call *call)
     ak_gemm_cut *const end = plan->cuts + plan->cut_count;
     int64_t total = 0;
     for (ak_gemm_cut *cut = plan->cuts; cut < end; cut++) {
-        choose_route(plan, cut);
+        ak_gemm_choose_route(plan, cut);
         total = ak_size_add(total, cut->work);
     }
     /* These multiply-adds are faster than most, above all on packed weights, so they count less. */
@@ -203,14 +154,12 @@ void ak_gemm_finish_plan(ak_gemm_plan *plan, const ak_call *call)
     int64_t after = total;
     for (ak_gemm_cut *cut = plan->cuts; cut < end; cut++) {
         after = ak_max(after - cut->work, 0);
-        if (plan->cut_count == 1 || plan->workers == 1) {
+        cut->stretches = 1;
+        cut->shares_a = false;
+        if (plan->cut_count == 1 || plan->workers == 1)
             cut_for_all_workers(plan, cut);
-        } else {
-            ak_gemm_fit_blocks(plan, cut);
-            ak_gemm_share_out(plan, cut, blocks_among_others(cut, total, after, plan->workers), 1,
-                              1);
-            ak_gemm_size_blocks(cut);
-        }
+        else
+            cut_among_others(plan, cut, total, after);
         if (plan->workers > 1 && !plan->picks)
             try_sharing(plan, call->executor.threads);
         cut->first_task = plan->tasks;

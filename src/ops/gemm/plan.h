@@ -1,13 +1,11 @@
-/* How a GEMM is cut into blocks, and what one block works with.
+/* How a GEMM is cut into blocks.
  *
  * A plan is a list of products of different heights: one for each expert that b_index names, or
  * else just one, over the whole batch. A block is some rows by some columns of one matrix of a
- * product, over all of K. The kernel and its route, and so the order of each sum, follow from the
- * product alone; only the blocks depend on the threads. */
+ * product. The kernel, its route and the stretches of K, and so the order of each sum, follow from
+ * the product alone; only the blocks depend on the threads. */
 #ifndef AK_OPS_GEMM_PLAN_H
 #define AK_OPS_GEMM_PLAN_H
-
-#include <stdatomic.h>
 
 #include "dispatch/call.h"
 #include "ops/gemm/problem.h"
@@ -18,14 +16,7 @@
 /* What each worker may give up of its room for sums, to make scratch that all share. */
 #define AK_GEMM_LENT_BYTES (INT64_C(256) << 10)
 
-/* The first cache line of each worker's scratch. */
-typedef struct {
-    int64_t rows_held;            /* the first row in `a`, counting over the products, or -1 */
-    int64_t split_block;          /* the last of which it took a piece, or -1 */
-    _Atomic int64_t pieces_taken; /* by all workers, of the split block with this one's number */
-} ak_gemm_notes;
-
-/* The rest of each worker's scratch, in bytes. */
+/* Each worker's scratch, in bytes. One cache line, for its notes, comes before these. */
 typedef struct {
     int64_t kernel;  /* the kernel's own, and between its calls the rows of `a` to be rounded */
     int64_t start;   /* what each column's sums start from */
@@ -47,7 +38,7 @@ typedef struct {
     int64_t work;         /* as ak_workers_for counts it */
     bool writes_directly; /* the kernel's last sums are the output */
 
-    int64_t stretches; /* of K that run as blocks of their own, or 1 */
+    int64_t stretches; /* of K, if they are shared out; else 1 */
     bool shares_a;     /* it is rounded beforehand, for all blocks */
     bool keeps_a;      /* a worker's next block may have the same rows, already rounded */
     int64_t a_room;    /* the plan's sizes.a, and what `a` takes from its sums */
@@ -73,7 +64,7 @@ typedef struct {
     ak_gemm_cut *cuts;
     int64_t cut_count, tasks;
     int32_t workers;
-    bool has_notes; /* else no worker has a use for them, and they are not set */
+    bool has_notes; /* the workers' notes are in use */
 
     /* With b_index: the rows from lot_start on, sorted by expert. Else null and 0. */
     const ak_gemm_pick *picks;
@@ -83,15 +74,6 @@ typedef struct {
     const ak_gemm_kernel *rounded_for;
     attnkit_tensor rounded;
 } ak_gemm_plan;
-
-typedef struct {
-    const ak_gemm_plan *plan;
-    const ak_gemm_cut *cut;
-    int64_t batch, first_row, rows, first_column, columns;
-    ak_gemm_notes *notes;
-    char *kernel_scratch, *a;
-    float *sums, *start, *operand;
-} ak_gemm_block;
 
 /* Scratch for any product whose rows, columns and depth are each at most `extent`. */
 ak_gemm_scratch ak_gemm_scratch_for(const ak_gemm_kernels *kernels, int64_t extent);
@@ -112,6 +94,9 @@ static inline int64_t ak_gemm_worker_bytes(const ak_gemm_scratch *sizes)
 void ak_gemm_start_plan(ak_gemm_plan *plan, const ak_gemm_problem *problem, const ak_call *call);
 void ak_gemm_finish_plan(ak_gemm_plan *plan, const ak_call *call);
 
+/* Fills in the second group of a cut's fields, from `kernel` on. */
+void ak_gemm_choose_route(const ak_gemm_plan *plan, ak_gemm_cut *cut);
+
 /* Moves AK_GEMM_LENT_BYTES out of each worker's scratch, if it is large enough. */
 bool ak_gemm_lend(ak_gemm_plan *plan);
 
@@ -123,8 +108,7 @@ void ak_gemm_share_out(const ak_gemm_plan *plan, ak_gemm_cut *cut, int64_t worke
                        int64_t fewest_waves, int64_t most_waves);
 void ak_gemm_size_blocks(ak_gemm_cut *cut);
 
-/* The width that cuts the columns into about `blocks`. A thin route is at its best on whole parts.
- */
+/* The width that gives about `blocks` side by side. A thin route does best on whole parts. */
 static inline int64_t ak_gemm_block_columns(const ak_gemm_cut *cut, int64_t blocks)
 {
     const int64_t width = cut->matrix.width;
@@ -148,62 +132,8 @@ static inline int64_t ak_gemm_first_row(const ak_gemm_cut *cut, int64_t index)
     return ak_min(strips * cut->kernel->strip_rows, cut->rows);
 }
 
-void ak_gemm_run_plan(const ak_call *call, ak_gemm_plan *plan);
-
-static inline ak_gemm_notes *ak_gemm_notes_of(const ak_gemm_plan *plan, int64_t worker)
-{
-    return (ak_gemm_notes *)(plan->scratch + worker * ak_gemm_worker_bytes(&plan->sizes));
-}
-
-/* A block with a worker's scratch, for ak_gemm_place_block to give its rows and columns. */
-static inline ak_gemm_block ak_gemm_block_for_worker(const ak_gemm_plan *plan,
-                                                     const ak_gemm_cut *cut, int32_t worker)
-{
-    ak_gemm_notes *notes = ak_gemm_notes_of(plan, worker);
-    char *kernel = (char *)notes + AK_CACHE_LINE;
-    char *start = kernel + plan->sizes.kernel;
-    char *operand = start + plan->sizes.start;
-    char *a = operand + plan->sizes.operand;
-    return (ak_gemm_block){.plan = plan,
-                           .cut = cut,
-                           .notes = notes,
-                           .kernel_scratch = kernel,
-                           .start = (float *)start,
-                           .operand = (float *)operand,
-                           .a = a,
-                           .sums = (float *)(a + cut->a_room)};
-}
-
-void ak_gemm_place_block(ak_gemm_block *block, int64_t index);
-
-/* The addresses of `count` of the block's rows, from its row `first` on, at index `last`. */
-static inline void ak_gemm_list_block_rows(char **rows, const ak_gemm_block *block,
-                                           const attnkit_tensor *t, int64_t first, int64_t count,
-                                           int64_t last)
-{
-    const ak_gemm_plan *plan = block->plan;
-    const ak_gemm_axes *axes = &plan->problem->axes;
-    const int64_t row = block->first_row + first;
-    if (plan->picks)
-        ak_gemm_list_picks(rows, axes, t, plan->picks + block->cut->first_pick + row,
-                           plan->lot_start, count, last);
-    else
-        ak_gemm_list_rows(rows, axes, t, block->batch, row, count, last);
-}
-
-void ak_gemm_run_block(const ak_gemm_block *block);
-
-/* Only adds one stretch of K to the block's sums, slab after slab. The first starts them. */
-void ak_gemm_run_stretch(const ak_gemm_block *block, int64_t stretch);
-
-/* For a plan of one product whose stretches are shared out: the shared scratch that their sums
- * need; summing one there, where `index` counts [stretch][block]; and finishing `out` from them. */
+/* The shared scratch for the sums of a product whose stretches are shared out. */
 int64_t ak_gemm_stretch_bytes(const ak_gemm_plan *plan, const ak_gemm_cut *cut);
-void ak_gemm_sum_stretch(ak_gemm_block *block, int64_t index);
-void ak_gemm_merge_stretches(const ak_call *call, ak_gemm_plan *plan);
-
-/* Brings the block's rows of `a`, from value `first` up to `end`, into block->a. */
-void ak_gemm_load_a(const ak_gemm_block *block, int64_t first, int64_t end);
 
 /* The rows of `a`, without those that a broadcast repeats, and their bytes once rounded. */
 int64_t ak_gemm_distinct_rows(const ak_gemm_problem *p);
@@ -213,12 +143,6 @@ int64_t ak_gemm_rounded_bytes(const ak_gemm_problem *p, const ak_gemm_kernel *ke
 void ak_gemm_round_beforehand(const ak_call *call, ak_gemm_plan *plan,
                               const ak_gemm_kernel *kernel);
 
-/* Every sum starts from beta * bias. The first fills block->start with it, if it is one row. The
- * second fills the sums of the slab at `column` of the block, whatever the bias. */
-void ak_gemm_load_start(const ak_gemm_block *block);
-void ak_gemm_start_slab(const ak_gemm_block *block, float *sums, int64_t column);
-
-/* Takes the finished sums of the slab at `column` of the block through the epilogue to `out`. */
-void ak_gemm_finish_slab(const ak_gemm_block *block, float *sums, int64_t column);
+void ak_gemm_run_plan(const ak_call *call, ak_gemm_plan *plan);
 
 #endif

@@ -1,6 +1,6 @@
 /* Bringing a block's rows of `a` into scratch, in the form that its kernel takes. */
 #include "core/row_kernels.h"
-#include "ops/gemm/plan.h"
+#include "ops/gemm/block.h"
 
 /* Rows of one slice, from the caller's storage. */
 typedef struct {

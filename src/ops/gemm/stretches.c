@@ -1,6 +1,6 @@
 /* Sharing out a long K. Each stretch is summed apart in any case, so adding those sums in order
  * gives the bits that one worker would get. */
-#include "ops/gemm/plan.h"
+#include "ops/gemm/block.h"
 
 static int64_t slabs_in_block(const ak_gemm_cut *cut)
 {

@@ -1,5 +1,5 @@
 /* Finding and running the blocks of each task. */
-#include "ops/gemm/plan.h"
+#include "ops/gemm/block.h"
 
 /* Neighbouring blocks share their columns, so workers meet the same part of `b` in the cache.
  * Where workers keep `a`, they share their rows. */
