@@ -1,5 +1,4 @@
 #include "reference/gemm.h"
-#include "core/base.h"
 #include "fuzz/calls.h"
 #include "fuzz/gemm_bounds.h"
 
@@ -53,7 +52,7 @@ static void add_experts(attnkit_gemm_args *a, attnkit_dtype dtype, int32_t rank,
 {
     const int64_t batch[] = {1, fuzz_size(5)};
     a->b = matrices(dtype, batch, 3, depth, out_shape[rank - 1], a->transpose_b);
-    a->b_index = fuzz_indices(-1, ak_min(batch[1], a->b.shape[0]) - 1, rank - 1, out_shape);
+    a->b_index = fuzz_indices(-1, a->b.shape[0] == 1 ? 0 : batch[1] - 1, rank - 1, out_shape);
     /* A row that goes to several experts. */
     const int32_t axis = (int32_t)fuzz_below(RANK);
     if (axis < a->a.rank)
