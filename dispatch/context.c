@@ -16,7 +16,7 @@ enum { MIN_WORK_PER_THREAD = 150000 };
 static attnkit_status choose_executor(const attnkit_context_options *options, ak_executor *executor)
 {
     *executor = (ak_executor){options->threads, options->parallel_for, options->user_data,
-                              MIN_WORK_PER_THREAD};
+                              MIN_WORK_PER_THREAD, AK_LARGE_WORK_PER_LANE};
     AK_TRY(ak_check_threads(options->threads));
     if (options->threads == 0 && options->parallel_for)
         return AK_FAIL(ATTNKIT_ERROR_ARGUMENT,

@@ -6,12 +6,18 @@
 
 #include "core/kernels.h"
 
+/* Times the lanes of a vector, about 10 milliseconds of one core. */
+enum { AK_LARGE_WORK_PER_LANE = 45000000 };
+
 /* Where a call's tasks run. */
 typedef struct {
     int32_t threads;
     attnkit_parallel_for_fn parallel_for; /* null for OpenMP */
     void *user_data;
     int64_t min_work_per_thread; /* less than this does not repay waking a thread */
+    /* For each lane of a vector: from this work on, a sequence is cut for a large machine, which
+     * changes its bits. So it is the same in every context, but for some that tests make. */
+    int64_t large_work_per_lane;
 } ak_executor;
 
 struct attnkit_context {

@@ -11,7 +11,7 @@ add_custom_command(OUTPUT ${renamed_base}
 set(operators attention gemm pack_weights linear_attention causal_conv copy split_qkv
   split_qkv_heads bias_add_transform_20314 kv_append rope merge_attention)
 list(TRANSFORM operators REPLACE "(.+)" "attnkit_\\1=in_turn_\\1")
-set(rows ../attention.c ../gemm.c ../linear.c ../layout.c ../serving.c)
+set(rows ../attention.c ../attention_cores.c ../gemm.c ../linear.c ../layout.c ../serving.c)
 set_source_files_properties(${rows} PROPERTIES COMPILE_DEFINITIONS "${operators}")
 
 # Apart, so that the linter does not read these twice.

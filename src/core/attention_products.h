@@ -97,6 +97,8 @@ typedef struct {
     bool (*are_finite)(const ak_panel *panel);
     /* Writes totals / sum as `width` f32 rows, up to whole vectors; zeros where the sum is 0. */
     void (*normalise)(const ak_panel *panel, float *rows, int64_t pitch);
+    /* Whether the order is [column][row], so that `blend` can take any range of columns alone. */
+    bool is_by_column;
 } ak_totals_kernels;
 
 /* What the choice of products may depend on. It is all one sequence's own, as its bits must be. */

@@ -5,6 +5,7 @@ static void check_random_calls(attnkit_isa isa, bool serving)
 {
     for (int64_t round = 0; round < test_rounds(500); round++) {
         rng r = rng_for_round(round);
+        test_take_sequences_as_large(round % 3 == 2);
         const attnkit_attention_args args = random_attention(&r, serving);
         check_attention(test_context(isa, 1), &args);
 
@@ -103,6 +104,7 @@ KERNEL_TEST(attention, same_bits_on_any_threads)
 {
     for (int64_t round = 0; round < test_rounds(100); round++) {
         rng r = rng_for_round(1000 + round);
+        test_take_sequences_as_large(round % 2);
         const attnkit_attention_args args = random_attention(&r, rng_one_in(&r, 2));
         CHECK_OK(attnkit_attention(test_context(isa, 1), &args));
         check_attention_repeats(test_context(isa, 2), &args);

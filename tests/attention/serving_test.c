@@ -81,6 +81,7 @@ KERNEL_TEST(attention, same_bits_alone_as_in_a_batch)
 {
     for (int64_t round = 0; round < test_rounds(200); round++) {
         rng r = rng_for_round(2000 + round);
+        test_take_sequences_as_large(round % 2);
         const attnkit_attention_args batch = random_attention(&r, !rng_one_in(&r, 4));
         CHECK_OK(attnkit_attention(test_context(isa, (int32_t)rng_int(&r, 1, 3)), &batch));
         const int64_t sequences =

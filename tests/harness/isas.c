@@ -30,6 +30,17 @@ void test_on_each_isa(void (*body)(attnkit_isa isa))
         }
 }
 
+static bool sequences_are_large;
+
+void test_take_sequences_as_large(bool all_are_large) { sequences_are_large = all_are_large; }
+
+static attnkit_context *with_test_thresholds(attnkit_context *context)
+{
+    context->executor.min_work_per_thread = 1;
+    context->executor.large_work_per_lane = sequences_are_large ? 0 : AK_LARGE_WORK_PER_LANE;
+    return context;
+}
+
 attnkit_context *test_context(attnkit_isa isa, int32_t threads)
 {
     return test_context_without(isa, threads, 0);
@@ -46,9 +57,8 @@ attnkit_context *test_context_without(attnkit_isa isa, int32_t threads, uint32_t
                                                  .threads = threads,
                                                  .disabled_cpu_features = features};
         CHECK_OK(attnkit_context_create(&options, context));
-        (*context)->executor.min_work_per_thread = 1;
     }
-    return *context;
+    return with_test_thresholds(*context);
 }
 
 static void run_in_reverse(void *user_data, attnkit_task_fn run, void *job, int64_t task_count)
@@ -68,8 +78,7 @@ attnkit_context *test_host_context(attnkit_isa isa, int32_t threads)
     CHECK_OK(attnkit_context_init(arena_alloc(ATTNKIT_CONTEXT_BYTES), ATTNKIT_CONTEXT_BYTES,
                                   &options, &context));
     context->executor.user_data = context;
-    context->executor.min_work_per_thread = 1;
-    return context;
+    return with_test_thresholds(context);
 }
 
 void test_give_workspace(attnkit_context *context, size_t size)

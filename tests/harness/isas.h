@@ -27,6 +27,10 @@ attnkit_context *test_context_without(attnkit_isa isa, int32_t threads, uint32_t
  * reverse order on rotating worker slots. Give it a workspace with test_give_workspace. */
 attnkit_context *test_host_context(attnkit_isa isa, int32_t threads);
 
+/* Whether the contexts that those three give from now on cut every attention sequence as they would
+ * one with work for many cores. */
+void test_take_sequences_as_large(bool all_are_large);
+
 /* Exactly `size` bytes, full of NaN and ending at a guard page. */
 void test_give_workspace(attnkit_context *context, size_t size);
 

@@ -81,17 +81,19 @@ static void normalise_rows(const ak_panel *panel, float *rows, int64_t pitch)
     }
 }
 
-static const ak_totals_kernels totals_by_row = {blend_rows, settle_rows, add_value_to_rows,
-                                                rows_are_finite, normalise_rows};
+static const ak_totals_kernels totals_by_row = {blend_rows,      settle_rows,    add_value_to_rows,
+                                                rows_are_finite, normalise_rows, false};
 
 static void blend_columns(const ak_panel *whole, const float *whole_shares, const ak_panel *part,
                           const float *part_shares)
 {
     const int64_t width = whole->width;
     const int64_t count = whole->value_size * width;
-    for (int64_t row = 0; row < width; row += VEC_LANES)
-        for (int64_t i = row; i < count; i += width)
-            blend(whole->totals + i, vec_load(whole_shares + row), part->totals + i,
+    float *const totals = whole->totals;
+    const float *const others = part->totals;
+    for (int64_t first = 0; first < count; first += width)
+        for (int64_t row = 0; row < width; row += VEC_LANES)
+            blend(totals + first + row, vec_load(whole_shares + row), others + first + row,
                   vec_load(part_shares + row));
 }
 
@@ -141,7 +143,8 @@ static void normalise_columns(const ak_panel *panel, float *rows, int64_t pitch)
     }
 }
 
-static const ak_totals_kernels totals_by_column = {
-    blend_columns, settle_columns, add_value_to_columns, columns_are_finite, normalise_columns};
+static const ak_totals_kernels totals_by_column = {blend_columns,        settle_columns,
+                                                   add_value_to_columns, columns_are_finite,
+                                                   normalise_columns,    true};
 
 #endif

@@ -56,14 +56,14 @@ static ak_range block_at(const ak_deck *deck, int64_t key, int64_t end)
 }
 
 /* Sets each panel's part of `keys`, and returns the range that holds them all. */
-static ak_range find_keys_to_visit(const ak_band *band, ak_range keys)
+static ak_range find_keys_to_visit(const ak_band *band, int64_t segment, ak_range keys)
 {
     ak_range all = {keys.end, keys.begin};
     for (const ak_deck *deck = band->decks; deck < band->decks + band->count; deck++)
         for (ak_deck_panel *p = deck->panels; p < deck->panels + deck->panel_count; p++) {
             p->visited = ak_intersect(keys, p->seen_by_any);
             if (ak_present(&deck->problem->args.mask))
-                ak_trim_to_mask(deck, p);
+                ak_trim_to_mask(deck, p, segment);
             all = ak_enclose(all, p->visited);
         }
     return ak_intersect(all, keys);
@@ -78,14 +78,15 @@ static ak_block block_after(const ak_band *band, int64_t done, ak_range route)
     return (ak_block){first->group, block_at(first, done, route.end)};
 }
 
-void ak_band_attend(const ak_band *band, ak_range keys, ak_range route, bool screens)
+void ak_band_attend(const ak_band *band, int64_t segment, ak_range route, bool screens)
 {
     const ak_deck *first = band->decks;
     const attnkit_attention_args *args = &first->problem->args;
     route = ak_intersect(route, (ak_range){first->panels[0].seen_by_any.begin,
                                            first->panels[first->panel_count - 1].seen_by_any.end});
+    ak_range keys = ak_segment_keys(first->plan, segment);
     const bool is_last = route.end <= keys.end;
-    keys = find_keys_to_visit(band, keys);
+    keys = find_keys_to_visit(band, segment, keys);
     if (keys.begin >= keys.end)
         return;
     if (is_last)

@@ -1,8 +1,9 @@
 /* The entry points of softmax attention. */
 #include "core/error.h"
+#include "ops/attention/schedule.h"
 #include "ops/attention/task.h"
 
-/* For the partial results of split sequences. One that does not fit just runs unsplit. */
+/* For the partial results of split sequences. One that does not fit runs in rounds or unsplit. */
 enum { PARTIALS_BYTES_PER_THREAD = 1 << 20 };
 /* A sequence whose panels do not fit has each group scan the mask for itself. */
 enum { MAX_SHARED_TRIMS = 1024 };
@@ -17,13 +18,26 @@ static call_layout layout_call(const ak_call *call, const ak_attention_problem *
 {
     const int64_t threads = call->executor.threads;
     const int64_t plans = ak_min(problem->sequences, AK_WAVE_SEQUENCES);
-    const int64_t trims = ak_min(plans * problem->args.q.shape[2], MAX_SHARED_TRIMS);
+    const int64_t trims =
+        ak_min(ak_size_mul(plans * problem->heads, problem->args.q.shape[2]), MAX_SHARED_TRIMS);
     call_layout at;
     at.trims = ak_round_up(plans * (int64_t)sizeof(ak_sequence_plan), AK_CACHE_LINE);
     at.partials = at.trims + ak_round_up(trims * (int64_t)sizeof(ak_shared_trim), AK_CACHE_LINE);
     at.workers = at.partials + (threads > 1 ? threads * PARTIALS_BYTES_PER_THREAD : 0);
     at.end = at.workers + threads * worker->end;
     return at;
+}
+
+static void run_wave(const ak_call *call, ak_attention_job *j)
+{
+    for (ak_wave *wave = &j->wave;; ak_schedule_next_round(wave)) {
+        ak_parallel_for(call, wave->workers, ak_attention_task, j, wave->task_count[AK_ATTEND]);
+        if (wave->task_count[AK_MERGE] > 0)
+            ak_parallel_for(call, wave->workers, ak_attention_merge_task, j,
+                            wave->task_count[AK_MERGE]);
+        if (!wave->has_more_rounds)
+            return;
+    }
 }
 
 static attnkit_status drive(const ak_call *call, const void *args)
@@ -45,7 +59,11 @@ static attnkit_status drive(const ak_call *call, const void *args)
         .wave = {.problem = &problem,
                  .kernels = call->kernels,
                  .plans = (ak_sequence_plan *)scratch,
+                 .large_work =
+                     (double)(call->executor.large_work_per_lane * call->kernels->attention->lanes),
+                 .least_shared_work = call->executor.min_work_per_thread,
                  .max_deck_rows = layout.max_deck_rows,
+                 .max_settled_deck_rows = layout.max_settled_deck_rows,
                  .partials = scratch + at.partials,
                  .partials_bytes = at.workers - at.partials,
                  .trims = (ak_shared_trim *)(scratch + at.trims),
@@ -54,7 +72,7 @@ static attnkit_status drive(const ak_call *call, const void *args)
         .workers = scratch + at.workers};
     for (int64_t next = 0; next < problem.sequences;) {
         next = ak_plan_wave(call, &j.wave, next);
-        ak_parallel_for(call, j.wave.workers, ak_attention_task, &j, j.wave.task_count);
+        run_wave(call, &j);
     }
     ak_note_kernel(j.wave.main_kernel);
     return ATTNKIT_OK;

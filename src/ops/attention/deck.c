@@ -50,6 +50,12 @@ static void pack_queries(const ak_deck *deck, const ak_deck_panel *p)
     deck->plan->products->pack_queries(&p->panel, rows, pitch, deck->problem->scale);
 }
 
+void ak_deck_pack_queries(const ak_deck *deck)
+{
+    for (const ak_deck_panel *p = deck->panels; p < deck->panels + deck->panel_count; p++)
+        pack_queries(deck, p);
+}
+
 static void find_visible_keys(const ak_deck *deck, ak_deck_panel *p)
 {
     const attnkit_attention_args *args = &deck->problem->args;
@@ -89,6 +95,9 @@ int64_t ak_deck_open(ak_deck *deck, const ak_worker_layout *layout, char *scratc
     deck->streams = (struct ak_stream *)(scratch + layout->streams);
     deck->first_panel = panels.begin;
     deck->panel_count = panels.end - panels.begin;
+    deck->partials_offset =
+        plan->partials ? ak_state_floats_before(deck->problem, deck->kernels, plan, panels.begin)
+                       : 0;
 
     int64_t end = offset;
     deck->panels =
@@ -108,7 +117,6 @@ int64_t ak_deck_open(ak_deck *deck, const ak_worker_layout *layout, char *scratc
         p->rows = rows + (start - range.begin);
         p->row_count = ak_min(next, plan->rows) - start;
         find_visible_keys(deck, p);
-        pack_queries(deck, p);
         if (plan->woven)
             take_woven_scratch(p, scratch, &end);
         p->state_offset = state_floats;

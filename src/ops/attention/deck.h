@@ -36,6 +36,7 @@ typedef struct {
     int64_t group;
     ak_deck_panel *panels;
     int64_t first_panel, panel_count;
+    int64_t partials_offset; /* of its first panel in a split group's states, in floats */
 
     float *state;         /* room for the running softmax of all panels */
     float *segment_state; /* the same again, if the sequence has several segments */
@@ -58,11 +59,13 @@ static inline int64_t ak_pitch_in_place(const ak_deck *deck, const ak_deck_panel
                : 0;
 }
 
-/* Given a deck's first four fields, sets up the panels `panels` of its group in `scratch`, and
- * packs their queries. The deck's own parts start at byte `offset`, and the result is where they
- * end. Any one fits at layout->decks. */
+/* Given a deck's first four fields, sets up the panels `panels` of its group in `scratch`. The
+ * deck's own parts start at byte `offset`, and the result is where they end. Any one fits at
+ * layout->decks. */
 int64_t ak_deck_open(ak_deck *deck, const ak_worker_layout *layout, char *scratch, int64_t offset,
                      ak_range panels);
+
+void ak_deck_pack_queries(const ak_deck *deck);
 
 /* Writes the panels' rows of `out` and `lse`. */
 void ak_deck_store(const ak_deck *deck);
@@ -74,8 +77,9 @@ typedef struct {
     bool next_group_follows; /* on this worker, with the same panels */
 } ak_band;
 
-/* Carries the panels' running softmax through `keys`. The caller will take each group through
- * `route`, which holds them, so those keys are worth prefetching. hidden.h explains `screens`. */
-void ak_band_attend(const ak_band *band, ak_range keys, ak_range route, bool screens);
+/* Carries the panels' running softmax through a segment's keys. The caller will take each group
+ * through `route`, which holds those, so those keys are worth prefetching. hidden.h explains
+ * `screens`. */
+void ak_band_attend(const ak_band *band, int64_t segment, ak_range route, bool screens);
 
 #endif

@@ -4,12 +4,30 @@
 
 #include "ops/attention/mask.h"
 
-bool ak_needs_screening(const ak_band *band)
+/* Screening changes the bits of a row that sees a bad value, so whether it may happen cannot depend
+ * on the other panels in the deck. */
+static bool may_screen(const ak_deck *deck, int64_t segment)
 {
+    const attnkit_attention_args *args = &deck->problem->args;
+    const ak_sequence *s = &deck->plan->sequence;
+    /* Under a narrow product's scale, a NaN would also spread to other columns. */
+    if (ak_present(&args->mask) || deck->plan->products->head.precision != AK_PRECISION_F32)
+        return true;
+    if (s->q_len == 1)
+        return false;
+    const ak_range keys = ak_segment_keys(deck->plan, segment);
+    return keys.begin < ak_visible_keys(args, s->kv_len, s->q_offset + s->q_len - 1).begin ||
+           keys.end > ak_visible_keys(args, s->kv_len, s->q_offset).end;
+}
+
+bool ak_needs_screening(const ak_band *band, int64_t segment)
+{
+    if (!may_screen(band->decks, segment))
+        return false;
     const ak_totals_kernels *totals = band->decks[0].plan->products->totals;
     for (const ak_deck *deck = band->decks; deck < band->decks + band->count; deck++)
         for (const ak_deck_panel *p = deck->panels; p < deck->panels + deck->panel_count; p++)
-            if (!totals->are_finite(&p->panel))
+            if (p->blocks > 0 && !totals->are_finite(&p->panel))
                 return true;
     return false;
 }

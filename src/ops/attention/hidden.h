@@ -11,7 +11,7 @@
 #include "ops/attention/stream.h"
 
 /* Whether the segment that the band has just attended must run again. */
-bool ak_needs_screening(const ak_band *band);
+bool ak_needs_screening(const ak_band *band, int64_t segment);
 
 typedef struct {
     int64_t count;

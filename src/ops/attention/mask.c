@@ -125,11 +125,12 @@ static void scan_mask(const attnkit_tensor *mask, ak_deck_panel *p)
         trim_panel(mask->dtype, 4, p);
 }
 
-void ak_trim_to_mask(const ak_deck *deck, ak_deck_panel *p)
+void ak_trim_to_mask(const ak_deck *deck, ak_deck_panel *p, int64_t segment)
 {
     enum { CLAIMED = 1, READY = 2 };
     ak_shared_trim *trims = deck->plan->trims;
-    ak_shared_trim *shared = trims ? trims + deck->first_panel + (p - deck->panels) : NULL;
+    const int64_t panel = deck->first_panel + (p - deck->panels);
+    ak_shared_trim *shared = trims ? trims + segment * deck->plan->panels + panel : NULL;
     if (shared && atomic_load(&shared->state) & READY) {
         p->visited = shared->visited;
         p->unmasked = shared->unmasked;

@@ -8,7 +8,7 @@ typedef enum { AK_MASK_KEEPS_ALL, AK_MASK_HIDES_ALL, AK_MASK_MIXED } ak_mask_eff
 
 /* Shrinks p->visited by the keys that the mask hides from all rows at either end, and sets
  * p->unmasked. One sweep along each row settles causal, padding and window masks. */
-void ak_trim_to_mask(const ak_deck *deck, ak_deck_panel *p);
+void ak_trim_to_mask(const ak_deck *deck, ak_deck_panel *p, int64_t segment);
 
 /* Most tiles of real masks are uniform, and then cost only this look. */
 ak_mask_effect ak_classify_mask(const attnkit_tensor *mask, const ak_deck_panel *p, ak_range keys);

@@ -6,14 +6,15 @@
  *   panels    runs of rows that share a register tile
  *   blocks    keys from one multiple of a power of two to the next
  *   segments  runs of blocks whose softmax starts afresh, merged in order. Only a sequence with few
- *             rows has more than one.
+ *             rows has more than one, or a large one with too few panels for many workers.
  *
  * The schedule is free to follow the threads and the rest of the batch:
  *   decks     runs of panels that one task carries through the keys together
  *   bands     decks of neighbouring groups that take turns at each block, where those groups' keys
  *             are interleaved in memory
  *   woven     whether a band takes those turns at each part of a block; see weave.h
- *   split     whether each segment is a task of its own, or one task runs them all */
+ *   split     whether each segment is a task of its own, or one task runs them all
+ *   rounds    runs of a split sequence's segments whose partial results fit in scratch together */
 #ifndef AK_OPS_ATTENTION_PLAN_H
 #define AK_OPS_ATTENTION_PLAN_H
 
@@ -23,7 +24,7 @@
 #include "dispatch/call.h"
 #include "ops/attention/problem.h"
 
-/* Rows that repay packing a block. A group with no more than this is cut into segments instead. */
+/* Rows that repay packing a block. A group with no more is always cut into segments. */
 #define AK_MIN_DECK_ROWS (2 * AK_MAX_PANEL_WIDTH)
 
 enum {
@@ -32,7 +33,11 @@ enum {
     AK_UNSETTLED_BLOCKS = 64, /* see state.h */
 };
 
-/* What a mask leaves of one panel's keys, found by one group and reused by the others. */
+/* A round has two phases. Few need the second, since a short merge is part of the first. */
+typedef enum { AK_ATTEND, AK_MERGE, AK_PHASES } ak_phase;
+
+/* What a mask leaves of one panel's keys in a segment, found by one group and reused by the others.
+ */
 typedef struct {
     atomic_int state; /* 0 until a task claims it */
     ak_range visited, unmasked;
@@ -42,18 +47,25 @@ typedef struct {
     ak_sequence sequence;
     const ak_attention_products *products;
     int64_t rows, panels;
-    bool hides_keys; /* some row may not see a key that its panel reads */
-    int64_t block_keys, segments, segment_keys;
-    double group_work;
+    int64_t block_keys;
+    int64_t most_keys; /* that a row sees by position, roughly */
+    double mean_keys, group_work;
+    bool is_large; /* it has work for many workers */
+    int64_t segments, segment_keys;
 
-    int64_t first_task, panels_per_deck;
-    int64_t tasks_per_group, groups_per_task; /* at least one of them is 1, unless banded */
-    bool banded, woven;
-    /* Set if split: for each group a count of finished segments, then each segment's softmax state.
+    /* A task takes one deck of a bundle of groups through all segments or, if split, through one.
      */
+    int64_t first_task[AK_PHASES];
+    int64_t decks, panels_per_deck;
+    int64_t bundles, groups_per_task; /* several only if banded, or if each group is one task */
+    bool banded, woven;
+    bool by_deck;   /* tasks go deck by deck, and not group by group */
+    ak_range round; /* the segments that are being run */
+    /* Set if split; partials.h has the layout. */
     char *partials;
-    int64_t state_bytes;
-    ak_shared_trim *trims; /* one per panel, or null */
+    int64_t slots, state_bytes;
+    int64_t merge_parts;   /* tasks for each panel in the phase AK_MERGE */
+    ak_shared_trim *trims; /* [segments][panels], or null */
 } ak_sequence_plan;
 
 /* Sequences are planned and run in waves, so that scratch does not grow with the batch. */
@@ -63,13 +75,16 @@ typedef struct {
     const ak_attention_problem *problem;
     const ak_kernels *kernels;
     ak_sequence_plan *plans;
-    int64_t plan_count, task_count;
+    int64_t plan_count, task_count[AK_PHASES];
+    bool has_more_rounds;
     int32_t workers;
     /* The name of the costliest sequence's products, in any wave so far, and its work. */
     const char *main_kernel;
     double main_work;
+    double large_work; /* see ak_executor */
+    int64_t least_shared_work;
     /* The room that the schedule has to work with. */
-    int64_t max_deck_rows;
+    int64_t max_deck_rows, max_settled_deck_rows;
     char *partials;
     int64_t partials_bytes;
     ak_shared_trim *trims;
@@ -103,10 +118,33 @@ static inline ak_range ak_segment_keys(const ak_sequence_plan *plan, int64_t seg
     return ak_intersect(keys, (ak_range){begin, begin + plan->segment_keys});
 }
 
-/* Bytes from one group's partials to the next. The count has a cache line to itself. */
+/* Floats in the running softmax of a group's panels before `index`. */
+static inline int64_t ak_state_floats_before(const ak_attention_problem *problem,
+                                             const ak_kernels *kernels,
+                                             const ak_sequence_plan *plan, int64_t index)
+{
+    int64_t floats = 0;
+    for (int64_t i = 0, start = 0, end; i < index; i++, start = end) {
+        end = ak_panel_start(plan, i + 1);
+        floats += ak_state_floats(kernels->attention->lanes, end - start, problem->args.v.shape[3]);
+    }
+    return floats;
+}
+
+static inline int64_t ak_counts_bytes(const ak_sequence_plan *plan)
+{
+    return ak_round_up(plan->panels * (int64_t)sizeof(atomic_int), AK_CACHE_LINE);
+}
+
+/* Bytes from one group's partials to the next. */
 static inline int64_t ak_group_partials_bytes(const ak_sequence_plan *plan)
 {
-    return AK_CACHE_LINE + plan->segments * plan->state_bytes;
+    return ak_counts_bytes(plan) + plan->slots * plan->state_bytes;
+}
+
+static inline int64_t ak_whole_work(double work)
+{
+    return work < 0x1p62 ? (int64_t)work : INT64_MAX;
 }
 
 #endif

@@ -6,13 +6,14 @@
 enum {
     /* A deck's queries and totals stay in L2 beside a block of keys and values. */
     DECK_BYTES = 256 << 10,
-    /* For the settled sums of such a deck, if its keys are as long as its values. */
-    SPARE_BYTES = DECK_BYTES / 4 * 5,
+    /* For the settled sums of such a deck, if its keys are as long as its values, and for a
+     * segment's state besides if it is nearly full. */
+    SPARE_BYTES = DECK_BYTES / 16 * 21,
     DECK_PARTS = 6, /* each is aligned */
 };
 
-/* Room for any one deck of up to `*max_rows`. */
-static int64_t deck_room(const ak_attention_problem *problem, int64_t *max_rows)
+/* Sets the layout's limits on rows, and returns the room for any one deck within them. */
+static int64_t deck_room(const ak_attention_problem *problem, ak_worker_layout *layout)
 {
     /* Per row, at worst: the maximum and sum of a thin panel take a whole vector each. */
     const int64_t state_bytes =
@@ -24,12 +25,12 @@ static int64_t deck_room(const ak_attention_problem *problem, int64_t *max_rows)
         ak_clamp(problem->heads * problem->args.q.shape[2], 1, DECK_BYTES), AK_MAX_PANEL_WIDTH);
     const int64_t bytes =
         ak_min(rows * row_bytes, ak_max(DECK_BYTES, AK_MIN_DECK_ROWS * row_bytes));
-    /* Settled sums are doubles, and a deck of few rows has a segment's state besides. */
+    /* Settled sums are doubles, and a deck with several segments has one's state besides. */
     const int64_t spare =
         ak_min(3 * rows * state_bytes, ak_max(SPARE_BYTES, 3 * AK_MIN_DECK_ROWS * state_bytes));
-    *max_rows = ak_quotient(bytes, row_bytes);
-    if (2 * state_bytes * *max_rows > spare)
-        *max_rows = ak_quotient(spare, 2 * state_bytes);
+    const int64_t spare_states = ak_quotient(spare, state_bytes);
+    layout->max_deck_rows = ak_min(ak_quotient(bytes, row_bytes), spare_states / 2);
+    layout->max_settled_deck_rows = ak_min(layout->max_deck_rows, spare_states / 3);
     return bytes + spare + DECK_PARTS * AK_CACHE_LINE;
 }
 
@@ -53,7 +54,7 @@ ak_worker_layout ak_layout_worker(const ak_attention_problem *problem, const ak_
     layout.keys = ak_take_bytes(&end, ak_block_room_bytes(block_keys, key_size));
     layout.values = ak_take_bytes(&end, ak_block_room_bytes(block_keys, value_size));
     layout.streams = ak_take_bytes(&end, 2 * (int64_t)sizeof(ak_stream));
-    layout.decks = ak_take_bytes(&end, deck_room(problem, &layout.max_deck_rows));
+    layout.decks = ak_take_bytes(&end, deck_room(problem, &layout));
     layout.end = end;
     return layout;
 }

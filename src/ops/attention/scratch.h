@@ -8,6 +8,7 @@
  * products that are picked, which is what lets one workspace query cover every smaller call. */
 typedef struct {
     int64_t max_deck_rows;
+    int64_t max_settled_deck_rows; /* for several segments that are long enough to settle */
     int64_t scores, mask, staging, keys, values, streams, decks, end;
 } ak_worker_layout;
 

@@ -24,21 +24,30 @@ static void bind_state(ak_panel *panel, state_layout at, float *state)
     panel->totals = state + 2 * at.per_lane;
 }
 
+ak_panel ak_panel_at(const ak_deck *deck, const ak_deck_panel *p, float *state)
+{
+    ak_panel panel = p->panel;
+    bind_state(&panel, layout_of(deck, &panel), state + p->state_offset);
+    return panel;
+}
+
 static void clear_sums(const ak_panel *panel, state_layout at)
 {
     memset(panel->sum, 0, (size_t)ak_float_bytes(at.end - at.per_lane));
 }
 
-void ak_deck_reset(const ak_deck *deck, float *state, bool is_first_segment)
+void ak_deck_reset(const ak_deck *deck, float *state, int64_t segment)
 {
     for (ak_deck_panel *p = deck->panels; p < deck->panels + deck->panel_count; p++) {
         const state_layout at = layout_of(deck, &p->panel);
         p->blocks = 0;
         bind_state(&p->panel, at, state + p->state_offset);
+        if (!ak_takes_part_in(deck, p, segment))
+            continue;
         clear_sums(&p->panel, at);
         for (int64_t lane = 0; lane < at.per_lane; lane++)
             p->panel.largest[lane] = -INFINITY;
-        if (is_first_segment && ak_present(&deck->problem->args.sinks))
+        if (segment == 0 && ak_present(&deck->problem->args.sinks))
             ak_start_from_sinks(deck, p);
     }
 }
@@ -78,13 +87,12 @@ void ak_deck_restore(const ak_deck *deck)
     }
 }
 
-void ak_deck_merge(const ak_deck *deck, float *whole, float *part)
+void ak_deck_merge(const ak_deck *deck, float *whole, float *part, int64_t segment)
 {
     for (ak_deck_panel *p = deck->panels; p < deck->panels + deck->panel_count; p++) {
-        const state_layout at = layout_of(deck, &p->panel);
-        ak_panel other = p->panel;
-        bind_state(&p->panel, at, whole + p->state_offset);
-        bind_state(&other, at, part + p->state_offset);
-        deck->kernels->attention->merge(&p->panel, &other, deck->plan->products->totals);
+        const ak_panel other = ak_panel_at(deck, p, part);
+        p->panel = ak_panel_at(deck, p, whole);
+        if (ak_takes_part_in(deck, p, segment))
+            deck->kernels->attention->merge(&p->panel, &other, deck->plan->products->totals);
     }
 }

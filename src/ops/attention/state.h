@@ -9,8 +9,20 @@
 
 #include "ops/attention/deck.h"
 
+/* Whether a panel has a running softmax in a segment: in the first, and in those that it sees. */
+static inline bool ak_takes_part_in(const ak_deck *deck, const ak_deck_panel *p, int64_t segment)
+{
+    if (segment == 0)
+        return true;
+    const ak_range seen = ak_intersect(ak_segment_keys(deck->plan, segment), p->seen_by_any);
+    return seen.begin < seen.end;
+}
+
+/* A panel with its running softmax in one of the deck's states. */
+ak_panel ak_panel_at(const ak_deck *deck, const ak_deck_panel *p, float *state);
+
 /* Starts the panels' running softmax afresh, at `state`; the first segment's from the sinks. */
-void ak_deck_reset(const ak_deck *deck, float *state, bool is_first_segment);
+void ak_deck_reset(const ak_deck *deck, float *state, int64_t segment);
 
 /* Moves a panel's sum and totals into its settled ones. */
 void ak_settle_panel(const ak_deck *deck, const ak_deck_panel *p);
@@ -26,7 +38,8 @@ static inline void ak_count_block(const ak_deck *deck, ak_deck_panel *p)
 /* At the end of a segment of a plan that settles, takes back what was settled. */
 void ak_deck_restore(const ak_deck *deck);
 
-/* Merges the running softmax at `part` into that at `whole`, which becomes the panels' own. */
-void ak_deck_merge(const ak_deck *deck, float *whole, float *part);
+/* Merges a segment's running softmax at `part` into that at `whole`, which becomes the panels' own.
+ */
+void ak_deck_merge(const ak_deck *deck, float *whole, float *part, int64_t segment);
 
 #endif

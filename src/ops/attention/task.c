@@ -2,27 +2,23 @@
 
 #include "core/divide.h"
 #include "ops/attention/hidden.h"
+#include "ops/attention/partials.h"
 #include "ops/attention/state.h"
 
-static const ak_sequence_plan *plan_of_task(const ak_wave *wave, int64_t task)
+static const ak_sequence_plan *plan_of_task(const ak_wave *wave, ak_phase phase, int64_t task)
 {
     int64_t low = 0;
     for (int64_t high = wave->plan_count; high - low > 1;) {
         const int64_t middle = (low + high) / 2;
-        *(wave->plans[middle].first_task <= task ? &low : &high) = middle;
+        *(wave->plans[middle].first_task[phase] <= task ? &low : &high) = middle;
     }
     return &wave->plans[low];
-}
-
-static char *partials_of(const ak_deck *deck)
-{
-    return deck->plan->partials + deck->group * ak_group_partials_bytes(deck->plan);
 }
 
 static float *state_of(const ak_deck *deck, int64_t segment)
 {
     if (deck->plan->partials)
-        return (float *)(partials_of(deck) + AK_CACHE_LINE + segment * deck->plan->state_bytes);
+        return ak_partial_state(deck, segment);
     return segment == 0 ? deck->state : deck->segment_state;
 }
 
@@ -30,15 +26,13 @@ static void attend_segment(const ak_band *band, int64_t segment, ak_range route)
 {
     const ak_sequence_plan *plan = band->decks[0].plan;
     const ak_deck *end = band->decks + band->count;
-    /* Under a narrow product's scale, a NaN would also spread to other columns. */
-    const bool may_screen = plan->hides_keys || plan->products->head.precision != AK_PRECISION_F32;
     for (bool screens = false;; screens = true) {
         for (const ak_deck *deck = band->decks; deck < end; deck++)
-            ak_deck_reset(deck, state_of(deck, segment), segment == 0);
-        ak_band_attend(band, ak_segment_keys(plan, segment), route, screens);
+            ak_deck_reset(deck, state_of(deck, segment), segment);
+        ak_band_attend(band, segment, route, screens);
         for (const ak_deck *deck = band->decks; ak_plan_settles(plan) && deck < end; deck++)
             ak_deck_restore(deck);
-        if (screens || !may_screen || !ak_needs_screening(band))
+        if (screens || !ak_needs_screening(band, segment))
             return;
     }
 }
@@ -47,28 +41,36 @@ static void run_all_segments(const ak_band *band)
 {
     const ak_sequence_plan *plan = band->decks[0].plan;
     const ak_deck *end = band->decks + band->count;
+    for (const ak_deck *deck = band->decks; deck < end; deck++)
+        ak_deck_pack_queries(deck);
     for (int64_t segment = 0; segment < plan->segments; segment++) {
         attend_segment(band, segment, plan->sequence.keys);
         for (const ak_deck *deck = band->decks; segment > 0 && deck < end; deck++)
-            ak_deck_merge(deck, state_of(deck, 0), state_of(deck, segment));
+            ak_deck_merge(deck, state_of(deck, 0), state_of(deck, segment), segment);
     }
     for (const ak_deck *deck = band->decks; deck < end; deck++)
         ak_deck_store(deck);
 }
 
-/* Whichever task finishes a group's last segment merges them all, in the order of run_all_segments.
- */
+static bool has_part_in(const ak_deck *deck, int64_t segment)
+{
+    bool found = false;
+    for (const ak_deck_panel *p = deck->panels; p < deck->panels + deck->panel_count; p++)
+        found |= ak_takes_part_in(deck, p, segment);
+    return found;
+}
+
 static void run_split_segment(const ak_band *band, int64_t segment)
 {
     const ak_sequence_plan *plan = band->decks[0].plan;
-    attend_segment(band, segment, ak_segment_keys(plan, segment));
-    for (const ak_deck *deck = band->decks; deck < band->decks + band->count; deck++) {
-        if (atomic_fetch_add((atomic_int *)partials_of(deck), 1) + 1 < plan->segments)
-            continue;
-        for (int64_t other = 1; other < plan->segments; other++)
-            ak_deck_merge(deck, state_of(deck, 0), state_of(deck, other));
-        ak_deck_store(deck);
+    const ak_deck *end = band->decks + band->count;
+    if (has_part_in(band->decks, segment)) {
+        for (const ak_deck *deck = band->decks; deck < end; deck++)
+            ak_deck_pack_queries(deck);
+        attend_segment(band, segment, ak_segment_keys(plan, segment));
     }
+    for (const ak_deck *deck = band->decks; !plan->merge_parts && deck < end; deck++)
+        ak_finish_segment(deck);
 }
 
 /* Opens the first of `groups`, and if the plan is banded as many more as fit. */
@@ -92,16 +94,29 @@ static void open_band(ak_band *band, const ak_attention_job *j, const ak_sequenc
     band->next_group_follows = groups.begin + band->count < groups.end;
 }
 
+/* Takes the last digit off a number, in base `count`. */
+static int64_t take_digit(int64_t *number, int64_t count)
+{
+    if (count == 1)
+        return 0;
+    const int64_t all = *number;
+    *number = ak_quotient(all, count);
+    return all - *number * count;
+}
+
 void ak_attention_task(void *opaque, int64_t task, int32_t worker)
 {
     const ak_attention_job *j = opaque;
-    const ak_sequence_plan *plan = plan_of_task(&j->wave, task);
-    const int64_t bundle = ak_quotient(task - plan->first_task, plan->tasks_per_group);
-    const int64_t part = task - plan->first_task - bundle * plan->tasks_per_group;
-    const int64_t group = bundle * plan->groups_per_task;
+    const ak_sequence_plan *plan = plan_of_task(&j->wave, AK_ATTEND, task);
+    task -= plan->first_task[AK_ATTEND];
+    const int64_t segment =
+        plan->round.begin +
+        take_digit(&task, plan->partials ? plan->round.end - plan->round.begin : 1);
+    const int64_t inner = take_digit(&task, plan->by_deck ? plan->bundles : plan->decks);
+    const int64_t group = (plan->by_deck ? inner : task) * plan->groups_per_task;
     /* Later rows see more keys under a causal mask, so their decks go first. */
     const int64_t first =
-        plan->partials ? 0 : (plan->tasks_per_group - 1 - part) * plan->panels_per_deck;
+        (plan->decks - 1 - (plan->by_deck ? task : inner)) * plan->panels_per_deck;
     const ak_range panels = {first, ak_min(first + plan->panels_per_deck, plan->panels)};
 
     ak_band band;
@@ -109,8 +124,21 @@ void ak_attention_task(void *opaque, int64_t task, int32_t worker)
          groups.begin < groups.end; groups.begin += band.count) {
         open_band(&band, j, plan, j->workers + worker * j->layout.end, groups, panels);
         if (plan->partials)
-            run_split_segment(&band, part);
+            run_split_segment(&band, segment);
         else
             run_all_segments(&band);
     }
+}
+
+void ak_attention_merge_task(void *opaque, int64_t task, int32_t worker)
+{
+    const ak_attention_job *j = opaque;
+    const ak_sequence_plan *plan = plan_of_task(&j->wave, AK_MERGE, task);
+    task -= plan->first_task[AK_MERGE];
+    const int64_t part = take_digit(&task, plan->merge_parts);
+    const int64_t panel = take_digit(&task, plan->panels);
+    ak_band band;
+    open_band(&band, j, plan, j->workers + worker * j->layout.end, (ak_range){task, task + 1},
+              (ak_range){panel, panel + 1});
+    ak_merge_part(band.decks, part);
 }

@@ -10,7 +10,8 @@ typedef struct {
     char *workers; /* layout.end bytes for each */
 } ak_attention_job;
 
-/* An attnkit_task_fn over an ak_attention_job. */
+/* The attnkit_task_fn of each phase. */
 void ak_attention_task(void *opaque, int64_t task, int32_t worker);
+void ak_attention_merge_task(void *opaque, int64_t task, int32_t worker);
 
 #endif

@@ -1,0 +1,13 @@
+/* The part of a plan that follows the threads and the rest of the batch. */
+#ifndef AK_OPS_ATTENTION_SCHEDULE_H
+#define AK_OPS_ATTENTION_SCHEDULE_H
+
+#include "ops/attention/plan.h"
+
+/* Schedules the first round of a wave whose arithmetic and workers are set. `work` is all of it. */
+void ak_schedule_wave(ak_wave *wave, double work);
+
+/* For a wave that `has_more_rounds`, once this one's tasks are done. */
+void ak_schedule_next_round(ak_wave *wave);
+
+#endif
