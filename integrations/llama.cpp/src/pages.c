@@ -4,8 +4,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { HUGE_PAGE = 2 << 20 };
-
 char *pages_allocate(size_t size, bool is_sparse)
 {
     void *start = mmap(NULL, size, PROT_READ | PROT_WRITE,

@@ -4,6 +4,8 @@
 
 #include "team.h"
 
+enum { HUGE_PAGE = 2 << 20 };
+
 /* Zeroed, and in huge pages where the system has them. With `is_sparse`, most of it may stay
  * untouched, so the system is not asked to promise it. Null if there is no memory. */
 char *pages_allocate(size_t size, bool is_sparse);

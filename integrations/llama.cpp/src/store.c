@@ -131,13 +131,28 @@ static char *take_from_arena(store *s, size_t size)
     if (!s->arena) {
         s->arena_size = 2 * s->size + ARENA_SLACK;
         s->arena = pages_allocate(s->arena_size, true);
-        if (s->kind == ALLOCATED)
+        if (s->kind != BORROWED)
             pages_keep_holes(s->base, s->size);
     }
     if (!s->arena || size > s->arena_size - s->arena_used)
         return NULL;
     s->arena_used += size;
     return s->arena + s->arena_used - size;
+}
+
+/* Reading one page of a file may map a huge page's worth around it. So the small tensors next to
+ * packed weights, which each token reads, are mapped now, and what came with them is dropped. */
+static void drop_from_file(const store *s, const range *r)
+{
+    pages_drop(r->start, r->size);
+    const volatile char *bytes = r->start;
+    (void)bytes[0], (void)bytes[r->size - 1];
+    const char *first = r->start - MIN(HUGE_PAGE, r->start - s->base);
+    for (const range *near = s->ranges + place_of(s, first);
+         near < s->ranges + s->count && near->start - r->start < (ptrdiff_t)r->size + HUGE_PAGE;
+         near++)
+        if (near->packed)
+            pages_drop(near->start, near->size);
 }
 
 static void pack(team *t, const weights *w)
@@ -155,7 +170,9 @@ static void pack(team *t, const weights *w)
         return;
     generation++;
     r->is_hollow = w->store->kind == ALLOCATED;
-    if (w->store->kind != BORROWED)
+    if (w->store->kind == MAPPED_FILE)
+        drop_from_file(w->store, r);
+    else if (r->is_hollow)
         pages_drop(r->start, r->size);
 }
 
