@@ -21,7 +21,8 @@ SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
-.PHONY: all demo bench bench-c bench-cores bench-against bench-publish clean format python-package \
+.PHONY: all demo bench bench-c bench-cores bench-against bench-publish bench-models bench-models-publish \
+	clean format python-package \
 	test test-all test-c test-python test-torch test-peers test-arm64 test-armv7 test-avx512 \
 	test-bochs test-old-x86 test-lto python-environments sysroots \
 	test-clang test-asan test-tsan test-install test-static test-abi test-portable test-wheel \
@@ -291,6 +292,7 @@ build/venv-full/dev.ready: requirements := --only-deps '.[dev]'
 build/venv-full/bench.ready: requirements := --only-deps '.[bench]'
 # Without its dependencies, of which it needs only NumPy: the other sends telemetry.
 build/venv-full/dev.ready build/venv-full/bench.ready: alone := openvino
+build/venv-full/models.ready: requirements := --only-deps '.[models]'
 build/venv-tools/wheel.ready: requirements := auditwheel build patchelf
 build/venv-tools/zig.ready: requirements := ziglang==0.17.0
 build/venv-full/convert.ready: requirements := --only-deps '.[convert]'
@@ -364,6 +366,13 @@ bench: all python-package $(call needs,venv-full/$(timed_ggml))
 
 bench-publish: $(call needs,venv-full/bench)
 	$(peers_python) -m bench.peers.publish
+
+# docs/pytorch.md has the options: make bench-models ARGS='--model minilm --run attnkit ort'
+bench-models: python-package $(call needs,venv-full/models)
+	$(peers_python) -m bench.models $(ARGS)
+
+bench-models-publish: $(call needs,venv-full/models)
+	$(peers_python) -m bench.models.publish $(ARGS)
 
 test-peers: all python-package $(call needs,ggml-unoptimised/ggml)
 	ninja -C build/release attnkit_bench_against

@@ -1,4 +1,4 @@
-"""Times a tiny attention call from Python, where the binding is most of the cost."""
+"""Times tiny calls from Python, where the binding is most of the cost."""
 
 import timeit
 from collections.abc import Callable
@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 import torch
 
-import attnkit
+import attnkit.torch
 
 CALLS = 2000
 
@@ -25,6 +25,12 @@ def main() -> None:
     report("torch", lambda: attnkit.attention(tq, tk, tv))
     report("torch, out=", lambda: attnkit.attention(tq, tk, tv, out=tout))
     report("torch's SDPA", lambda: torch.nn.functional.scaled_dot_product_attention(tq, tk, tv))
+
+    x, stock = torch.ones(1, 1, 64), torch.nn.Linear(64, 64).eval()
+    ours = attnkit.torch.accelerate(torch.nn.Linear(64, 64).eval())
+    with torch.no_grad():
+        report("nn.Linear", lambda: stock(x))
+        report("nn.Linear, accelerated", lambda: ours(x))
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import platform
 import re
 import subprocess
 from pathlib import Path
@@ -30,3 +31,11 @@ def cpu_fields() -> dict[str, str]:
 def cpu_has(*flags: str) -> bool:
     """Whether the CPU has any of these, by Linux's names."""
     return not set(flags).isdisjoint(cpu_fields().get("Flags", "").split())
+
+
+def cpu_name() -> str:
+    fields = cpu_fields()
+    name = str(fields.get("Model name", platform.machine()))
+    if "CPU family" in fields:  # a virtual machine's model name often leaves out the generation
+        name += f" (family {fields['CPU family']}, model {fields['Model']})"
+    return name + (" with AMX" if cpu_has("amx_bf16") else "")

@@ -2,7 +2,6 @@
 
 import json
 import os
-import platform
 import re
 import subprocess
 from importlib.metadata import version
@@ -62,16 +61,14 @@ class Limits:
         narrow = dict(self._peaks)
         fma = narrow.pop("f32")
         return Machine(
-            _cpu(), attnkit.isa(), self._threads, fma, self._memory_rate, _versions(), narrow
+            isa.cpu_name(),
+            attnkit.isa(),
+            self._threads,
+            fma,
+            self._memory_rate,
+            _versions(),
+            narrow,
         )
-
-
-def _cpu() -> str:
-    fields = isa.cpu_fields()
-    name = str(fields.get("Model name", platform.machine()))
-    if "CPU family" in fields:  # a virtual machine's model name often leaves out the generation
-        name += f" (family {fields['CPU family']}, model {fields['Model']})"
-    return name + (" with AMX" if isa.cpu_has("amx_bf16") else "")
 
 
 def _versions() -> dict[str, str]:

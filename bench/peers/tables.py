@@ -60,7 +60,7 @@ def console_lines(row: RowResult, show_forms: bool) -> str:
     return "\n".join(lines)
 
 
-def _markdown(header: Sequence[str], lines: Iterable[Sequence[str]]) -> str:
+def markdown(header: Sequence[str], lines: Iterable[Sequence[str]]) -> str:
     return "\n".join(
         f"| {' | '.join(cells)} |" for cells in (header, ["---"] * len(header), *lines)
     )
@@ -81,7 +81,7 @@ def times(rows: Sequence[RowResult]) -> str:
     entered = {timing.contender for row in rows for timing in row.timings}
     contenders = [name for name in (ATTNKIT, BASELINE, *PEERS) if name in entered]
     header = ["Row", "Shape", *contenders, "Ratio", "Target", "Met", "Of limit", "Error"]
-    return _markdown(
+    return markdown(
         header,
         ([r.name, r.shape, *(_cell(r, name) for name in contenders), *_standing(r)] for r in rows),
     )
@@ -97,7 +97,7 @@ def forms(rows: Sequence[RowResult]) -> str:
     lines = (
         [r.name, *(describe(r.best(name)) for name in peers)] for r in rows if not r.has_baseline
     )
-    return _markdown(["Row", *peers], lines)
+    return markdown(["Row", *peers], lines)
 
 
 def machine(results: Results) -> str:
@@ -125,7 +125,7 @@ def headline(results: Results) -> str:
         return f"{' to '.join(ends)}x" if ends else "n/a"
 
     families = results.families
-    table = _markdown([FAMILY_TITLES.get(f, f) for f in families], [[span(f) for f in families]])
+    table = markdown([FAMILY_TITLES.get(f, f) for f in families], [[span(f) for f in families]])
     rows = results.contested
     lost = [row for row in rows if (row.ratio or 0) < 1]
     return (

@@ -44,7 +44,7 @@ def set_num_threads(n: SupportsIndex) -> None:
     """Set the most threads that one call uses, for the whole process. Results do not depend on it.
 
     0 restores the default: ATTNKIT_NUM_THREADS, else OMP_NUM_THREADS, else the CPUs that the
-    process may use. `attnkit.transformers` follows torch's count, unless this or
-    ATTNKIT_NUM_THREADS has set one.
+    process may use. `attnkit.torch` and `attnkit.transformers` follow torch's count, unless this
+    or ATTNKIT_NUM_THREADS has set one.
     """
     _core.set_num_threads(n)

@@ -129,11 +129,11 @@ def _why_not_switched(model: PreTrainedModel) -> str | None:
     return "its config asks for output_attentions" if model.config.output_attentions else None
 
 
-def stock_attention(layer: nn.Module, implementation: str) -> Callable[..., Any]:
+def stock_attention(layer: nn.Module, implementation: str) -> Any:
     """The function that the layer called under "sdpa" or "eager"."""
     eager = inspect.unwrap(type(layer).forward).__globals__.get("eager_attention_forward")
     if implementation == "eager" and eager:
-        return eager  # type: ignore[no-any-return]
+        return eager
     return AttentionInterface()["sdpa"]
 
 

@@ -165,9 +165,9 @@ def attention_forward(
     refusal = _refusal(dropout, kwargs)
     if previous and (refusal or query.dtype not in FLOATS or not query.is_cpu):
         stock = stock_attention(module, previous)
-        return stock(
-            module, query, key, value, attention_mask, dropout=dropout, scaling=scaling, **kwargs
-        )
+        options = kwargs | {"dropout": dropout, "scaling": scaling}
+        out, weights = stock(module, query, key, value, attention_mask, **options)
+        return out, weights
     if refusal:
         raise ValueError(refusal)
     if dtype := autocast_dtype():

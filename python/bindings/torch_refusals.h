@@ -32,7 +32,7 @@ class TorchRefusals
         if (holds(dispatch_modes) || (holds(has_function_mode) && traces_before_dispatch()))
             fail(PyExc_TypeError,
                  "%s: is being traced, but torch.export, make_fx and other dispatch modes cannot "
-                 "record attnkit; trace torch's own operators, or use torch.compile",
+                 "record attnkit; import attnkit.torch, and call torch.ops.attnkit",
                  name);
     }
 

@@ -85,6 +85,17 @@ def test_quantised_weights_are_saved_decoded_unless_skipped(format):
     assert_near(model(IDS), stock(IDS))
 
 
+@pytest.mark.parametrize(("width", "precision"), [(480, "f16"), (512, "int8")])
+def test_int8_is_for_long_rows(width, precision):
+    layer, x = nn.Linear(width, 64, bias=False).eval(), torch.randn(40, width)
+    blocks = attnkit.quantize(layer.weight, "q8_0")
+    packed = attnkit.pack_weights(blocks, transpose_b=True, b_format="q8_0", precision=precision)
+    assert torch.equal(
+        accelerate(layer, precision="int8", weights="q8_0")(x), attnkit.gemm(x, packed)
+    )
+    assert details(layer) == {"": f"q8_0 weights, packed, at {precision}"}
+
+
 @pytest.mark.parametrize("skip", ["head", ["embed"], ["h*"]])
 def test_skipping_either_name_of_a_tied_weight(skip):
     assert torch.equal(
@@ -124,9 +135,9 @@ def test_a_refusal_leaves_the_model_unchanged(change, settings, message):
     assert torch.equal(model.block.q.weight, tiny().block.q.weight)
 
 
-def saved_and_loaded(model):
+def saved_and_loaded(model, **options):
     file = io.BytesIO()
-    torch.save(model, file)
+    torch.save(model, file, **options)
     file.seek(0)
     return torch.load(file, weights_only=False)
 
@@ -145,6 +156,13 @@ def test_a_copy_is_the_same_and_independent(duplicate, settings, error):
     for parameter in other.parameters():
         parameter.mul_(2)
     assert torch.equal(model(IDS), before)
+
+
+@each_setting
+def test_a_pickle_in_torchs_older_format(settings, error):
+    model = accelerate(tiny(), **settings)
+    other = saved_and_loaded(model, _use_new_zipfile_serialization=False)
+    assert_near(other(IDS), model(IDS), error)
 
 
 @each_setting

@@ -29,6 +29,10 @@ class Case(nn.Module):
         self.a, self.b = nn.Linear(32, 32), nn.Linear(32, 32)
         self.act, self.scale = nn.ReLU(), 0.5
 
+    def advance(self, x):
+        self.scale += 1
+        return x
+
     def forward(self, x):
         {}
 """
@@ -69,6 +73,8 @@ def test_a_block_takes_five_products_and_no_elementwise_pass():
         ("h = self.a(x); return self.b(x.mul_(2)) + h", ""),
         ("h = self.a(x); x = x + 1; return h * x", "add mul"),
         ("y = torch.ones(5, 1, 1, 1); return self.a(x) + y", "add"),
+        ("return self.scale * self.a(self.advance(x))", "mul"),
+        ("h = self.a(self.advance(x)); return self.scale * h", "mul"),
         ("y = x.double(); return self.a(x) + y", "add"),
         ("torch.manual_seed(0); return F.dropout(self.a(x), p=0.5)", "mul"),
         (

@@ -13,6 +13,7 @@ from torch import nn
 import attnkit
 from attnkit import _core
 from attnkit.torch import accelerate
+from attnkit.torch._fused_calls import chain
 from torch_models import IDS, SETTINGS, assert_near, pair, tiny
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -79,6 +80,15 @@ def test_with_gradients_on_only_backward_is_refused(compiled):
         assert torch.equal(out, expected)
         with pytest.raises(RuntimeError, match=r"^backward: attnkit computes no gradients"):
             out.sum().backward()
+
+
+def test_backward_through_a_residual_alone_is_refused():
+    block, x = accelerate(tiny().block.requires_grad_(False)), torch.ones(3, 64)
+    with torch.enable_grad():
+        assert not block(x[None]).requires_grad
+        out = chain(block.o, x, ("add", x.clone().requires_grad_(), False))
+        with pytest.raises(RuntimeError, match=r"^backward: "):
+            out.mul_(2).sum().backward()
 
 
 def test_a_result_from_before_may_still_be_alive():

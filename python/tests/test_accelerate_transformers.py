@@ -16,6 +16,7 @@ from torch_models import assert_near, operators_of, pair
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
+TEXTS = ["A man is eating food.", "Tides cut the lighthouse off. " * 9, "Why?", "ok"]
 MORE = {
     "gemma": DECODER,
     "qwen3": DECODER,
@@ -128,12 +129,7 @@ def test_exported():
 
 def test_minilms_embeddings_at_int8():
     name = "sentence-transformers/all-MiniLM-L6-v2"
-    texts = [
-        "A man is eating food.",
-        "Tides cut the lighthouse off from the village. " * 9,
-        "The cat sat.",
-    ]
-    inputs = AutoTokenizer.from_pretrained(name)(texts, padding=True, return_tensors="pt")
+    inputs = AutoTokenizer.from_pretrained(name)(TEXTS, padding=True, return_tensors="pt")
     model = AutoModel.from_pretrained(name)
 
     def embeddings():
@@ -144,3 +140,14 @@ def test_minilms_embeddings_at_int8():
     assert_near(embeddings(), exact, 1e-4)
     accelerate(model, precision="int8", weights="q8_0")
     assert torch.cosine_similarity(embeddings(), exact).min() > 0.999
+
+
+def test_through_sentence_transformers():
+    name = "sentence-transformers/all-MiniLM-L6-v2"
+    model = pytest.importorskip("sentence_transformers").SentenceTransformer(name, device="cpu")
+    exact = model.encode(TEXTS, convert_to_tensor=True)
+    accelerate(model, precision="int8", weights="q8_0")
+    assert torch.cosine_similarity(model.encode(TEXTS, convert_to_tensor=True), exact).min() > 0.999
+    details = [entry.detail for entry in report(model) if entry.kind == "Linear"]
+    assert len(details) == 37
+    assert all(detail.startswith("q8_0 weights, packed") for detail in details)

@@ -10,7 +10,13 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
 @pytest.mark.parametrize(
-    "command", ["real_models.py --rounds 1", "paged_generation.py --weights q8_0", "minilm.py"]
+    "command",
+    [
+        "real_models.py --rounds 1",
+        "paged_generation.py --weights q8_0",
+        "minilm.py",
+        "sharded_attention.py",
+    ],
 )
 def test_example_passes(command):
     pytest.importorskip("transformers")

@@ -74,12 +74,13 @@ def _pack_all(
     done, total = 0, sum(use.weight.numel() for use in uses)
     for use in uses:
         own_format = None if use.why_floats(format, skipped) else format
-        # A packed copy would only double a tied weight's memory.
-        if use.why_in_place or (use.is_tied and not own_format and precision in (None, "f32")):
+        if use.why_in_place:
             if isinstance(use.weight, PackedWeight):
                 become(use.weight, use.weight.floats())
         else:
-            pack(use.weight, use.transposed, precision, own_format, use.is_tied)
+            pack(
+                use.weight, use.transposed, use.precision_within(precision), own_format, use.is_tied
+            )
             for holder in use.other_holders:
                 if not isinstance(holder, Holder) and not why_not_subclassed(holder):
                     take(holder, Holder, precision)

@@ -1,12 +1,13 @@
 """The operators of softmax attention and of the cache around it."""
 
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
 
 import attnkit
-from attnkit.torch._library import define, hosted, may_call_directly
+from attnkit.torch._library import define, directly
 
 _ARGUMENTS = (
     "Tensor q, Tensor k, Tensor v, Tensor? mask=None, bool causal=False, float? scale=None, "
@@ -24,6 +25,10 @@ def decoded_width(row_bytes: int, format: str) -> int:
     return row_bytes // block_bytes * block_values
 
 
+def _broadcast(a: int, b: int) -> int:
+    return b if a == 1 else a if b == 1 else max(a, b)
+
+
 def _new_out(
     q: Tensor,
     k: Tensor,
@@ -34,23 +39,20 @@ def _new_out(
     head_mapping: str = "grouped",
     **options: Any,
 ) -> Tensor:
-    def broadcast(axis: int) -> int:
-        sizes = [x.shape[axis] for x in (q, k, v) if x.shape[axis] != 1]
-        return max(sizes) if sizes else 1
-
     if not q.ndim == k.ndim == v.ndim == 4:
         raise ValueError(f"q, k and v: ranks are {q.ndim}, {k.ndim} and {v.ndim}; expected 4")
     batch, heads, length, _ = q.shape
-    if all(options.get(name) is None for name in ("q_starts", "kv_starts", "page_table")):
-        batch = broadcast(0)
+    if options.get("q_starts") is options.get("kv_starts") is options.get("page_table") is None:
+        batch = _broadcast(batch, _broadcast(k.shape[0], v.shape[0]))
     if head_mapping.lower() == "tiled" and heads != 0:
-        heads = broadcast(1)
+        heads = _broadcast(heads, _broadcast(k.shape[1], v.shape[1]))
     size, format = v.shape[3], v_format or kv_format
     if format and v.dtype == torch.uint8:
         size = decoded_width(size, format)
+    shape = batch, heads, length, size
     if token_major:
-        return q.new_empty((batch, length, heads, size)).transpose(1, 2)
-    return q.new_empty((batch, heads, length, size))
+        return q.new_empty_strided(shape, (length * heads * size, size, heads * size, 1))
+    return q.new_empty(shape)
 
 
 def _formats(k: Tensor, v: Tensor | None, kv_format: str | None, v_format: str | None) -> Any:
@@ -95,15 +97,10 @@ def _out_and_lse(**arguments: Any) -> tuple[Tensor, Tensor]:
 
 def attention(q: Tensor, k: Tensor, v: Tensor, **options: Any) -> Tensor:
     """`torch.ops.attnkit.attention`, without the dispatcher where nothing would notice."""
-    out: Tensor
-    if may_call_directly():
-        try:
-            out = hosted(_attention, q, k, v, **options)
-            return out
-        except TypeError:
-            pass
-    out = torch.ops.attnkit.attention(q, k, v, **options)
-    return out
+    out: Tensor | None = None
+    if not torch.compiler.is_compiling():
+        out = directly(partial(_attention, **options), (q, k, v), options.values())
+    return torch.ops.attnkit.attention(q, k, v, **options) if out is None else out
 
 
 def _kv_append(kv_format: str | None, v_format: str | None, **tensors: Any) -> None:

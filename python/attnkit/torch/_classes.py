@@ -25,7 +25,7 @@ class Taken(nn.Module):
     def __reduce_ex__(self, protocol: Any) -> Any:
         if "_attnkit_recipe" not in vars(type(self)):  # someone else's subclass of ours
             return super().__reduce_ex__(protocol)
-        return _blank, self._attnkit_recipe, self.__getstate__()  # type: ignore[no-untyped-call]
+        return _blank, self._attnkit_recipe, self.__getstate__()
 
 
 @cache
@@ -49,7 +49,7 @@ def stock_class(module: nn.Module) -> Any:
     return vars(type(module)).get("_attnkit_stock", type(module))
 
 
-def take(module: nn.Module, kind: type[Taken], precision: str | None, *details: Any) -> None:
+def take(module: nn.Module, kind: Any, precision: str | None, *details: Any) -> None:
     module.__class__ = subclass(kind, stock_class(module), precision, *details)
 
 

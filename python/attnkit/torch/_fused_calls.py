@@ -14,7 +14,7 @@ from torch.nn.modules import module as modules
 
 from attnkit.torch._layers import Conv1D, Linear
 from attnkit.torch._library import autocast_dtype, is_plain
-from attnkit.torch._products import project_together
+from attnkit.torch._products import project, project_together
 from attnkit.torch._sdpa import scaled_dot_product_attention
 
 NOTHING = ""  # the step of an operation that returns its input
@@ -85,15 +85,19 @@ def step_of(function: Any, options: dict[str, Any]) -> str | None:
 
 def _is_our_layer(layer: Any) -> bool:
     forward = getattr(type(layer), "forward", None)
-    return (forward is Linear.forward or forward is Conv1D.forward) and _may_be_passed_by(layer)
+    if forward is not Linear.forward and forward is not Conv1D.forward:
+        return False
+    return (
+        "weight" in layer._parameters and "bias" in layer._parameters and _may_be_passed_by(layer)
+    )
 
 
 def _is_operand(y: Any, layer: Any, x: Tensor) -> bool:
     """Whether combining it with the layer's result leaves that result's shape and dtype."""
     if type(y) is float:
         return 1e-30 < abs(y) < 1e30
-    weight = layer._parameters.get("weight")
-    if weight is None or not is_plain(y) or y.dtype != (autocast_dtype() or x.dtype):
+    weight = layer._parameters["weight"]
+    if not is_plain(y) or y.dtype != (autocast_dtype() or x.dtype):
         return False
     shape = (*x.shape[:-1], weight.shape[layer._attnkit_transposed])
     return bool(y.shape == shape and y.is_contiguous())  # the result's strides follow y's
@@ -118,8 +122,8 @@ def _fused(layer: Any, x: Any, operations: Sequence[Any]) -> Tensor | None:
         if not _is_operand(first, layer, x):
             return None
         steps.append((kind, first))
-    out: Tensor | None = layer._attnkit_project(x, steps)
-    return out
+    weight, bias = layer._parameters["weight"], layer._parameters["bias"]
+    return project(x, weight, bias, layer._attnkit_transposed, layer._attnkit_precision, steps)
 
 
 def chain(layer: Any, x: Any, *operations: tuple[str, Any, Any]) -> Any:
@@ -150,9 +154,8 @@ def together(x: Any, *layers: Any) -> list[Any]:
     is_usual = isinstance(x, Tensor)
     for layer in layers:
         is_usual = is_usual and _is_our_layer(layer) and type(layer) is type(layers[0])
-        is_usual = is_usual and "bias" in layer._parameters
     if is_usual:
-        weights = [layer._parameters.get("weight") for layer in layers]
+        weights = [layer._parameters["weight"] for layer in layers]
         biases = [layer._parameters["bias"] for layer in layers]
         transposed = layers[0]._attnkit_transposed
         out = project_together(x, weights, biases, transposed, layers[0]._attnkit_precision)

@@ -40,7 +40,7 @@ def _product(
     rows, columns = a.shape[-1 if transpose_a else -2], b.shape[-2 if transpose_b else -1]
     batch = a.shape[:-2]
     if b_index is None:
-        batch = torch.broadcast_shapes(batch, b.shape[:-2])  # type: ignore[no-untyped-call]
+        batch = torch.broadcast_shapes(batch, b.shape[:-2])
     return a.new_empty((*batch, rows, columns))
 
 

@@ -27,7 +27,8 @@ class Holder(Taken):
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Any:
         """Convert in place, so that ties hold. A weight that can be packed again is."""
-        packed = {k: v for k, v in self._parameters.items() if isinstance(v, PackedWeight)}
+        own: dict[str, Any] = self._parameters
+        packed = {name: x for name, x in own.items() if isinstance(x, PackedWeight)}
         for weight in packed.values():
             with torch.no_grad():
                 converted = fn(weight)
@@ -36,11 +37,11 @@ class Holder(Taken):
                 become(weight, converted)
                 if is_plain(weight):
                     pack(weight, *settings)
-        self._parameters.update(dict.fromkeys(packed))
+        own.update(dict.fromkeys(packed))
         try:
-            return super()._apply(fn, recurse)  # type: ignore[no-untyped-call]
+            return super()._apply(fn, recurse)
         finally:
-            self._parameters.update(packed)  # type: ignore[arg-type]
+            own.update(packed)
 
 
 class Linear(Holder):
@@ -49,15 +50,11 @@ class Linear(Holder):
     _attnkit_transposed: ClassVar[bool] = False
 
     def forward(self, input: Tensor) -> Tensor:
-        out = self._attnkit_project(input)
+        own, out = self._parameters, None  # far quicker than attributes
+        if "weight" in own and "bias" in own:  # pruning makes either an attribute
+            transposed, precision = self._attnkit_transposed, self._attnkit_precision
+            out = project(input, own["weight"], own["bias"], transposed, precision)
         return self._attnkit_stock.forward(self, input) if out is None else out
-
-    def _attnkit_project(self, x: Tensor, steps: Any = ()) -> Tensor | None:
-        own = self._parameters  # far quicker than attributes
-        if "weight" not in own or "bias" not in own:  # as after pruning
-            return None
-        precision = self._attnkit_precision
-        return project(x, own["weight"], own["bias"], self._attnkit_transposed, precision, steps)
 
 
 class Conv1D(Linear):
@@ -65,7 +62,7 @@ class Conv1D(Linear):
 
     _attnkit_transposed = True
 
-    def forward(self, x: Tensor) -> Tensor:  # type: ignore[override]
+    def forward(self, x: Tensor) -> Tensor:
         return super().forward(x)
 
 

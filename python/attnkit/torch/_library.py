@@ -1,6 +1,6 @@
 """Registering an operator under `torch.ops.attnkit`, and running the library as torch's guest."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, NoReturn, TypeVar
 
@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch._subclasses.fake_tensor import FakeTensor
 from torch._subclasses.functional_tensor import FunctionalTensor
+from torch.autograd import profiler
 
 from attnkit import _core
 
@@ -29,17 +30,39 @@ def hosted(function: Callable[..., Result], *args: Any, **kwargs: Any) -> Result
         _core.set_host_threads(0)
 
 
-def may_call_directly() -> bool:
-    """Whether to try the library itself, since the dispatcher costs several times a small call.
+class _WithoutGradient(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, compute: Callable[[], Tensor], *inputs: Tensor) -> Tensor:
+        return compute()
 
-    The library raises TypeError for every other case in which torch has to see the call, such as
-    a dispatch mode or a tensor subclass. The caller then goes through the operator.
+    @staticmethod
+    def backward(ctx: Any, *grads: Tensor) -> NoReturn:
+        _refuse_gradient()
+
+
+def directly(
+    function: Callable[..., Tensor], args: tuple[Any, ...], others: Iterable[Any] = ()
+) -> Tensor | None:
+    """`function(*args)` without the dispatcher, which costs several times a small call.
+
+    Not for a graph. Returns None if the call has to go through the operator after all: the library
+    refuses whatever torch must see, such as a dispatch mode or a subclass, and the operator gives
+    any error again. The result's gradient would reach the tensors among `args` and `others`.
     """
-    return not (
-        torch.compiler.is_compiling()
-        or torch.is_grad_enabled()
-        or torch.autograd.profiler._is_profiler_enabled
-    )
+    if profiler._is_profiler_enabled:
+        return None
+    _core.set_host_threads(torch.get_num_threads())
+    try:
+        if not torch.is_grad_enabled():
+            return function(*args)
+        inputs = [x for x in (*args, *others) if isinstance(x, Tensor) and x.requires_grad]
+        if not inputs:
+            return function(*args)
+        return _WithoutGradient.apply(partial(function, *args), *inputs)
+    except (TypeError, ValueError):
+        return None
+    finally:
+        _core.set_host_threads(0)
 
 
 def is_plain(x: Any, also: type | None = None) -> bool:
@@ -61,7 +84,7 @@ def define(
 
     It and `kernel` take every argument of the schema by keyword.
     """
-    name = _LIBRARY.define(schema, tags=(torch.Tag.pt2_compliant_tag,))  # type: ignore[no-untyped-call]
+    name = _LIBRARY.define(schema, tags=(torch.Tag.pt2_compliant_tag,))
     operator = getattr(torch.ops.attnkit, name).default
     parameters = operator._schema.arguments
     names = [parameter.name for parameter in parameters]
@@ -71,7 +94,7 @@ def define(
         return lambda *args: function(**defaults | dict(zip(names, args, strict=False)))
 
     def register(shape: Function) -> Function:
-        _LIBRARY.impl(name, by_keyword(partial(hosted, kernel)), "CPU")  # type: ignore[no-untyped-call]
+        _LIBRARY.impl(name, by_keyword(partial(hosted, kernel)), "CPU")
         torch.library.register_fake(operator, by_keyword(shape), lib=_LIBRARY)
         if refuses_backward and not operator._schema.is_mutable:
             torch.library.register_autograd(

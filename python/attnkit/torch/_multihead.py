@@ -136,7 +136,7 @@ class TransformerEncoder(Taken):
         return torch.where(src_key_padding_mask.bool()[..., None], filling, out)
 
 
-KINDS = {
+KINDS: dict[Any, type[Taken]] = {
     nn.MultiheadAttention: MultiheadAttention,
     nn.TransformerEncoderLayer: TransformerEncoderLayer,
     nn.TransformerEncoder: TransformerEncoder,

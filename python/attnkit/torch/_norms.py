@@ -4,31 +4,35 @@ from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
+from torch.compiler import is_compiling
 
-import attnkit
+from attnkit import _core
 from attnkit.torch._classes import Taken, stock_class
-from attnkit.torch._library import hosted, is_plain, may_call_directly
+from attnkit.torch._library import directly, is_plain
 from attnkit.torch._norm_formulas import rms_formula
 
 
 def _normalise(name: str, x: Tensor, eps: Any, size: Any, *affine: Tensor | None) -> Tensor | None:
     """None if it is left to PyTorch, whose rules for mixed dtypes and other shapes then apply."""
-    if not is_plain(x) or not 1 <= x.ndim <= 6 or size != (x.shape[-1],):
+    if not isinstance(x, Tensor) or x.is_nested or x.shape[-1:] != size:
         return None
     for part in affine:
-        if part is not None and not (is_plain(part) and part.dtype == x.dtype):
+        if part is not None and part.dtype != x.dtype:
             return None
-    if type(eps) is not float or not 2e-38 < eps < 1e38:
-        return None
-    out: Tensor
-    if may_call_directly():
-        try:
-            out = hosted(getattr(attnkit, name), x, *affine, eps=eps)
+    if not is_compiling():
+        out = directly(getattr(_core, name), (x, *affine, eps, None, None))
+        if out is not None:
             return out
-        except TypeError:
-            pass
-    out = getattr(torch.ops.attnkit, name)(x, *affine, eps)
-    return out
+    if x.ndim > 6 or type(eps) is not float or not 2e-38 < eps < 1e38:
+        return None
+    if not all(part is None or is_plain(part) for part in (x, *affine)):
+        return None
+    return getattr(torch.ops.attnkit, name)(x, *affine, eps)
+
+
+def _parameter(module: nn.Module, name: str) -> Any:
+    own = module._parameters  # far quicker than an attribute
+    return own[name] if name in own else getattr(module, name)
 
 
 class LayerNorm(Taken):
@@ -36,7 +40,8 @@ class LayerNorm(Taken):
 
     def forward(self, input: Tensor) -> Any:
         own: Any = self
-        out = _normalise("layer_norm", input, own.eps, own.normalized_shape, own.weight, own.bias)
+        weight, bias = _parameter(self, "weight"), _parameter(self, "bias")
+        out = _normalise("layer_norm", input, own.eps, own.normalized_shape, weight, bias)
         return self._attnkit_stock.forward(self, input) if out is None else out
 
 
@@ -48,7 +53,7 @@ class RMSNorm(Taken):
         out = None
         if own.eps is not None or x.dtype == torch.float32:
             eps = torch.finfo(torch.float32).eps if own.eps is None else own.eps
-            out = _normalise("rms_norm", x, eps, own.normalized_shape, own.weight)
+            out = _normalise("rms_norm", x, eps, own.normalized_shape, _parameter(self, "weight"))
         return self._attnkit_stock.forward(self, x) if out is None else out
 
 

@@ -1,14 +1,16 @@
 """The product of a linear layer, or of several side by side, on packed or plain weights."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch._C import _is_any_autocast_enabled
+from torch.compiler import is_compiling
 
 from attnkit import PackedWeights, _core
 from attnkit.torch._layer_operators import paired_steps
-from attnkit.torch._library import autocast_dtype, define, hosted, is_plain, may_call_directly
+from attnkit.torch._library import autocast_dtype, define, directly, hosted, is_plain
 from attnkit.torch._store import Store, joined_operand
 from attnkit.torch._weight import HANDLERS, PackedWeight
 
@@ -30,7 +32,7 @@ def _multiply(
         b = stores[0].operand() if len(stores) == 1 else joined_operand(stores)
     if b is None and len(weights) > 1:
         sizes = [w.shape[transposed] for w in weights]
-        biases = [None] * len(sizes) if bias is None else bias.split(sizes)  # type: ignore[no-untyped-call]
+        biases = [None] * len(sizes) if bias is None else bias.split(sizes)
         if epilogue:
             raise ValueError("epilogue: is given for several weights, but applies only to one")
         parts = zip(weights, biases, strict=True)
@@ -72,7 +74,8 @@ def _on_packed(x: Tensor, weights: list[Tensor], *options: Any) -> Any:
     return torch.ops.attnkit.stored_linear(x, [weight.token for weight in packed], width, *options)
 
 
-HANDLERS[torch.ops.attnkit.linear.default] = _on_packed
+_linear: Callable[..., Tensor] = torch.ops.attnkit.linear.default
+HANDLERS[_linear] = _on_packed
 
 
 def _fits(x: Tensor, weight: Tensor | None, transposed: bool, dtype: torch.dtype | None) -> bool:
@@ -93,38 +96,24 @@ def project(
     steps: Sequence[Any] = (),
 ) -> Tensor | None:
     """A layer's product with gemm's epilogue, or None if it is left to PyTorch."""
-    if may_call_directly() and type(weight) is PackedWeight and type(x) is Tensor:
+    if type(weight) is PackedWeight and not is_compiling() and not _is_any_autocast_enabled():
         store = weight.store
-        is_usual = x.dtype is store.dtype and store.transposed is transposed
-        if is_usual and not torch._C._is_any_autocast_enabled() and (b := store.operand()):
-            _core.set_host_threads(torch.get_num_threads())
-            try:
-                return _core.linear(x, b, bias, steps, None)
-            except (TypeError, ValueError):
-                pass
-            finally:
-                _core.set_host_threads(0)
+        is_usual = type(x) is Tensor and x.dtype is store.dtype and store.transposed is transposed
+        if is_usual and (b := store.operand()):
+            others = (weight, *[step[-1] for step in steps]) if steps else (weight,)
+            if (out := directly(_core.linear, (x, b, bias, steps, None), others)) is not None:
+                return out
 
     dtype = autocast_dtype()
     if not _fits(x, weight, transposed, dtype) or not (bias is None or is_plain(bias)):
         return None
     x = x if dtype is None else x.to(dtype)
-    if may_call_directly() and weight is not None and type(weight) is not PackedWeight:
-        try:
-            return hosted(
-                _core.linear, x, weight.t() if transposed else weight, bias, steps, precision
-            )
-        except TypeError:
-            pass
     names = [step if isinstance(step, str) else step[0] for step in steps]
     operands = [step[1] for step in steps if not isinstance(step, str)]
     operands = [
         y if isinstance(y, Tensor) else x.new_full((), y, dtype=torch.float32) for y in operands
     ]
-    out: Tensor = torch.ops.attnkit.linear(
-        x, [weight], bias, transposed, precision, names or None, operands
-    )
-    return out
+    return _linear(x, [weight], bias, transposed, precision, names or None, operands)
 
 
 def project_together(
@@ -138,16 +127,13 @@ def project_together(
         pairs = zip(weights, biases, strict=True)
         bias = torch.cat([x.new_zeros(w.shape[transposed]) if b is None else b for w, b in pairs])
     dtype = autocast_dtype()
-    if may_call_directly() and dtype is None and weights[0].store.transposed is transposed:
+    if not is_compiling() and dtype is None and weights[0].store.transposed is transposed:
         b = joined_operand([weight.store for weight in weights])
         if b is None:
             return None
-        try:
-            return hosted(_core.linear, x, b, bias, (), None)
-        except (TypeError, ValueError):
-            pass
+        if (out := directly(_core.linear, (x, b, bias, (), None), weights)) is not None:
+            return out
     if not all(_fits(x, weight, transposed, dtype) for weight in weights):
         return None
     x = x if dtype is None else x.to(dtype)
-    out: Tensor = torch.ops.attnkit.linear(x, weights, bias, transposed, precision, None, [])
-    return out
+    return _linear(x, weights, bias, transposed, precision, None, [])

@@ -45,13 +45,13 @@ class Report(list[Entry]):
 def _weights(layer: Holder) -> str:
     weight = layer._parameters.get("weight" if isinstance(layer, Linear) else "in_proj_weight")
     note = vars(layer).get("_attnkit_note")
-    text = "float weights, read in place"
+    text, precision = "float weights, read in place", layer._attnkit_precision
     if isinstance(weight, PackedWeight) and weight.store.settle():
-        store = weight.store
+        store, precision = weight.store, weight.store.precision
         text = f"{store.format or 'float'} weights, packed"
         text += " and kept as floats" if store.keeps_floats else ""
         note = note or ("they were edited" if store.format != store.asked_format else None)
-    return f"{text}, at {layer._attnkit_precision or 'f32'}" + (f": {note}" if note else "")
+    return f"{text}, at {precision or 'f32'}" + (f": {note}" if note else "")
 
 
 def _fusions(module: Parent) -> str:
@@ -71,7 +71,7 @@ def _describe(module: nn.Module) -> tuple[bool, str] | None:
         texts = [" with ".join(type(part).__name__ for part in run) for run in runs]
         return True, "; ".join(f"fuses {text}" for text in texts)
     if note := vars(module).get("_attnkit_attention_note"):
-        return note  # type: ignore[no-any-return]
+        return note
     if recipe := recipe_of(module):
         if isinstance(module, Taken) and not isinstance(recipe, str):
             return True, "norm" if is_norm(module) else "calls its children"

@@ -95,6 +95,11 @@ class Rewriter(ast.NodeTransformer):
             return getattr(self._global(node.value), "__dict__", {}).get(node.attr)
         return self._globals.get(node.id) if isinstance(node, ast.Name) else None
 
+    def _is_fixed(self, node: ast.expr) -> bool:
+        """Whether no call can change what it refers to: a constant or a local variable."""
+        is_local = isinstance(node, ast.Name) and node.id not in self._globals
+        return is_local or isinstance(node, ast.Constant)
+
     def _helper(self, name: str) -> ast.Attribute:
         return ast.Attribute(ast.Name(self._self, ast.Load()), f"_attnkit_{name}", ast.Load())
 
@@ -121,7 +126,7 @@ class Rewriter(ast.NodeTransformer):
             left, right = node.left, node.right
             if _is_simple(right):
                 options.append((left, _tuple(name, right, False)))
-            elif _is_simple(left):
+            elif self._is_fixed(left):
                 options.append((right, _tuple(name, left, True)))
             elif name == "mul" and self._is_product(other := right) and _is_simple(other.args[0]):  # type: ignore[attr-defined]
                 options.append((left, _tuple("gate", other.func, other.args[0])))  # type: ignore[attr-defined]
@@ -137,7 +142,7 @@ class Rewriter(ast.NodeTransformer):
                 _is_simple(node.func) and bool(node.args) and self._starts_with(node.args[0], name)
             )
         if isinstance(node, ast.BinOp):
-            is_right = _is_simple(node.left) and self._starts_with(node.right, name)
+            is_right = self._is_fixed(node.left) and self._starts_with(node.right, name)
             return is_right or self._starts_with(node.left, name)
         return isinstance(node, ast.Name) and node.id == name
 

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 import attnkit
-from attnkit.torch._library import FLOATS, autocast_dtype, define, hosted, may_call_directly
+from attnkit.torch._library import FLOATS, autocast_dtype, define, directly
 
 
 def _leading_axes(query: Tensor, key: Tensor, value: Tensor, enable_gqa: bool) -> tuple[int, ...]:
@@ -31,7 +31,7 @@ def _leading_axes(query: Tensor, key: Tensor, value: Tensor, enable_gqa: bool) -
     if own == others[0] == others[1]:
         return own
     try:
-        return tuple(torch.broadcast_shapes(own, *others))  # type: ignore[no-untyped-call]
+        return tuple(torch.broadcast_shapes(own, *others))
     except (RuntimeError, ValueError):
         raise ValueError(
             f"query, key and value: shapes {tuple(query.shape)}, {tuple(key.shape)} and "
@@ -65,6 +65,14 @@ def _check_mask(mask: Tensor, query: Tensor, scores: tuple[int, ...]) -> None:
         raise ValueError(f"attn_mask: shape {tuple(mask.shape)} does not broadcast to {scores}")
 
 
+def _is_usual(shape: Any, query: Tensor, key: Tensor, value: Tensor, enable_gqa: bool) -> bool:
+    """Whether the library takes the three as they are, for a result like the query."""
+    own = key.shape
+    if own != value.shape or len(own) != 4 or own[0] != shape[0] or query.stride(3) != 1:
+        return False
+    return (enable_gqa or own[1] == shape[1]) and query.dtype is key.dtype is value.dtype
+
+
 def _kernel(
     query: Tensor,
     key: Tensor,
@@ -75,6 +83,10 @@ def _kernel(
     enable_gqa: bool,
     precision: str | None,
 ) -> Tensor:
+    options: Any = {"causal": is_causal, "scale": scale, "q_offset": 0, "precision": precision}
+    shape = query.shape
+    if attn_mask is None and len(shape) == 4 and _is_usual(shape, query, key, value, enable_gqa):
+        return attnkit.attention(query, key, value, out=torch.empty_like(query), **options)
     out = _new_out(query, key, value, enable_gqa)
     batch = out.shape[:-3]
     if attn_mask is not None:
@@ -89,17 +101,7 @@ def _kernel(
     if k.shape[1] != v.shape[1]:
         shared = math.lcm(k.shape[1], v.shape[1])
         k, v = (x.repeat_interleave(shared // max(x.shape[1], 1), 1) for x in (k, v))
-    attnkit.attention(
-        q,
-        k,
-        v,
-        mask=attn_mask,
-        causal=is_causal,
-        scale=scale,
-        q_offset=0,
-        out=target,
-        precision=precision,
-    )
+    attnkit.attention(q, k, v, mask=attn_mask, out=target, **options)
     return out
 
 
@@ -112,12 +114,12 @@ def _backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
     """Run PyTorch's own forward pass again, and differentiate that."""
     is_causal, scale, enable_gqa = ctx.options
     create_graph = torch.is_grad_enabled()
-    with torch.enable_grad(), torch.autocast("cpu", enabled=False):  # type: ignore[no-untyped-call]
+    with torch.enable_grad(), torch.autocast("cpu", enabled=False):
         # Views, so that a tensor that is passed twice gets each use's gradient once.
-        inputs = [x if x is None else x.view_as(x) for x in ctx.saved_tensors]
+        inputs: list[Any] = [x if x is None else x.view_as(x) for x in ctx.saved_tensors]
         query, key, value, mask = inputs
         if mask is not None:
-            mask = torch.atleast_2d(mask)  # type: ignore[no-untyped-call]
+            mask = torch.atleast_2d(mask)
         out = functional.scaled_dot_product_attention(
             query, key, value, mask, is_causal=is_causal, scale=scale, enable_gqa=enable_gqa
         )
@@ -189,10 +191,9 @@ def scaled_dot_product_attention(
         if attn_mask is not None and attn_mask.dtype in FLOATS:
             attn_mask = attn_mask.to(dtype)
     arguments = (query, key, value, attn_mask, is_causal, scale, enable_gqa, precision)
-    if may_call_directly():
-        try:
-            return hosted(_kernel, *arguments)
-        except TypeError:
-            pass
-    out: Tensor = torch.ops.attnkit.scaled_dot_product_attention(*arguments)
-    return out
+    out: Tensor | None = None
+    if not torch.compiler.is_compiling() and not (
+        torch.is_grad_enabled() and torch._C._any_requires_grad(*arguments)
+    ):
+        out = directly(_kernel, arguments)
+    return torch.ops.attnkit.scaled_dot_product_attention(*arguments) if out is None else out

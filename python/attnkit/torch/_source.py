@@ -83,7 +83,7 @@ def edited(function: Any, edit: Callable[[ast.FunctionDef, dict[str, Any]], bool
     except SyntaxError as error:
         raise LookupError from error
     for node in _definitions(tree.body):
-        first_line = min(part.lineno for part in (node, *node.decorator_list))
+        first_line = node.decorator_list[0].lineno if node.decorator_list else node.lineno
         if (node.name, first_line) == (code.co_name, code.co_firstlineno):
             break
     else:

@@ -20,7 +20,7 @@ import attnkit
 from attnkit import PackedWeights
 from attnkit.torch._library import hosted
 
-_is_unwritten = torch._C._is_cow_tensor  # type: ignore[attr-defined]
+_is_unwritten = torch._C._is_cow_tensor
 _changing = threading.RLock()
 _by_token: "WeakValueDictionary[int, Store]" = WeakValueDictionary()
 _claimed: "WeakSet[torch.UntypedStorage]" = WeakSet()  # two stores must not share one mark
@@ -84,7 +84,7 @@ class Store:
         with _outside_modes():
             self._pack(values)
             if not format:
-                self._adopt(values)
+                self.adopt(values)
             elif is_tied:
                 self.values()
 
@@ -125,7 +125,7 @@ class Store:
             source = hosted(attnkit.quantize, source, self.format)
         self.place = Place(self._packed_from(source))
 
-    def _adopt(self, values: Tensor) -> None:
+    def adopt(self, values: Tensor) -> None:
         """Keep to the caller's memory if possible, so that earlier aliases stay aliases."""
         storage = values.untyped_storage()
         is_whole = storage.nbytes() == values.nbytes and values.is_contiguous()

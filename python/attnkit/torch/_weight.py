@@ -79,11 +79,18 @@ class PackedWeight(Tensor):
 
     @property
     def data(self) -> Tensor:
-        return self.detach()
+        return self.floats()
 
     @data.setter
     def data(self, values: Tensor) -> None:
-        if isinstance(values, PackedWeight) and values.store is self.store:
+        floats = self.store.floats
+        if (
+            type(values) is Tensor
+            and floats is not None
+            and values.is_cpu
+            and values.dtype == self.dtype
+            and values.is_set_to(floats)
+        ):
             return  # as in `weight.data += change`
         become(self, values)
 
@@ -109,19 +116,17 @@ class PackedWeight(Tensor):
         return f"PackedWeight(shape={tuple(self.shape)}, dtype={self.dtype})"
 
     def __reduce_ex__(self, protocol: Any) -> Any:
-        store = self.store
         if not isinstance(self, nn.Parameter):
-            return self.floats().__reduce_ex__(protocol)  # type: ignore[no-untyped-call]
-        return _restored, (self.floats(), self.requires_grad, *store.settings())
+            return self.floats().__reduce_ex__(protocol)
+        values = self.floats().clone()  # multiprocessing would move the original to shared memory
+        return _restored, (values, self.requires_grad, *self.store.settings())
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Tensor:
         if self.is_traced():
             return self.detach()
         if not isinstance(self, nn.Parameter):
             return self.floats().clone()
-        copy = _restored(self.floats().clone(), self.requires_grad, *self.store.settings())
-        self.store.settle()
-        return copy
+        return _restored(*self.__reduce_ex__(None)[1])
 
 
 def become(tensor: Tensor, values: Tensor) -> None:
@@ -135,21 +140,23 @@ def become(tensor: Tensor, values: Tensor) -> None:
         elif is_parameter:
             other = nn.Parameter(other, tensor.requires_grad)
     # torch.utils.swap_tensors refuses while a result of an earlier forward pass is alive.
-    torch._C._swap_tensor_impl(tensor, other)  # type: ignore[attr-defined]
+    torch._C._swap_tensor_impl(tensor, other)
     tensor.__class__, tensor.__dict__ = type(other), own | vars(other)
 
 
 def pack(weight: Tensor, *settings: Any) -> None:
     """Turn a parameter into a PackedWeight. `settings` are the rest of Store's arguments."""
-    store = Store(weight.floats() if isinstance(weight, PackedWeight) else weight.data, *settings)
+    store = Store(weight.data, *settings)
     become(weight, PackedWeight.of(store))
     store.settle()
 
 
 def _restored(values: Tensor, requires_grad: bool, *settings: Any) -> Tensor:
-    weight = nn.Parameter(values, requires_grad)
+    weight: Any = nn.Parameter(values, requires_grad)
     if values.is_cpu:
         pack(weight, *settings)
+        if weight.store.format:
+            weight.store.adopt(values)  # torch's older file format fills them in afterwards
     return weight
 
 

@@ -1,0 +1,1 @@
+"""Whole models under `attnkit.torch.accelerate`, beside their peers."""
