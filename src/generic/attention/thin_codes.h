@@ -197,9 +197,11 @@ static void accumulate_thin_codes(const ak_panel *panel, const ak_score_tile *ti
     }
 }
 
+/* One or two rows wait for memory, which f32 products can read in a better order: a block's weights
+ * are rounded together here, so it cannot be taken in parts. */
 static bool thin_codes_suit(const ak_attention_shape *shape)
 {
-    return shape->rows <= MAX_THIN_ROWS && ak_is_quantised(shape->key_dtype) &&
+    return shape->rows > 2 && shape->rows <= MAX_THIN_ROWS && ak_is_quantised(shape->key_dtype) &&
            ak_is_quantised(shape->value_dtype);
 }
 
