@@ -25,7 +25,7 @@ SHELL := bash
 	clean format python-package \
 	test test-all test-c test-python test-torch test-peers test-arm64 test-armv7 test-avx512 \
 	test-bochs test-old-x86 test-lto python-environments sysroots \
-	test-clang test-asan test-tsan test-install test-static test-abi test-portable test-wheel \
+	test-clang test-asan test-tsan test-install test-static test-abi test-portable test-wheel test-bare \
 	test-divergence test-fuzz fuzz fuzzer-build abi-baseline wheel \
 	llama llama-plugin test-llama test-llama-long bench-llama bench-llama-publish \
 	lint lint-format lint-tidy lint-tidy-neon lint-python lint-shell
@@ -101,6 +101,9 @@ clean:
 
 $(SYSROOTS)/sysroot-%:
 	scripts/make-sysroot $* $@
+
+build/archives:
+	scripts/fetch-archives $@
 
 sysroots: $(SYSROOTS)/sysroot-arm64 $(SYSROOTS)/sysroot-armhf
 
@@ -322,6 +325,10 @@ test-python: python-package
 
 test-torch: python-package $(call needs,venv-full/dev)
 	PYTHONPATH=$(CURDIR)/build/site $(full_venv)/bin/python -m pytest --quiet
+
+test-bare: build/archives $(call needs,venv-numpy/numpy)
+	@$(packages) build python git
+	scripts/test-bare build/archives $(numpy_venv) -DATTNKIT_WERROR=$(WERROR)
 
 # $(call make_wheel,FOLDER,OPTIONS): the sdist, and from it a wheel that carries its libraries.
 make_wheel = rm -rf $1 && export PATH=$(CURDIR)/build/venv-tools/bin:$$PATH && \

@@ -3,13 +3,14 @@
 jobs := python-environments test sysroots test-bochs test-arm64 test-torch test-armv7 test-peers \
 	test-llama test-asan test-fuzz test-wheel test-portable test-old-x86 test-clang $(if $(LONG),test-lto) \
 	test-tsan test-static test-install test-abi $(if $(LONG),test-divergence test-llama-long) \
+	test-bare \
 	lint-python lint-tidy lint-tidy-neon lint-format lint-shell
 
 .PHONY: all $(jobs)
 all: $(jobs)
 
 # A job waits for what it needs, and for any other that writes to the same folder under build/.
-test-bochs: test
+test-bochs test-bare: test
 test-old-x86: test-bochs
 test-torch: test python-environments
 test-peers: test-torch

@@ -45,7 +45,7 @@ endif()
 function(attnkit_compile_for_isa target isa)
   target_compile_options(${target} PRIVATE ${attnkit_${isa}_flags})
   if(NOT isa STREQUAL scalar)
-    target_link_libraries(${target} PRIVATE PkgConfig::Sleef)
+    target_link_libraries(${target} PRIVATE ${attnkit_sleef_dependency})
   endif()
 endfunction()
 

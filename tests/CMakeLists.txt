@@ -12,6 +12,8 @@ function(add_suite target)
   attnkit_use_internals(${target})
   target_compile_definitions(${target} PRIVATE _GNU_SOURCE)
   target_link_libraries(${target} PRIVATE attnkit_reference ${attnkit_dependencies})
+  # For the headers of the pinned cpu_features.
+  target_link_libraries(${target} PRIVATE $<TARGET_NAME_IF_EXISTS:attnkit_cpu_features>)
 endfunction()
 
 add_suite(attnkit_plain_tests harness/plain_main.c)

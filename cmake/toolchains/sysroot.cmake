@@ -19,7 +19,6 @@ set(CMAKE_FIND_ROOT_PATH_MODE_LIBRARY ONLY)
 set(CMAKE_FIND_ROOT_PATH_MODE_INCLUDE ONLY)
 set(CMAKE_FIND_ROOT_PATH_MODE_PACKAGE ONLY)
 set(ENV{PKG_CONFIG_PATH} "")
-# /usr/local first, where cmake/pinned installs.
 string(JOIN : pkg_config_folders "${CMAKE_SYSROOT}/usr/local/lib/pkgconfig"
   "${CMAKE_SYSROOT}/usr/lib/${triple}/pkgconfig" "${CMAKE_SYSROOT}/usr/lib/pkgconfig")
 set(ENV{PKG_CONFIG_LIBDIR} "${pkg_config_folders}")
