@@ -11,7 +11,7 @@ from pathlib import Path
 
 import attnkit
 from bench.models.entrant import Entrant
-from bench.models.results import CONTENDERS, MODELS, STOCK, Outcome, Results
+from bench.models.results import CONTENDERS, MODELS, STOCK, TARGETS, Outcome, Results
 from bench.peers import isa
 
 PACKAGES = ("torch", "transformers", "torchao", "onnxruntime")
@@ -31,7 +31,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _measure(model: str, args: argparse.Namespace) -> list[Outcome]:
-    """Set-ups run side by side. The contenders then take turns, and each keeps its best time."""
+    """The peers' set-ups run side by side. All then take turns, and keep their best time."""
     folder = args.out / model
     folder.mkdir(parents=True, exist_ok=True)
     for stale in folder.iterdir():
@@ -39,10 +39,11 @@ def _measure(model: str, args: argparse.Namespace) -> list[Outcome]:
     entrants = [Entrant(model, STOCK, args)]
     try:
         if not entrants[0].outcome.note:
-            # The slowest start first, and the two that share an export well apart.
-            names = sorted(
-                set(args.run) - {STOCK}, key=lambda n: (n != "ort", "compile" not in n, n)
-            )
+            ours = [name for name in args.run if name in TARGETS]
+            entrants += [Entrant(model, name, args) for name in dict.fromkeys(ours)]
+            # The two that share an export start first and last.
+            peers = set(args.run) - {STOCK, *ours}
+            names = sorted(peers, key=lambda name: (name != "ort", name))
             with ThreadPoolExecutor(args.threads) as pool:
                 entrants += pool.map(lambda name: Entrant(model, name, args), names)
         for _ in range(args.rounds):
@@ -71,7 +72,9 @@ def main() -> int:
     for name in ("rounds", "threads", "layers", "patience"):
         if getattr(args, name) is not None and getattr(args, name) <= 0:
             parser.error(f"--{name} must be above 0")
-    multiprocessing.set_forkserver_preload(["bench.models.worker"])
+    # After a fork from a process with threads, torch and attnkit would each start a team.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    multiprocessing.set_forkserver_preload(["bench.models.worker", "attnkit.transformers"])
     results = Results(_machine(args.threads), args.layers, [])
     for model in dict.fromkeys(args.model):
         results.outcomes += _measure(model, args)

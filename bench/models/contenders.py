@@ -8,7 +8,6 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-import onnxruntime  # type: ignore[import-untyped]
 import torch
 from torch import Tensor, nn
 
@@ -61,6 +60,7 @@ def _exported(setup: Setup) -> Path:
 
 
 def _onnx(setup: Setup, int8: bool = False) -> Runner:
+    onnxruntime = import_module("onnxruntime")  # it starts a thread, so not in the fork server
     path = _exported(setup)
     if int8:
         source, path = path, setup.folder / "int8.onnx"

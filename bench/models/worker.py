@@ -11,6 +11,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 
 import torch
+import transformers
 
 from bench.models.contenders import CONTENDERS, Setup
 from bench.models.jobs import JOBS
@@ -19,14 +20,14 @@ from bench.models.results import STOCK, Outcome
 TURN_SECONDS = 0.5  # a turn repeats the job for at least this long
 
 
-def _megabytes(field: str) -> float:
-    found = re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())
+def _peak_megabytes() -> float:
+    found = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
     assert found
     return int(found[1]) / 1024
 
 
 def _serve(model: str, contender: str, layers: int | None, folder: Path, pipe: Connection) -> None:
-    job, file, empty = JOBS[model], folder / "stock.pt", _megabytes("VmRSS")
+    job, file = JOBS[model], folder / "stock.pt"
     if contender == STOCK:
         stock = job.load(layers)
         inputs = job.inputs(stock)
@@ -54,7 +55,7 @@ def _serve(model: str, contender: str, layers: int | None, folder: Path, pipe: C
             job.run(runner, inputs)
             end = time.perf_counter()
             outcome.seconds = min(outcome.seconds or end - start, end - start)
-        outcome.peak_megabytes = _megabytes("VmHWM") - empty
+        outcome.peak_megabytes = _peak_megabytes()
 
 
 def serve(
@@ -65,6 +66,7 @@ def serve(
         for stream in (sys.stdout, sys.stderr):
             os.dup2(log.fileno(), stream.fileno())
     torch.set_num_threads(threads)
+    transformers.utils.logging.disable_progress_bar()
     try:
         with torch.no_grad():
             _serve(model, contender, layers, folder, pipe)

@@ -141,7 +141,9 @@ def measure_gemm(tokenizer: Any) -> Iterator[tuple[str, dict[str, float]]]:
 
 def measure_attention(tokenizer: Any) -> Iterator[tuple[str, dict[str, float]]]:
     """Prints the table of caches, and yields its cells."""
-    tokens = torch.tensor([tokenizer.encode(topics["types"], truncation=True, max_length=LONG_TOKENS)])
+    tokens = torch.tensor(
+        [tokenizer.encode(topics["types"], truncation=True, max_length=LONG_TOKENS)]
+    )
     predicted = torch.arange(LONG_STEP - 1, LONG_TOKENS, LONG_STEP)
     attend = Attention()
     AttentionInterface.register("divergence", attend)

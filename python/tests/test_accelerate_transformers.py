@@ -10,6 +10,7 @@ import torch
 import transformers
 from transformers import AutoConfig, AutoModel, AutoTokenizer
 
+from attnkit import _core
 from attnkit.torch import accelerate, report
 from test_transformers import CONFIGS, DECODER, ENCODER, SEQ2SEQ, SIZES, batch, build
 from torch_models import assert_near, operators_of, pair
@@ -107,6 +108,25 @@ def test_what_attention_cannot_do_goes_to_the_implementation_before():
         assert_near(*(torch.stack(out[part]) for out in outs))
     model, stock = pair(build("llama", "sdpa"))
     assert_near(model.double()(**batch())[0], stock.double()(**batch())[0])
+
+
+@pytest.mark.parametrize("tables", ["shared", "one each", "unequal halves", "one row"])
+def test_rotary_embedding(monkeypatch, tables):
+    (model, stock), calls = pair(build("llama", "sdpa")), []
+    function = _core.rope_halves
+    monkeypatch.setattr(_core, "rope_halves", lambda *args: calls.append(function(*args)))
+    x, angles = torch.randn(3, 5, 32), torch.randn(3, 5, 8)
+    twice = angles[..., :4].repeat(1, 1, 2)
+    angles = {"shared": twice[:1], "one each": twice, "one row": twice[:, :1]}.get(tables, angles)
+    layers = (m.model.layers[0].self_attn for m in (model, stock))
+    assert_near(*(layer(x, (angles.cos(), angles.sin()))[0] for layer in layers))
+    assert len(calls) == (tables in ("shared", "one each"))
+
+
+def test_another_rotary_formula_is_left():
+    model, stock = pair(AutoModel.from_config(AutoConfig.for_model("cohere", **DECODER)))
+    assert_near(model(**batch())[0], stock(**batch())[0])
+    assert "rotary" not in str(report(model))
 
 
 def test_the_report_names_attention_that_is_left():

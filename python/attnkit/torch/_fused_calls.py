@@ -15,6 +15,7 @@ from torch.nn.modules import module as modules
 from attnkit.torch._layers import Conv1D, Linear
 from attnkit.torch._library import autocast_dtype, is_plain
 from attnkit.torch._products import project, project_together
+from attnkit.torch._rotary import rotated
 from attnkit.torch._sdpa import scaled_dot_product_attention
 
 NOTHING = ""  # the step of an operation that returns its input
@@ -164,6 +165,18 @@ def together(x: Any, *layers: Any) -> list[Any]:
             # Unlike those of `split`, these may be changed in place with gradients on.
             return list(out.unsafe_split_with_sizes(sizes, -1))
     return [layer(x) for layer in layers]
+
+
+def rotate(known: list[Any], function: Any, *tensors: Any) -> Any:
+    """`function(q, k, cos, sin)`, which is rotary embedding if it is among the `known`.
+
+    In a graph it stays as it is, for the compiler to fuse.
+    """
+    out = None
+    if not torch.compiler.is_compiling() and function in known:
+        is_watched = isinstance(function, nn.Module) and not _may_be_passed_by(function)
+        out = None if is_watched else rotated(*tensors)
+    return function(*tensors) if out is None else out
 
 
 def attend(precision: str | None, function: Any, /, *args: Any, **kwargs: Any) -> Any:

@@ -62,19 +62,20 @@ class Parent(Taken):
 
     _attnkit_chain = staticmethod(calls.chain)
     _attnkit_together = staticmethod(calls.together)
+    _attnkit_rotate = staticmethod(calls.rotate)
     _attnkit_attend = staticmethod(calls.attend)
 
     @classmethod
     def _attnkit_members(cls, stock: Any, *details: Any) -> dict[str, Any]:
         _learn_activations()
-        original, fused, *_ = _rewritten(stock.forward, *details)
+        original, fused, changes, _ = _rewritten(stock.forward, *details)
 
         @wraps(original)
         def forward(self: Any, *args: Any, **kwargs: Any) -> Any:
             chosen = fused if stock.forward is original else stock.forward  # it may be patched
             return chosen(self, *args, **kwargs)
 
-        return {"forward": forward} if fused else {}
+        return {"forward": forward, "_attnkit_rotaries": changes.rotaries} if fused else {}
 
 
 def sequence_runs(modules: list[Any]) -> list[list[Any]]:

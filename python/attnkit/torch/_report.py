@@ -58,7 +58,8 @@ def _fusions(module: Parent) -> str:
     changes = rewritten(module, module._attnkit_recipe[3:]).changes
     parts = [f"joins {', '.join(names)}" for names in changes.joined]
     parts += [f"fuses {text}" for text in changes.fused]
-    return "; ".join(parts + ["attention"] * changes.attends)
+    parts += ["rotary embedding"] * bool(changes.rotaries) + ["attention"] * changes.attends
+    return "; ".join(parts)
 
 
 def _describe(module: nn.Module) -> tuple[bool, str] | None:

@@ -14,6 +14,7 @@ from typing import Any
 from torch.nn import functional
 
 from attnkit.torch._fused_calls import step_of
+from attnkit.torch._rotary import is_rotary
 
 # These could read a variable between two statements, or change one within an expression.
 _OPAQUE = (ast.Try, ast.With, ast.Lambda, ast.FunctionDef, ast.ClassDef, ast.GeneratorExp)
@@ -66,6 +67,7 @@ class Rewriter(ast.NodeTransformer):
         self.fused: list[str] = []
         self.joined: list[list[str]] = []
         self.attends = False
+        self.rotaries: list[Any] = []
 
     def __call__(self, definition: ast.FunctionDef, names: dict[str, Any]) -> bool:
         if not definition.args.args:
@@ -83,7 +85,7 @@ class Rewriter(ast.NodeTransformer):
         elif any(isinstance(node, ast.NamedExpr | ast.ClassDef) for node in nodes):
             return False
         definition.body = [self.visit(statement) for statement in definition.body]
-        return bool(self.fused or self.joined or self.attends)
+        return bool(self.fused or self.joined or self.attends or self.rotaries)
 
     def _own(self, node: ast.expr) -> str | None:
         """The name, if the node is `self.name`."""
@@ -210,6 +212,13 @@ class Rewriter(ast.NodeTransformer):
             result += [statement for statement, _ in run]
         return result
 
+    def _is_rotary(self, node: Any) -> bool:
+        """Only a function of this name is tried, since trying runs it."""
+        if not isinstance(node, ast.Call) or getattr(node.func, "id", "") != "apply_rotary_pos_emb":
+            return False
+        is_plain = len(node.args) == 4 and all(isinstance(x, ast.Name) for x in node.args)
+        return is_plain and not node.keywords and is_rotary(self._global(node.func))
+
     def visit(self, node: Any) -> Any:
         found = self._chain(node)
         if found and found[1]:
@@ -227,4 +236,8 @@ class Rewriter(ast.NodeTransformer):
             self.attends = True
             node.args[:0] = [self._helper("precision"), node.func]
             node.func = self._helper("attend")
+        elif self._is_rotary(node):
+            self.rotaries.append(self._global(node.func))
+            node.args[:0] = [self._helper("rotaries"), node.func]
+            node.func = self._helper("rotate")
         return node

@@ -1,0 +1,71 @@
+"""Rotary embedding as Llama and its relatives write it, in one call in place of sixteen."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from attnkit import _core
+from attnkit.torch._library import directly
+
+
+def _recorded(name: str) -> Callable[..., "_Formula"]:
+    return lambda *operands, **options: _Formula(f"{name}{operands}{options}")
+
+
+class _Formula:
+    """Stands for a tensor or a size, and records what is done with it. Nothing can branch on it."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+
+    def __repr__(self) -> str:
+        return self._text
+
+    def __getattr__(self, name: str) -> "_Formula":
+        if name.startswith("_") or name.endswith("_"):  # the latter work in place
+            raise AttributeError(name)
+        return _Formula(f"{self._text}.{name}")
+
+    def _refuse(self, *others: Any) -> Any:
+        raise TypeError("a formula has no value, and is never changed in place")
+
+    __call__, __getitem__, __neg__ = map(_recorded, ("call", "index", "neg"))
+    __add__, __mul__, __floordiv__ = map(_recorded, ("add", "mul", "floordiv"))
+    __bool__ = __eq__ = __ne__ = __iter__ = __iadd__ = __imul__ = _refuse
+
+    @classmethod
+    def __torch_function__(cls, func: Any, types: Any, args: Any, kwargs: Any = None) -> Any:
+        return _recorded(func.__name__)(*args, **kwargs or {})
+
+
+def _turned(x: Any, cos: Any, sin: Any) -> Any:
+    half = x.shape[-1] // 2
+    return x * cos.unsqueeze(1) + torch.cat(
+        (-x[..., half:], x[..., :half]), dim=-1
+    ) * sin.unsqueeze(1)
+
+
+def is_rotary(function: Callable[..., Any]) -> bool:
+    """Whether `function(q, k, cos, sin)` turns the halves of each head of q and of k."""
+    q, k, cos, sin = map(_Formula, ("q", "k", "cos", "sin"))
+    try:
+        result = function(q, k, cos, sin)
+    except Exception:  # it needs more than a formula offers
+        return False
+    return repr(result) == repr((_turned(q, cos, sin), _turned(k, cos, sin)))
+
+
+def _rotate(q: Tensor, k: Tensor, cos: Tensor, sin: Tensor) -> Any:
+    outs = torch.empty_like(q), torch.empty_like(k)
+    _core.rope_halves(q, k, cos, sin, *outs)
+    return outs
+
+
+def rotated(*tensors: Any) -> Any:
+    """The new q and k, or None if it is left to the model."""
+    for x in tensors:
+        if type(x) is not Tensor or x.dtype is not tensors[0].dtype:
+            return None
+    return directly(_rotate, tensors)
