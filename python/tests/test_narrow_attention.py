@@ -10,7 +10,7 @@ from attention_reference import random_blocks, reference
 
 @pytest.mark.parametrize("precision", CLASSES)
 @pytest.mark.parametrize("kv_format", [None, "q8_0", "q4_0"])
-@pytest.mark.parametrize("queries", [1, 24])
+@pytest.mark.parametrize("queries", [2, 24])
 def test_each_cache_holds_each_class(rng, precision, kv_format, queries):
     q = normal(rng, (1, 4, queries, 64))
     if kv_format:

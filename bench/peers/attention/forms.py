@@ -117,9 +117,14 @@ def _openvino_sdpa(problem: Problem, threads: int, *, widened: bool = False) -> 
     shape = problem.shape
     batch = shape.batch * shape.kv_heads if shape.group > 1 else shape.batch
     q, k, v = (x.reshape(batch, -1, *x.shape[2:]) for x in _float_inputs(problem))
+    q = aligned(q, np.float32) if widened else q
     out = zeros(q.shape, q.dtype)
-    node = partial(ov.ops.scaled_dot_product_attention, causal=shape.causal)
-    run = ov.bind(node, [q, k, v], out, threads, "f32" if widened else shape.dtype)
+
+    def attend(*inputs: Any) -> Any:
+        operands = (ov.ops.convert(x, "f32") if widened else x for x in inputs)
+        return ov.ops.scaled_dot_product_attention(*operands, causal=shape.causal)
+
+    run = ov.bind(attend, [q, k, v], out, threads, "f32" if widened else shape.dtype)
     return Call(run, lambda _: problem.sample(out.reshape(problem.q.shape)))
 
 
