@@ -48,6 +48,8 @@ KERNEL_TEST(gemm, shared_work_matches_one_thread)
     static const shared_case cases[] = {
         {2, 3, 5, 33024, ATTNKIT_Q4_0, 5},     /* stretches, with a short last one */
         {1, 27, 70, 17000, ATTNKIT_F32, 24},   /* short stretches, of several blocks */
+        {1, 8, 128, 16000, ATTNKIT_F32, 3},    /* a relay, where panels have 32 columns */
+        {4, 8, 32, 16000, ATTNKIT_F32, 3},     /* the same in a batch */
         {1, 100, 3300, 200, ATTNKIT_F32, 2},   /* pieces that each load their rows */
         {1, 20, 1500, 512, ATTNKIT_Q4_K, 3},   /* pieces of rows that are kept */
         {1, 17, 2100, 1280, ATTNKIT_Q8_0, 5},  /* rows that are rounded beforehand */

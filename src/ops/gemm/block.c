@@ -162,8 +162,7 @@ static void run_span(span *s)
     }
 }
 
-/* From the start of a stretch up to `end`. */
-static void run_spans(const ak_gemm_block *block, int64_t first, int64_t end)
+void ak_gemm_run_depth(const ak_gemm_block *block, int64_t first, int64_t end)
 {
     const ak_gemm_cut *cut = block->cut;
     const ak_gemm_problem *p = block->plan->problem;
@@ -178,7 +177,8 @@ static void run_spans(const ak_gemm_block *block, int64_t first, int64_t end)
     s.whole_columns =
         block->columns < panel_width ? 0 : ak_quotient(block->columns, panel_width) * panel_width;
     /* When each slab is finished before the next starts, all use the same warm memory. */
-    const bool sums_outlive = cut->span < depth || cut->route.reading == AK_READ_SWEPT;
+    const bool sums_outlive =
+        cut->span < depth || cut->laps > 1 || cut->route.reading == AK_READ_SWEPT;
     const bool has_totals = depth > cut->stretch && cut->stretches == 1;
     s.sums_step = sums_outlive ? block->rows * AK_GEMM_SLAB * (has_totals ? 3 : 1) : 0;
     char *out = NULL;
@@ -201,19 +201,7 @@ static void run_spans(const ak_gemm_block *block, int64_t first, int64_t end)
     do {
         s.first = s.end;
         const int64_t stretch_end = (s.first | (cut->stretch - 1)) + 1;
-        s.end = ak_min(ak_min(s.first + cut->span, stretch_end), depth);
+        s.end = ak_min(ak_min(s.first + cut->span, stretch_end), end);
         run_span(&s);
     } while (s.end < end);
-}
-
-void ak_gemm_run_block(const ak_gemm_block *block)
-{
-    run_spans(block, 0, block->cut->matrix.depth);
-}
-
-void ak_gemm_run_stretch(const ak_gemm_block *block, int64_t stretch)
-{
-    const ak_gemm_cut *cut = block->cut;
-    run_spans(block, stretch * cut->stretch,
-              ak_min((stretch + 1) * cut->stretch, cut->matrix.depth));
 }

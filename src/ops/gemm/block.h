@@ -64,15 +64,21 @@ static inline void ak_gemm_list_block_rows(char **rows, const ak_gemm_block *blo
         ak_gemm_list_rows(rows, axes, t, block->batch, row, count, last);
 }
 
-void ak_gemm_run_block(const ak_gemm_block *block);
+/* Runs the block over a part of K, in whole multiples of the kernel's sum_depth. Its sums are
+ * started where K starts, and finished where it ends, unless stretches are shared out. */
+void ak_gemm_run_depth(const ak_gemm_block *block, int64_t first, int64_t end);
 
-/* Only adds one stretch of K to the block's sums, slab after slab. The first starts them. */
-void ak_gemm_run_stretch(const ak_gemm_block *block, int64_t stretch);
+static inline void ak_gemm_run_block(const ak_gemm_block *block)
+{
+    ak_gemm_run_depth(block, 0, block->cut->matrix.depth);
+}
+
+void ak_gemm_run_relay(const ak_call *call, const ak_gemm_plan *plan);
 
 /* Where stretches are shared out, the first sums one in the shared scratch, and `index` counts
  * [stretch][block]. The second finishes `out` from them all. */
 void ak_gemm_sum_stretch(ak_gemm_block *block, int64_t index);
-void ak_gemm_merge_stretches(const ak_call *call, ak_gemm_plan *plan);
+void ak_gemm_merge_stretches(const ak_call *call, const ak_gemm_plan *plan);
 
 /* Brings the block's rows of `a`, from value `first` up to `end`, into block->a. */
 void ak_gemm_load_a(const ak_gemm_block *block, int64_t first, int64_t end);

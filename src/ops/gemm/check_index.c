@@ -32,10 +32,26 @@ static int64_t distinct_entries(const attnkit_tensor *t, int32_t axis)
     return t->strides[axis] ? t->shape[axis] : 1;
 }
 
+/* The usual case, made quick since the other workers wait for it. */
+static bool is_dense_and_valid(const attnkit_tensor *index, int64_t experts)
+{
+    if (!ak_gemm_index_is_dense(index, index->rank, index->shape))
+        return false;
+    const int64_t size = ak_element_bytes(index->dtype);
+    int64_t count = 1;
+    for (int32_t axis = 0; axis < index->rank; axis++)
+        count *= index->shape[axis];
+    for (int64_t i = 0; i < count; i++)
+        if ((uint64_t)ak_load_index(index->dtype, (const char *)index->data + i * size) + 1 >
+            (uint64_t)experts)
+            return false;
+    return true;
+}
+
 attnkit_status ak_gemm_check_index_values(const ak_gemm_problem *p)
 {
     const attnkit_tensor *index = &p->b_index;
-    if (ak_is_empty(index))
+    if (ak_is_empty(index) || is_dense_and_valid(index, p->experts))
         return ATTNKIT_OK;
     int64_t at[ATTNKIT_MAX_RANK] = {0};
     for (const char *entry = index->data;;) {

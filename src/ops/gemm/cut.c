@@ -70,9 +70,20 @@ static int64_t limit_rows(const ak_gemm_scratch *sizes, ak_gemm_cut *cut)
     return cut->rows <= most ? cut->rows : most - most % kernel->strip_rows;
 }
 
+/* A thin route is at its best on whole parts, unless they are long and too few to share evenly. */
+static bool takes_whole_parts(const ak_gemm_cut *cut, int64_t workers)
+{
+    enum { LONG_SHARE = 1 << 21, PARTS_FOR_EACH = 4 };
+    return cut->route.reading == AK_READ_STREAMED && !cut->kernel->is_symmetric &&
+           (cut->work < LONG_SHARE * workers ||
+            cut->matrix.width >= PARTS_FOR_EACH * workers * cut->route.width);
+}
+
 void ak_gemm_fit_blocks(const ak_gemm_plan *plan, ak_gemm_cut *cut)
 {
     cut->a_room = plan->sizes.a;
+    cut->column_unit =
+        takes_whole_parts(cut, plan->workers) ? cut->route.width : cut->kernel->panel_width;
     const int64_t most_rows = limit_rows(&plan->sizes, cut);
     /* An f64 total takes the room of two more sums. */
     const int64_t sum_rows = most_rows * (cut->matrix.depth > cut->stretch ? 3 : 1);

@@ -45,13 +45,17 @@ int64_t ak_gemm_expert_bytes(int64_t rows, int64_t depth)
 
 static void read_lot(ak_gemm_pick *picks, const ak_gemm_problem *p, int64_t first, int64_t count)
 {
-    char *entries[AK_GEMM_TILE_ROWS];
-    for (int64_t row = 0; row < count; row += AK_GEMM_TILE_ROWS) {
-        const int64_t listed = ak_min(AK_GEMM_TILE_ROWS, count - row);
-        ak_gemm_list_rows(entries, &p->axes, &p->b_index, 0, first + row, listed, 0);
-        for (int64_t i = 0; i < listed; i++)
-            picks[row + i] = (ak_gemm_pick){
-                (uint32_t)(ak_load_index(p->b_index.dtype, entries[i]) + 1), (uint32_t)(row + i)};
+    const attnkit_tensor index = p->b_index;
+    const bool is_dense = ak_gemm_index_is_dense(&index, p->axes.rank, p->axes.shape);
+    const int64_t size = ak_element_bytes(index.dtype);
+    for (int64_t row = 0; row < count; row++) {
+        char *entry = index.data;
+        if (is_dense)
+            entry += (first + row) * size;
+        else
+            ak_gemm_list_rows(&entry, &p->axes, &index, 0, first + row, 1, 0);
+        picks[row] =
+            (ak_gemm_pick){(uint32_t)(ak_load_index(index.dtype, entry) + 1), (uint32_t)row};
     }
 }
 

@@ -5,6 +5,17 @@
 #include "dispatch/call.h"
 #include "ops/gemm/problem.h"
 
+/* Whether the entries of a b_index, with these axes, lie one after the other. */
+static inline bool ak_gemm_index_is_dense(const attnkit_tensor *index, int32_t rank,
+                                          const int64_t *shape)
+{
+    int64_t stride = ak_element_bytes(index->dtype);
+    for (int32_t axis = rank - 1; axis >= 0; stride *= shape[axis--])
+        if (shape[axis] > 1 && index->strides[axis] != stride)
+            return false;
+    return true;
+}
+
 /* b is a stack of matrices, and b_index has an entry for each row of `product`. Sets p->experts. */
 attnkit_status ak_gemm_check_index_form(ak_gemm_problem *p, const attnkit_tensor *product);
 

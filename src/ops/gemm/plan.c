@@ -16,6 +16,9 @@
 #define RELOADING_PIECES INT64_C(4)
 #define MIN_RELOADING_COLUMNS INT64_C(192)
 
+/* With these, a relay idles for at most a seventh of its time. */
+#define LAPS INT64_C(6)
+
 static bool same_for_all_rows(const ak_gemm_axes *axes, const attnkit_tensor *t)
 {
     for (int32_t axis = axes->batch_rank; axis < axes->rank; axis++)
@@ -89,6 +92,13 @@ static void cut_for_all_workers(const ak_gemm_plan *plan, ak_gemm_cut *cut)
     ak_gemm_size_blocks(cut);
 }
 
+static void cut_into(const ak_gemm_plan *plan, ak_gemm_cut *cut, int64_t most_blocks)
+{
+    ak_gemm_fit_blocks(plan, cut);
+    ak_gemm_share_out(plan, cut, most_blocks, 1, 1);
+    ak_gemm_size_blocks(cut);
+}
+
 /* Small blocks spend their time on loading `a` and `b`, and a few cannot be shared out evenly. */
 static bool has_small_blocks(const ak_gemm_plan *plan, const ak_gemm_cut *cut)
 {
@@ -105,22 +115,46 @@ static bool rounds_too_often(const ak_gemm_plan *plan, const ak_gemm_cut *cut)
            cut->rows >= AK_GEMM_TILE_ROWS && cut->work / plan->workers >= SPARE_TASK_WORK;
 }
 
-/* Cuts again, to share out K or to round `a` beforehand, if that pays and lent scratch holds it. */
+/* Where an eighth of the workers' time would be idle, and each has some 250 microseconds of work,
+ * which repays the waits of a relay. */
+static bool ends_unevenly(const ak_gemm_plan *plan, const ak_gemm_cut *cut)
+{
+    enum { WORK_PER_WEIGHT = 16 }; /* that comes from memory, beyond what `work` counts */
+    const ak_gemm_source *b = &cut->matrix;
+    if (cut->keeps_a || b->depth > cut->stretch || b->depth < 2 * LAPS * cut->kernel->sum_depth)
+        return false;
+    const int64_t workers = plan->workers;
+    const int64_t blocks = ak_gemm_block_count(plan, cut);
+    return blocks < 2 * workers && 8 * blocks <= 7 * ak_round_up(blocks, workers) &&
+           cut->work + plan->problem->batches * b->depth * b->width * WORK_PER_WEIGHT >=
+               2 * SPARE_TASK_WORK * workers;
+}
+
+/* Cuts again, to share out K, to run a relay or to round `a` beforehand, if one of those pays and
+ * lent scratch holds what it shares. */
 static void try_sharing(ak_gemm_plan *plan, int64_t threads)
 {
-    const bool shares_k =
-        plan->cuts->matrix.depth > plan->cuts->stretch && has_small_blocks(plan, plan->cuts);
-    if (!shares_k && !rounds_too_often(plan, plan->cuts))
+    const ak_gemm_cut *first = plan->cuts;
+    const bool shares_k = first->matrix.depth > first->stretch && has_small_blocks(plan, first);
+    const bool shares_a = !shares_k && rounds_too_often(plan, first);
+    if (!shares_k && !shares_a && !ends_unevenly(plan, first))
         return;
     ak_gemm_plan lender = *plan;
-    ak_gemm_cut cut = *plan->cuts;
+    ak_gemm_cut cut = *first;
     if (!ak_gemm_lend(&lender))
         return;
-    cut.stretches = shares_k ? ak_parts_of(cut.matrix.depth, cut.stretch) : 1;
-    cut.shares_a = !shares_k;
-    cut_for_all_workers(&lender, &cut);
-    const int64_t bytes = shares_k ? ak_gemm_stretch_bytes(&lender, &cut)
-                                   : ak_gemm_rounded_bytes(plan->problem, cut.kernel);
+    if (shares_k || shares_a) {
+        cut.stretches = shares_k ? ak_parts_of(cut.matrix.depth, cut.stretch) : 1;
+        cut.shares_a = shares_a;
+        cut_for_all_workers(&lender, &cut);
+    } else {
+        cut_into(&lender, &cut, plan->workers + plan->workers / 2);
+        if (cut.keeps_a || ak_gemm_block_count(plan, &cut) <= plan->workers)
+            return;
+        cut.laps = LAPS;
+    }
+    const int64_t bytes = shares_a ? ak_gemm_rounded_bytes(plan->problem, cut.kernel)
+                                   : ak_gemm_shared_sum_bytes(&lender, &cut);
     if (bytes <= lender.lent * threads) {
         *plan = lender;
         *plan->cuts = cut;
@@ -134,10 +168,7 @@ static void cut_among_others(const ak_gemm_plan *plan, ak_gemm_cut *cut, int64_t
 {
     const int64_t workers = plan->workers;
     const int64_t least = ak_max(total / (MOST_WAVES * workers), MIN_TASK_WORK);
-    const int64_t blocks = (cut->work - 1) / ak_max(after / (2 * workers), least) + 1;
-    ak_gemm_fit_blocks(plan, cut);
-    ak_gemm_share_out(plan, cut, blocks, 1, 1);
-    ak_gemm_size_blocks(cut);
+    cut_into(plan, cut, (cut->work - 1) / ak_max(after / (2 * workers), least) + 1);
 }
 
 void ak_gemm_finish_plan(ak_gemm_plan *plan, const ak_call *call)
@@ -154,7 +185,7 @@ void ak_gemm_finish_plan(ak_gemm_plan *plan, const ak_call *call)
     int64_t after = total;
     for (ak_gemm_cut *cut = plan->cuts; cut < end; cut++) {
         after = ak_max(after - cut->work, 0);
-        cut->stretches = 1;
+        cut->stretches = cut->laps = 1;
         cut->shares_a = false;
         if (plan->cut_count == 1 || plan->workers == 1)
             cut_for_all_workers(plan, cut);

@@ -39,11 +39,13 @@ typedef struct {
     bool writes_directly; /* the kernel's last sums are the output */
 
     int64_t stretches; /* of K, if they are shared out; else 1 */
+    int64_t laps;      /* of each block, in a relay; else 1 */
     bool shares_a;     /* it is rounded beforehand, for all blocks */
     bool keeps_a;      /* a worker's next block may have the same rows, already rounded */
     int64_t a_room;    /* the plan's sizes.a, and what `a` takes from its sums */
     int64_t row_blocks, column_blocks;
     int64_t block_strips, taller_blocks; /* the first row blocks have one strip more */
+    int64_t column_unit;                 /* a panel, or a part of the route */
     int64_t block_columns;               /* the last block may have fewer */
     int64_t span;                        /* how much of K is in scratch at once: whole slices */
 
@@ -108,16 +110,11 @@ void ak_gemm_share_out(const ak_gemm_plan *plan, ak_gemm_cut *cut, int64_t worke
                        int64_t fewest_waves, int64_t most_waves);
 void ak_gemm_size_blocks(ak_gemm_cut *cut);
 
-/* The width that gives about `blocks` side by side. A thin route does best on whole parts. */
+/* The width that gives about `blocks` side by side. */
 static inline int64_t ak_gemm_block_columns(const ak_gemm_cut *cut, int64_t blocks)
 {
     const int64_t width = cut->matrix.width;
-    if (blocks == 1)
-        return width;
-    const int64_t unit = cut->route.reading == AK_READ_STREAMED && !cut->kernel->is_symmetric
-                             ? cut->route.width
-                             : cut->kernel->panel_width;
-    return ak_parts_of(width, blocks * unit) * unit;
+    return blocks == 1 ? width : ak_parts_of(width, blocks * cut->column_unit) * cut->column_unit;
 }
 
 static inline int64_t ak_gemm_block_count(const ak_gemm_plan *plan, const ak_gemm_cut *cut)
@@ -132,8 +129,19 @@ static inline int64_t ak_gemm_first_row(const ak_gemm_cut *cut, int64_t index)
     return ak_min(strips * cut->kernel->strip_rows, cut->rows);
 }
 
-/* The shared scratch for the sums of a product whose stretches are shared out. */
-int64_t ak_gemm_stretch_bytes(const ak_gemm_plan *plan, const ak_gemm_cut *cut);
+/* Floats in all the sums of a block, which are [slab][row][AK_GEMM_SLAB]. */
+static inline int64_t ak_gemm_block_floats(const ak_gemm_cut *cut)
+{
+    return ak_parts_of(cut->block_columns, cut->kernel->slab_width) * ak_gemm_first_row(cut, 1) *
+           AK_GEMM_SLAB;
+}
+
+/* The shared scratch of a product that runs by stretches or in laps. */
+static inline int64_t ak_gemm_shared_sum_bytes(const ak_gemm_plan *plan, const ak_gemm_cut *cut)
+{
+    return ak_size_mul(ak_size_mul(ak_gemm_block_count(plan, cut), cut->stretches),
+                       ak_gemm_block_floats(cut) * (int64_t)sizeof(float));
+}
 
 /* The rows of `a`, without those that a broadcast repeats, and their bytes once rounded. */
 int64_t ak_gemm_distinct_rows(const ak_gemm_problem *p);

@@ -7,7 +7,7 @@
 #define MOST_PARTS_IN_F32 INT64_C(256)
 #define MOST_SLICES_IN_F32 INT64_C(128)
 
-/* The stretch of a float matrix with too few columns for many workers, so that they share out K. */
+/* The stretch of a matrix with too few columns for many workers, so that they share out K. */
 #define SHORT_STRETCH INT64_C(8192)
 
 /* Per column: a multiply-add for each row, the bytes of `b`, and those of each step. */
@@ -24,14 +24,15 @@ static int64_t estimate_work(const ak_gemm_problem *p, const ak_gemm_cut *cut)
                        per_column);
 }
 
-/* Packed weights have one stretch for any number of rows. */
+/* Packed weights have one stretch for any number of rows, and a symmetric kernel's for any width
+ * too. A kernel that rounds `a` keeps its rows only while K is one stretch. */
 static int64_t stretch_for(const ak_gemm_cut *cut)
 {
     const ak_gemm_source *b = &cut->matrix;
-    const bool is_deep = b->depth > 2 * SHORT_STRETCH && b->depth / 8 >= b->width &&
-                         !cut->kernel->round_a && !cut->kernel->is_symmetric;
-    return ak_min(MOST_PARTS_IN_F32 * cut->route.depth,
-                  is_deep ? SHORT_STRETCH : MOST_SLICES_IN_F32 * AK_GEMM_SLICE);
+    const int64_t longest = MOST_SLICES_IN_F32 * AK_GEMM_SLICE;
+    const bool is_deep = b->depth > (cut->kernel->round_a ? longest : 2 * SHORT_STRETCH) &&
+                         b->depth / 8 > b->width && !cut->kernel->is_symmetric;
+    return ak_min(MOST_PARTS_IN_F32 * cut->route.depth, is_deep ? SHORT_STRETCH : longest);
 }
 
 void ak_gemm_choose_route(const ak_gemm_plan *plan, ak_gemm_cut *cut)

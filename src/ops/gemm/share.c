@@ -1,6 +1,9 @@
 /* Choosing the blocks with which the workers finish a product soonest. */
 #include "ops/gemm/plan.h"
 
+/* Blocks differ in their speed, so the last one ends late by about this share of one. */
+#define LATENESS 0.2F
+
 /* A block pays for each of its rows of `a` as for this many columns of arithmetic, and for each of
  * its columns of `b` as for this many rows. Times are in multiply-adds for each value of K. */
 typedef struct {
@@ -9,14 +12,13 @@ typedef struct {
 
 static overheads overheads_of(const ak_gemm_cut *cut)
 {
-    const float row = cut->kernel->round_a && !cut->shares_a ? 80 : 24;
-    switch (cut->route.reading) {
-    case AK_READ_IN_PLACE: return (overheads){row, 6};
-    case AK_READ_CONVERTED: return (overheads){row, cut->keeps_a ? 16 : 24};
-    case AK_READ_STREAMED:
-    case AK_READ_SWEPT: break;
-    }
-    return (overheads){row, 24};
+    const float row = cut->kernel->round_a && !cut->shares_a ? 64 : 24;
+    if (cut->route.reading == AK_READ_IN_PLACE)
+        return (overheads){row, 6};
+    if (cut->route.reading != AK_READ_CONVERTED)
+        return (overheads){row, 24};
+    const float converting = cut->keeps_a ? 16 : 24;
+    return (overheads){row, cut->matrix.is_packed ? converting : 2 * converting};
 }
 
 typedef struct {
@@ -54,7 +56,7 @@ static choice weigh(const ak_gemm_plan *plan, const ak_gemm_cut *cut, int64_t ro
     const float all = (float)cut->rows * ((float)width + extra.row * (float)column_blocks) +
                       extra.column * (float)width * (float)row_blocks;
     const float time = one * count_waves(cut, batches * row_blocks * column_blocks, workers);
-    return (choice){row_blocks, column_blocks, time,
+    return (choice){row_blocks, column_blocks, time + LATENESS * one / (float)cut->stretches,
                     all * (float)batches / (time * (float)workers)};
 }
 
@@ -65,8 +67,9 @@ void ak_gemm_share_out(const ak_gemm_plan *plan, ak_gemm_cut *cut, int64_t worke
     const int64_t least = ak_size_mul(repeats, cut->row_blocks * cut->column_blocks);
     if (least >= most_waves * workers)
         return;
-    const int64_t most_row_blocks =
-        ak_max(ak_quotient(cut->rows, 2 * cut->kernel->strip_rows), cut->row_blocks);
+    /* A route for many rows may not take a block of less than one whole strip. */
+    const int64_t strips = ak_gemm_parts(cut->rows, cut->kernel->strip_rows);
+    const int64_t most_row_blocks = ak_max(strips / 2, cut->row_blocks);
     choice best = {.row_blocks = 0};
     for (int64_t waves = ak_max(fewest_waves, ak_parts_of(least, workers));
          waves <= most_waves && best.busy < 0.9F; waves++) {

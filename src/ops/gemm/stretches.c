@@ -2,32 +2,16 @@
  * gives the bits that one worker would get. */
 #include "ops/gemm/block.h"
 
-static int64_t slabs_in_block(const ak_gemm_cut *cut)
-{
-    return ak_parts_of(cut->block_columns, cut->kernel->slab_width);
-}
-
-/* Floats in the sums of one block over one stretch, which are [slab][row][AK_GEMM_SLAB]. */
-static int64_t floats_in_block(const ak_gemm_cut *cut)
-{
-    return slabs_in_block(cut) * ak_gemm_first_row(cut, 1) * AK_GEMM_SLAB;
-}
-
-int64_t ak_gemm_stretch_bytes(const ak_gemm_plan *plan, const ak_gemm_cut *cut)
-{
-    return ak_size_mul(ak_size_mul(ak_gemm_block_count(plan, cut), cut->stretches),
-                       floats_in_block(cut) * (int64_t)sizeof(float));
-}
-
 void ak_gemm_sum_stretch(ak_gemm_block *block, int64_t index)
 {
     const int64_t blocks = ak_gemm_block_count(block->plan, block->cut);
     const int64_t stretch = ak_quotient(index, blocks);
     ak_gemm_place_block(block, index - stretch * blocks);
-    block->sums = (float *)block->plan->shared + index * floats_in_block(block->cut);
+    block->sums = (float *)block->plan->shared + index * ak_gemm_block_floats(block->cut);
     if (stretch > 0)
-        memset(block->sums, 0, (size_t)floats_in_block(block->cut) * sizeof *block->sums);
-    ak_gemm_run_stretch(block, stretch);
+        memset(block->sums, 0, (size_t)ak_gemm_block_floats(block->cut) * sizeof *block->sums);
+    const int64_t first = stretch * block->cut->stretch;
+    ak_gemm_run_depth(block, first, ak_min(first + block->cut->stretch, block->cut->matrix.depth));
 }
 
 static void add_stretches(float *sums, const float *first, int64_t count, int64_t pitch)
@@ -42,21 +26,20 @@ static void add_stretches(float *sums, const float *first, int64_t count, int64_
         sums[j] = (float)totals[j];
 }
 
-/* A task is a row of a block, so that even one block's merging is shared out. */
-static void merge_row(void *opaque, int64_t task, int32_t worker)
+/* `index` counts [block][row], as if each block were the tallest. */
+static void merge_row(const ak_gemm_plan *plan, int64_t index, int32_t worker)
 {
-    const ak_gemm_plan *plan = opaque;
     const ak_gemm_cut *cut = plan->cuts;
     const int64_t tallest = ak_gemm_first_row(cut, 1);
-    const int64_t row = task % tallest;
+    const int64_t row = index % tallest;
     ak_gemm_block block = ak_gemm_block_for_worker(plan, cut, worker);
-    ak_gemm_place_block(&block, task / tallest);
+    ak_gemm_place_block(&block, index / tallest);
     if (row >= block.rows)
         return;
-    const float *first =
-        (const float *)plan->shared + task / tallest * floats_in_block(cut) + row * AK_GEMM_SLAB;
+    const float *first = (const float *)plan->shared + index / tallest * ak_gemm_block_floats(cut) +
+                         row * AK_GEMM_SLAB;
     const int64_t slab_floats = block.rows * AK_GEMM_SLAB;
-    const int64_t pitch = ak_gemm_block_count(plan, cut) * floats_in_block(cut);
+    const int64_t pitch = ak_gemm_block_count(plan, cut) * ak_gemm_block_floats(cut);
     block.first_row += row;
     block.rows = 1;
     for (int64_t column = 0; column < block.columns; column += cut->kernel->slab_width) {
@@ -66,9 +49,25 @@ static void merge_row(void *opaque, int64_t task, int32_t worker)
     }
 }
 
-void ak_gemm_merge_stretches(const ak_call *call, ak_gemm_plan *plan)
+typedef struct {
+    const ak_gemm_plan *plan;
+    int64_t rows, tasks;
+} merging_job;
+
+static void merge_rows(void *opaque, int64_t task, int32_t worker)
 {
+    const merging_job *job = opaque;
+    for (int64_t i = task * job->rows / job->tasks; i < (task + 1) * job->rows / job->tasks; i++)
+        merge_row(job->plan, i, worker);
+}
+
+void ak_gemm_merge_stretches(const ak_call *call, const ak_gemm_plan *plan)
+{
+    enum { WORK_PER_SUM = 64 }; /* it comes from another core's cache, and is added as f64 */
     const ak_gemm_cut *cut = plan->cuts;
-    ak_parallel_for(call, ak_workers_for(call, ak_gemm_stretch_bytes(plan, cut) * AK_WORK_PER_BYTE),
-                    merge_row, plan, ak_gemm_block_count(plan, cut) * ak_gemm_first_row(cut, 1));
+    const int64_t sums = ak_gemm_shared_sum_bytes(plan, cut) / (int64_t)sizeof(float);
+    const int32_t workers = ak_workers_for(call, sums * WORK_PER_SUM);
+    const int64_t rows = ak_gemm_block_count(plan, cut) * ak_gemm_first_row(cut, 1);
+    merging_job job = {plan, rows, ak_min(rows, workers)};
+    ak_parallel_for(call, workers, merge_rows, &job, job.tasks);
 }

@@ -105,7 +105,10 @@ void ak_gemm_run_plan(const ak_call *call, ak_gemm_plan *plan)
     const int32_t slots = plan->workers > 1 ? call->executor.threads : 1;
     for (int32_t worker = 0; plan->has_notes && worker < slots; worker++)
         *ak_gemm_notes_of(plan, worker) = (ak_gemm_notes){-1, -1, 0};
-    ak_parallel_for(call, plan->workers, run_task, plan, plan->tasks);
+    if (cut->laps > 1)
+        ak_gemm_run_relay(call, plan);
+    else
+        ak_parallel_for(call, plan->workers, run_task, plan, plan->tasks);
     if (cut->stretches > 1)
         ak_gemm_merge_stretches(call, plan);
 }
