@@ -60,8 +60,6 @@ static attnkit_status find_product_form(ak_gemm_problem *p, attnkit_tensor *prod
     const bool has_experts = ak_present(&p->b_index); /* b's first axis is then no batch */
     const int32_t rank = has_experts ? p->a.rank : (int32_t)ak_max(p->a.rank, p->b.rank);
     int64_t *shape = product->shape;
-    product->dtype = p->a.dtype;
-    product->rank = rank;
     shape[rank - 1] = size_from_end(&p->b, p->transpose_b ? 2 : 1);
     shape[rank - 2] = size_from_end(&p->a, p->transpose_a ? 1 : 2);
     for (int32_t place = 3; place <= rank; place++) {
@@ -73,6 +71,8 @@ static attnkit_status find_product_form(ak_gemm_problem *p, attnkit_tensor *prod
                            ak_format_shape(p->a.rank - 2, p->a.shape).text);
         shape[rank - place] = of_a == 1 ? of_b : of_a;
     }
+    product->dtype = p->a.dtype;
+    product->rank = rank;
     return has_experts ? ak_gemm_check_index_form(p, product) : ATTNKIT_OK;
 }
 

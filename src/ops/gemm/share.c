@@ -4,6 +4,11 @@
 /* Blocks differ in their speed, so the last one ends late by about this share of one. */
 #define LATENESS 0.2F
 
+/* The overheads below are rough, but idle workers are certain, so a cut that keeps fewer than this
+ * busy is judged to take longer still. One that reaches the second needs no more waves. */
+#define LEAST_BUSY 0.8F
+#define BUSY_ENOUGH 0.9F
+
 /* A block pays for each of its rows of `a` as for this many columns of arithmetic, and for each of
  * its columns of `b` as for this many rows. Times are in multiply-adds for each value of K. */
 typedef struct {
@@ -50,14 +55,17 @@ static choice weigh(const ak_gemm_plan *plan, const ak_gemm_cut *cut, int64_t ro
     const int64_t rows = ak_min(ak_parts_of(cut->rows, row_blocks * strip) * strip, cut->rows);
     const int64_t columns = ak_gemm_block_columns(cut, column_blocks);
     column_blocks = ak_parts_of(width, columns);
-    const int64_t batches = plan->problem->batches;
-    const float one =
+    const int64_t blocks = plan->problem->batches * row_blocks * column_blocks;
+    const float largest =
         (float)rows * (float)columns + extra.row * (float)rows + extra.column * (float)columns;
-    const float all = (float)cut->rows * ((float)width + extra.row * (float)column_blocks) +
-                      extra.column * (float)width * (float)row_blocks;
-    const float time = one * count_waves(cut, batches * row_blocks * column_blocks, workers);
-    return (choice){row_blocks, column_blocks, time + LATENESS * one / (float)cut->stretches,
-                    all * (float)batches / (time * (float)workers)};
+    const float mean = ((float)cut->rows * ((float)width + extra.row * (float)column_blocks) +
+                        extra.column * (float)width * (float)row_blocks) /
+                       (float)(row_blocks * column_blocks);
+    const float share = 1 / (float)cut->stretches; /* of a block, in a task */
+    const float time = mean * count_waves(cut, blocks, workers) + (largest - mean) * share;
+    const float busy = mean * (float)blocks / (time * (float)workers);
+    const float doubt = busy < LEAST_BUSY ? LEAST_BUSY / busy : 1;
+    return (choice){row_blocks, column_blocks, (time + LATENESS * largest * share) * doubt, busy};
 }
 
 void ak_gemm_share_out(const ak_gemm_plan *plan, ak_gemm_cut *cut, int64_t workers,
@@ -72,7 +80,7 @@ void ak_gemm_share_out(const ak_gemm_plan *plan, ak_gemm_cut *cut, int64_t worke
     const int64_t most_row_blocks = ak_max(strips / 2, cut->row_blocks);
     choice best = {.row_blocks = 0};
     for (int64_t waves = ak_max(fewest_waves, ak_parts_of(least, workers));
-         waves <= most_waves && best.busy < 0.9F; waves++) {
+         waves <= most_waves && best.busy < BUSY_ENOUGH; waves++) {
         const int64_t blocks = ak_quotient(waves * workers, repeats);
         for (int64_t down = cut->row_blocks;
              down <= most_row_blocks && down * cut->column_blocks <= blocks;
