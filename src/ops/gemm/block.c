@@ -11,6 +11,10 @@ typedef struct {
     int64_t slabs, whole_columns; /* of the block; the columns are in panels without padding */
     int64_t sums_step;            /* floats from one slab's sums to the next's */
     bool has_no_gaps;             /* b is plain, and one run of memory column by column */
+    /* Copies, since each kernel call may push all that the next one reads out of L1. */
+    ak_gemm_route route;
+    int64_t depth, slice_bytes, a_bytes;
+    bool bias_is_one_row;
     int64_t first, end;
     ak_gemm_product product; /* each part rewrites only what differs */
 } span;
@@ -32,10 +36,10 @@ static slab slab_at(const span *s, int64_t index)
 
 static void place_source(ak_gemm_source *part, const span *s, int64_t column, int64_t k)
 {
-    part->data = s->b + column * part->n_stride + k / AK_GEMM_SLICE * s->cut->slice_bytes +
+    part->data = s->b + column * part->n_stride + k / AK_GEMM_SLICE * s->slice_bytes +
                  k % AK_GEMM_SLICE * part->k_stride;
-    part->depth = ak_min(s->cut->route.depth, s->end - k);
-    part->width = ak_min(s->cut->route.width, s->block->columns - column);
+    part->depth = ak_min(s->route.depth, s->end - k);
+    part->width = ak_min(s->route.width, s->block->columns - column);
 }
 
 static void place_product(span *s, const slab *g, int64_t column, int64_t k)
@@ -43,11 +47,11 @@ static void place_product(span *s, const slab *g, int64_t column, int64_t k)
     const ak_gemm_block *block = s->block;
     ak_gemm_product *product = &s->product;
     place_source(&product->b, s, column, k);
-    product->a = block->a + (k - s->first) / AK_GEMM_SLICE * block->rows * s->cut->kernel->a_bytes +
+    product->a = block->a + (k - s->first) / AK_GEMM_SLICE * block->rows * s->a_bytes +
                  k % AK_GEMM_SLICE * (int64_t)sizeof(float);
     float *sums = g->sums + (column - g->first);
-    const bool from_start = k == 0 && s->block->plan->bias_is_one_row;
-    const bool to_out = k + product->b.depth == s->cut->matrix.depth && g->goes_straight_out;
+    const bool from_start = k == 0 && s->bias_is_one_row;
+    const bool to_out = k + product->b.depth == s->depth && g->goes_straight_out;
     product->addend = from_start ? block->start + column : sums;
     product->addend_pitch = from_start ? 0 : AK_GEMM_SLAB;
     product->c = to_out ? s->out + column : sums;
@@ -58,13 +62,12 @@ static void place_product(span *s, const slab *g, int64_t column, int64_t k)
 static void choose_warm_rows(span *s, int64_t column, int64_t k)
 {
     const ak_gemm_problem *p = s->block->plan->problem;
-    const ak_gemm_cut *cut = s->cut;
     const attnkit_tensor *t = NULL;
     int64_t last = 0;
-    if (k + s->product.b.depth == cut->matrix.depth) {
+    if (k + s->product.b.depth == s->depth) {
         t = &p->out;
         last = s->block->first_column + column;
-    } else if (k == s->first && column < ak_min(cut->matrix.depth - s->end, s->end - s->first)) {
+    } else if (k == s->first && column < ak_min(s->depth - s->end, s->end - s->first)) {
         t = &p->a;
         last = s->end + column;
     }
@@ -79,7 +82,7 @@ static void choose_warm_rows(span *s, int64_t column, int64_t k)
 /* Goes down K for each part's columns, and tells each part which one follows. */
 static void run_parts(span *s, const slab *g)
 {
-    const ak_gemm_route *route = &s->cut->route;
+    const ak_gemm_route *route = &s->route;
     for (int64_t column = g->first; column < g->end; column += route->width)
         for (int64_t k = s->first; k < s->end; k += route->depth) {
             place_product(s, g, column, k);
@@ -95,7 +98,7 @@ static void run_parts(span *s, const slab *g)
                 s->product.in_order =
                     (uintptr_t)s->b +
                     (uintptr_t)((column + route->width) * s->product.b.n_stride +
-                                k / AK_GEMM_SLICE * s->cut->slice_bytes * route->width);
+                                k / AK_GEMM_SLICE * s->slice_bytes * route->width);
             route->multiply(&s->product);
         }
 }
@@ -103,11 +106,11 @@ static void run_parts(span *s, const slab *g)
 /* Goes along a few rows of `b` across the whole block, so that memory sees long runs. */
 static void sweep_parts(span *s)
 {
-    const ak_gemm_route *route = &s->cut->route;
+    const ak_gemm_route *route = &s->route;
     ak_gemm_product *product = &s->product;
     for (int64_t k = s->first; k < s->end; k += route->depth) {
         /* Parts are small, so those that go from sums to sums just step on from the one before. */
-        const bool steps = k > 0 && k + route->depth < s->cut->matrix.depth;
+        const bool steps = k > 0 && k + route->depth < s->depth;
         for (int64_t i = 0; i < s->slabs; i++) {
             if (steps && i > 0 && i < s->slabs - 1) {
                 product->b.data += route->width * product->b.n_stride;
@@ -127,7 +130,7 @@ static void carry_sums(const span *s, const slab *g)
     const int64_t count = s->block->rows * AK_GEMM_SLAB;
     double *totals = (double *)(g->sums + count);
     const bool is_first = s->end == s->cut->stretch;
-    const bool is_last = s->end == s->cut->matrix.depth;
+    const bool is_last = s->end == s->depth;
     for (int64_t row = 0; row < count; row += AK_GEMM_SLAB)
         for (int64_t i = row; i < row + g->end - g->first; i++) {
             totals[i] = is_first ? g->sums[i] : totals[i] + g->sums[i];
@@ -138,9 +141,9 @@ static void carry_sums(const span *s, const slab *g)
 static void run_span(span *s)
 {
     const ak_gemm_cut *cut = s->cut;
-    const int64_t depth = s->cut->matrix.depth;
+    const int64_t depth = s->depth;
     const bool sweeps = cut->route.reading == AK_READ_SWEPT;
-    const bool starts_sums = s->first == 0 && (!s->block->plan->bias_is_one_row || depth == 0);
+    const bool starts_sums = s->first == 0 && (!s->bias_is_one_row || depth == 0);
     const bool finishes = cut->stretches == 1;
     const bool carries =
         finishes && depth > cut->stretch && (s->end == depth || (s->end & (cut->stretch - 1)) == 0);
@@ -171,6 +174,11 @@ void ak_gemm_run_depth(const ak_gemm_block *block, int64_t first, int64_t end)
     span s; /* not zeroed, which would be a good part of a small call */
     s.block = block;
     s.cut = cut;
+    s.route = cut->route;
+    s.depth = depth;
+    s.slice_bytes = cut->slice_bytes;
+    s.a_bytes = cut->kernel->a_bytes;
+    s.bias_is_one_row = block->plan->bias_is_one_row;
     s.b = cut->matrix.data + ak_gemm_matrix_offset(&p->axes, &p->b, block->batch) +
           block->first_column * cut->matrix.n_stride;
     s.slabs = ak_gemm_parts(block->columns, cut->kernel->slab_width);

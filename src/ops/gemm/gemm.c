@@ -6,8 +6,9 @@
 
 static attnkit_status run_one_product(const ak_call *call, const ak_gemm_problem *p)
 {
-    ak_gemm_plan plan;
-    ak_gemm_cut cut;
+    /* Other cores fetch these, a line at a time. */
+    _Alignas(AK_CACHE_LINE) ak_gemm_plan plan;
+    _Alignas(AK_CACHE_LINE) ak_gemm_cut cut;
     ak_gemm_start_plan(&plan, p, call);
     cut.matrix = p->matrix;
     cut.rows = p->rows;
@@ -30,7 +31,7 @@ static attnkit_status run_gemm(const ak_call *call, const void *given)
 {
     const attnkit_gemm_args *args = given;
     attnkit_gemm_args copy;
-    ak_gemm_problem problem;
+    _Alignas(AK_CACHE_LINE) ak_gemm_problem problem;
     AK_TRY(ak_gemm_read_args(&args, &copy));
     AK_TRY(ak_gemm_check_forms(&problem, args, call->kernels));
     AK_TRY(ak_gemm_check_memory(&problem));
