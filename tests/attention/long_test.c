@@ -2,6 +2,7 @@
 #include <float.h>
 
 #include "attention/cases.h"
+#include "dispatch/context.h"
 
 /* The same single value along the axis of tokens. */
 static attnkit_tensor repeated(double value, int64_t tokens)
@@ -31,7 +32,10 @@ static void check_sum(attnkit_isa isa, int64_t queries, attnkit_tensor k, attnki
                                          .v = v,
                                          .out = test_tensor(ATTNKIT_F32, SHAPE(1, 1, queries, 1)),
                                          .lse = test_tensor(ATTNKIT_F32, SHAPE(1, 1, queries))};
-    CHECK_OK(attnkit_attention(test_context(isa, 2), &args));
+    /* Uncut, as with many more heads, many rows sum the most keys at a stretch. */
+    attnkit_context *context = test_context(isa, 2);
+    context->executor.large_work_per_lane = INT64_C(1) << 50;
+    CHECK_OK(attnkit_attention(context, &args));
     for (int64_t query = 0; query < queries; query++) {
         const double out_error = ref_get(&args.out, AT(0, 0, query, 0)) - total / sum;
         const double lse_error = ref_get(&args.lse, AT(0, 0, query)) - log(sum);

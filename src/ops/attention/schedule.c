@@ -1,6 +1,7 @@
 /* Sharing a wave's sequences out as tasks. No choice here changes a bit of the result. */
 #include "ops/attention/schedule.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "core/divide.h"
@@ -89,9 +90,10 @@ static void cut_into_decks(const scheduler *s, ak_sequence_plan *plan)
                              (plan->products->is_thin || !plan->is_large);
     if (wave->workers > 1 && !stays_whole) {
         /* Small decks pack the keys more often, so they are only for keeping every worker busy. */
-        const int64_t cuts = plan->partials ? plan->segments : 1;
+        const double cuts =
+            plan->partials ? fmax(plan->mean_keys / (double)plan->segment_keys, 1) : 1;
         const int64_t affordable =
-            ak_whole_work(s->worker_work / plan->group_work * (double)(plan->panels * cuts) /
+            ak_whole_work(s->worker_work / plan->group_work * (double)plan->panels * cuts /
                           (double)rounds_of(plan));
         const int64_t least =
             ak_min(AK_MIN_DECK_ROWS / width, affordable / ak_min(wave->workers, COARSE_TASKS));

@@ -9,7 +9,7 @@ enum {
     USUAL_MIN_KEYS = 256,
     USUAL_MAX_KEYS = 2048,
     USUAL_SEGMENTS = 16,
-    /* Each is a term of an f32 sum. */
+    /* Each is a term of an f32 sum, and a step of a merge that others may wait for. */
     MAX_SEGMENTS = 64,
     /* A large sequence is cut for a machine of this many workers, whatever machine it runs on. */
     MODEL_WORKERS = 64,
@@ -51,10 +51,12 @@ static double useful_share(const strands *s, int64_t segment_keys)
     const double mean_task = s->mean_keys / tasks_each + SEGMENT_COST_KEYS;
     const double longest_task =
         s->widest * (fmin((double)segment_keys, s->most_keys) + SEGMENT_COST_KEYS);
-    /* Tasks that are alike go in whole turns. Among unlike ones, the short fill the gaps. */
+    /* Tasks that are alike go in whole turns. Among unlike ones, the short fill the gaps, and do
+     * that best with one segment, where the long go first. */
+    const bool are_alike = longest_task < 1.5 * mean_task;
     const double turns = (double)s->count * tasks_each / MODEL_WORKERS;
-    const double busy = mean_task * (longest_task < 1.5 * mean_task ? ceil(turns) : turns);
-    const double straggling = longest_task / 4;
+    const double busy = mean_task * (are_alike ? ceil(turns) : turns);
+    const double straggling = longest_task / (are_alike || segments == 1 ? 4 : 2);
     return (double)s->count * s->mean_keys / MODEL_WORKERS /
            (fmax(busy, longest_task) + straggling);
 }
