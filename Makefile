@@ -401,7 +401,7 @@ build/llama/fetched: scripts/fetch-llama | $(call needs,venv-llama/gguf)
 
 llama-plugin: build/llama/fetched
 	@$(packages) build python time
-	$(call configure,llama,-S build/llama/source \
+	$(call configure,llama,-S build/llama/source --log-level=ERROR \
 		-DCMAKE_PROJECT_llama.cpp_INCLUDE=$(CURDIR)/integrations/llama.cpp/host.cmake)
 	$(call build,plugin,-DBUILD_TESTING=OFF -DATTNKIT_LLAMA_CPP=$(CURDIR)/build/llama/source \
 		-DATTNKIT_LLAMA_BIN=$(CURDIR)/build/llama/bin,ggml-attnkit)

@@ -14,10 +14,9 @@ endforeach()
 foreach(option NATIVE SSE42 AVX AVX2 BMI2 FMA F16C)
   set(GGML_${option} OFF CACHE BOOL "")
 endforeach()
-# Or git would report the commit of the repository around the source.
-set(LLAMA_BUILD_NUMBER 0)
-set(LLAMA_BUILD_COMMIT unknown)
+# The source is no checkout, and must not take the commit of the repository around it.
 set(GIT_EXE OFF CACHE FILEPATH "")
+set(GIT_EXECUTABLE false CACHE FILEPATH "" FORCE)
 
 set(CMAKE_C_FLAGS_RELEASE -DNDEBUG)
 set(CMAKE_CXX_FLAGS_RELEASE -DNDEBUG)

@@ -71,7 +71,7 @@ def measure_cost(name: str, model: Path, key: str, rounds: int) -> Row:
     """Of a whole process, since weights are packed for the first token."""
     tokens = ["-p", 0, "-n", 1] if key == "load" else ["-p", 512, "-n", 1]
     least = {False: float("inf"), True: float("inf")}
-    for plugin in (False, True) * (rounds if key == "load" else 1):
+    for plugin in (False, True) * (4 * rounds if key == "load" else 1):
         done = run("llama-bench", "-m", model, *tokens, "-r", 1, "--no-warmup", plugin=plugin)
         least[plugin] = min(least[plugin], done.seconds if key == "load" else done.peak_bytes)
     return Row(name, key, least[False], least[True])
@@ -82,7 +82,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="make bench-llama ARGS=", description=__doc__)
     parser.add_argument("patterns", nargs="*", default=["*"], help="rows, such as 'Q4_0/deep-*'")
     parser.add_argument("--layers", type=int, default=4, choices=range(1, 17), metavar="1..16")
-    parser.add_argument("--rounds", type=int, default=3, choices=range(1, 100), metavar="1..99")
+    parser.add_argument("--rounds", type=int, default=2, choices=range(1, 100), metavar="1..99")
     parser.add_argument("--prepare", action="store_true", help="only make the model files")
     options = parser.parse_args()
     chosen: dict[str, list[str]] = defaultdict(list)

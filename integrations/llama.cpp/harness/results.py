@@ -65,14 +65,16 @@ def _table(lines: Iterable[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(line)} |" for line in [head, ["---"] * len(head), *body])
 
 
-def _grid(results: Results, cells: dict[tuple[str, str], str], names: dict[str, list[str]]) -> str:
+def _grid(
+    results: Results, cells: dict[tuple[str, str], str], names: dict[str, list[str]], goal: str
+) -> str:
     models = list(dict.fromkeys(row.model for row in results.rows))
     lines = [
         [*name, *(cells.get((model, test), "") for model in models)]
         for test, name in names.items()
         if any((model, test) in cells for model in models)
     ]
-    return _table([["", "Target", *models], *lines])
+    return _table([["", goal, *models], *lines])
 
 
 def speeds(results: Results) -> str:
@@ -86,7 +88,7 @@ def speeds(results: Results) -> str:
     return (
         f"Tokens per second without the plug-in and with it, on {results.layers} layers and "
         f"{results.threads} threads of {results.cpu}. {met} of {len(rows)} reach their target.\n\n"
-        + _grid(results, cells, names)
+        + _grid(results, cells, names, goal="Target")
     )
 
 
@@ -103,7 +105,7 @@ def costs(results: Results) -> str:
         if r.test == test
     }
     names = {"load": ["Start to first token", "2x"], "memory": ["Peak memory", "1.15x"]}
-    return _grid(results, cells, names)
+    return _grid(results, cells, names, goal="At most")
 
 
 def headline(results: Results) -> str:
