@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-import openvino
+import openvino  # type: ignore[import-untyped]
 from openvino import opset13 as ops
 
 from bench.peers.row import Array, UnsupportedError
