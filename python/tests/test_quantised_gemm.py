@@ -39,6 +39,16 @@ def test_float_weights_hold_each_class(rng, dtype, precision):
     assert rms_error(back, wide(weight)) <= (0 if precision == "f32" else CLASSES[precision])
 
 
+@pytest.mark.parametrize("precision", CLASSES)
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+def test_the_largest_weights_come_back_finite(dtype, precision):
+    # Each column has another number of them, and so another scale.
+    weight = np.triu(np.full((256, 256), np.finfo(dtype).max, dtype))
+    weight[::2] *= -1
+    back = attnkit.unpack_weights(attnkit.pack_weights(weight, precision=precision))
+    assert rms_error(back, wide(weight)) <= CLASSES[precision]
+
+
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("format", SIZES)
 def test_unpacking_gives_back_any_bytes(rng, kind, format):

@@ -2,6 +2,8 @@
 #ifndef AK_GENERIC_GEMM_INT16_FLOATS_H
 #define AK_GENERIC_GEMM_INT16_FLOATS_H
 
+#include <float.h>
+
 #include "generic/gemm/int16_tile.h"
 #include "generic/gemm/rounding.h"
 
@@ -52,7 +54,9 @@ static void unpack_pairs(const ak_gemm_source *packed, const ak_gemm_source *pla
         for (int64_t k = 0; k < plain->depth; k++) {
             const int64_t pair = k / 4 * 2 + k % 2;
             const int16_t code = codes[(pair * PANEL_WIDTH + j) * 2 + k / 2 % 2];
-            ak_store_float(plain->dtype, element_at(plain, k, j), (float)code * scales[j]);
+            const float value = (float)code * scales[j]; /* which may have rounded past FLT_MAX */
+            ak_store_float(plain->dtype, element_at(plain, k, j),
+                           isinf(value) ? copysignf(FLT_MAX, value) : value);
         }
 }
 
