@@ -142,6 +142,11 @@ class Decoder:
         tables = model.model.rotary_emb(self.embeddings, torch.arange(length)[None])
         self.cos, self.sin = (table[0].chunk(2, dim=-1)[0] for table in tables)
 
+    def page_formats(self) -> list[str]:
+        """Those that can hold a head: blocks need a multiple of 32 values."""
+        fits_blocks = self.layers[0].attention.head_size % 32 == 0
+        return [n for n, (dtype, _) in PAGE_FORMATS.items() if fits_blocks or dtype != torch.uint8]
+
     def new_cache(self, pages: int, page_size: int, page_format: str) -> Cache:
         dtype, elements = PAGE_FORMATS[page_format]
         attention = self.layers[0].attention

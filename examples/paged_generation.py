@@ -15,7 +15,7 @@ from itertools import accumulate
 from typing import Any
 
 import torch
-from decoder import PAGE_FORMATS, Batch, Decoder
+from decoder import Batch, Decoder
 from transformers import AutoModelForCausalLM, AutoTokenizer, GenerationConfig
 
 import attnkit
@@ -112,7 +112,7 @@ def report_formats(decoder: Decoder, prompts: list[list[int]], exact: Generation
     tokens = exact.logits.argmax(-1)
     divergences = {}
     print("\npages    cache  saved   logit change: mean     max   KL (nats)  same top token")
-    for name in PAGE_FORMATS:
+    for name in decoder.page_formats():
         run = generate(decoder, prompts, name, tokens)
         change = (run.logits - exact.logits).abs()
         p, q = exact.logits.double().log_softmax(-1), run.logits.double().log_softmax(-1)

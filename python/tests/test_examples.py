@@ -39,7 +39,7 @@ def test_the_decoder_gives_each_model_types_logits(model_type, options, monkeypa
     transformers = pytest.importorskip("transformers")
     torch = pytest.importorskip("torch")
     monkeypatch.syspath_prepend(EXAMPLES)
-    from paged_generation import NEW_TOKENS, Decoder, generate
+    from paged_generation import NEW_TOKENS, Decoder, generate, report_formats
 
     sizes = {"vocab_size": 50, "hidden_size": 64, "intermediate_size": 96, "num_hidden_layers": 2}
     config = transformers.AutoConfig.for_model(
@@ -53,3 +53,6 @@ def test_the_decoder_gives_each_model_types_logits(model_type, options, monkeypa
     decoder = Decoder(model, "f32", tokens.shape[1])
     run = generate(decoder, tokens[:, :30].tolist(), "f32", forced=tokens[:, 30:])
     torch.testing.assert_close(run.logits, model(tokens).logits[:, 29:-1], atol=1e-4, rtol=0)
+    # Heads of 16 values fit no block format.
+    prompts = tokens[:, :30].tolist()
+    assert report_formats(decoder, prompts, generate(decoder, prompts, "f32")) == 0
