@@ -79,18 +79,11 @@ class PackedWeight(Tensor):
 
     @property
     def data(self) -> Tensor:
-        return self.floats()
+        return self.detach()  # torch.export.save tells a subclass by this
 
     @data.setter
     def data(self, values: Tensor) -> None:
-        floats = self.store.floats
-        if (
-            type(values) is Tensor
-            and floats is not None
-            and values.is_cpu
-            and values.dtype == self.dtype
-            and values.is_set_to(floats)
-        ):
+        if isinstance(values, PackedWeight) and values.store is self.store:
             return  # as in `weight.data += change`
         become(self, values)
 
@@ -146,7 +139,7 @@ def become(tensor: Tensor, values: Tensor) -> None:
 
 def pack(weight: Tensor, *settings: Any) -> None:
     """Turn a parameter into a PackedWeight. `settings` are the rest of Store's arguments."""
-    store = Store(weight.data, *settings)
+    store = Store(weight.floats() if isinstance(weight, PackedWeight) else weight.data, *settings)
     become(weight, PackedWeight.of(store))
     store.settle()
 
