@@ -24,7 +24,7 @@ from attnkit._transformers_models import (
 )
 from attnkit._transformers_packing import noted_bounds, packed_sequences
 from attnkit.torch._attention_operators import attention
-from attnkit.torch._library import FLOATS, autocast_dtype
+from attnkit.torch._library import FLOATS, autocast_dtype, is_transformed
 
 __all__ = ["attention_forward", "create_mask"]
 
@@ -163,7 +163,7 @@ def attention_forward(
     # `accelerate` leaves these: a model that it took over must do all that it did before.
     precision, previous = getattr(module, "__dict__", {}).get(TAKEN_OVER, (None, None))
     refusal = _refusal(dropout, kwargs)
-    if previous and (refusal or query.dtype not in FLOATS or not query.is_cpu):
+    if previous and (refusal or query.dtype not in FLOATS or not query.is_cpu or is_transformed()):
         stock = stock_attention(module, previous)
         options = kwargs | {"dropout": dropout, "scaling": scaling}
         out, weights = stock(module, query, key, value, attention_mask, **options)

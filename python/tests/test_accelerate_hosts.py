@@ -9,6 +9,7 @@ pytest.importorskip("torch")
 
 import torch
 from torch import nn
+from torch.autograd import forward_ad
 
 import attnkit
 from attnkit import _core
@@ -89,6 +90,21 @@ def test_backward_through_a_residual_alone_is_refused():
         out = chain(block.o, x, ("add", x.clone().requires_grad_(), False))
         with pytest.raises(RuntimeError, match=r"^backward: "):
             out.mul_(2).sum().backward()
+
+
+@pytest.mark.parametrize("grad", [False, True])
+def test_vmap(grad):
+    (model, stock), x = pair(tiny().block), torch.randn(3, 2, 5, 64)
+    with torch.set_grad_enabled(grad):
+        assert_near(torch.vmap(model)(x), torch.vmap(stock)(x))
+
+
+@pytest.mark.parametrize("grad", [False, True])
+def test_a_tangent_is_not_dropped(grad):
+    models, x = pair(tiny().mlp), torch.randn(5, 64)
+    with torch.set_grad_enabled(grad), forward_ad.dual_level():
+        dual = forward_ad.make_dual(x, x.flip(0))
+        assert_near(*(forward_ad.unpack_dual(dual + model(dual)).tangent for model in models))
 
 
 def test_a_result_from_before_may_still_be_alive():

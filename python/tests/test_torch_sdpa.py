@@ -120,6 +120,12 @@ def test_autocast():
         assert torch.equal(ours(x, x.bfloat16(), x), ours(*[x.bfloat16()] * 3))
 
 
+def test_torch_func():
+    x = torch.randn(1, 2, 5, 8)
+    grads = [torch.func.grad(lambda q, f=f: f(q, x, x).square().sum())(x) for f in (ours, theirs)]
+    torch.testing.assert_close(*grads)
+
+
 def test_compiled_with_gradients():
     x = torch.randn(1, 2, 5, 8, requires_grad=True)
     compiled = torch.compile(ours, backend="aot_eager", fullgraph=True, dynamic=True)

@@ -74,10 +74,9 @@ def _pack_all(
     done, total = 0, sum(use.weight.numel() for use in uses)
     for use in uses:
         own_format = None if use.why_floats(format, skipped) else format
-        if use.why_in_place:
-            if isinstance(use.weight, PackedWeight):
-                become(use.weight, use.weight.floats())
-        else:
+        if isinstance(use.weight, PackedWeight):  # its store goes, so that another can adopt these
+            become(use.weight, use.weight.floats())
+        if not use.why_in_place:
             pack(
                 use.weight, use.transposed, use.precision_within(precision), own_format, use.is_tied
             )

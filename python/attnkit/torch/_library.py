@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch._subclasses.fake_tensor import FakeTensor
 from torch._subclasses.functional_tensor import FunctionalTensor
-from torch.autograd import profiler
+from torch.autograd import forward_ad, profiler
 
 from attnkit import _core
 
@@ -49,7 +49,7 @@ def directly(
     refuses whatever torch must see, such as a dispatch mode or a subclass, and the operator gives
     any error again. The result's gradient would reach the tensors among `args` and `others`.
     """
-    if profiler._is_profiler_enabled:
+    if profiler._is_profiler_enabled or is_transformed():
         return None
     _core.set_host_threads(torch.get_num_threads())
     try:
@@ -70,6 +70,11 @@ def is_plain(x: Any, also: type | None = None) -> bool:
     if type(x) not in _PLAIN_CLASSES and type(x) is not also:
         return False
     return x.dtype in FLOATS and x.is_cpu and x.layout is torch.strided and not x.is_nested
+
+
+def is_transformed() -> bool:
+    """Whether `torch.func` or forward-mode AD is at work. The operators have no rules for them."""
+    return torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0
 
 
 def autocast_dtype() -> torch.dtype | None:

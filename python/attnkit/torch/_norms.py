@@ -8,7 +8,7 @@ from torch.compiler import is_compiling
 
 from attnkit import _core
 from attnkit.torch._classes import Taken, stock_class
-from attnkit.torch._library import directly, is_plain
+from attnkit.torch._library import directly, is_plain, is_transformed
 from attnkit.torch._norm_formulas import rms_formula
 
 
@@ -23,7 +23,7 @@ def _normalise(name: str, x: Tensor, eps: Any, size: Any, *affine: Tensor | None
         out = directly(getattr(_core, name), (x, *affine, eps, None, None))
         if out is not None:
             return out
-    if x.ndim > 6 or type(eps) is not float or not 2e-38 < eps < 1e38:
+    if is_transformed() or x.ndim > 6 or type(eps) is not float or not 2e-38 < eps < 1e38:
         return None
     if not all(part is None or is_plain(part) for part in (x, *affine)):
         return None

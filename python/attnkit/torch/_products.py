@@ -10,7 +10,14 @@ from torch.compiler import is_compiling
 
 from attnkit import PackedWeights, _core
 from attnkit.torch._layer_operators import paired_steps
-from attnkit.torch._library import autocast_dtype, define, directly, hosted, is_plain
+from attnkit.torch._library import (
+    autocast_dtype,
+    define,
+    directly,
+    hosted,
+    is_plain,
+    is_transformed,
+)
 from attnkit.torch._store import Store, joined_operand
 from attnkit.torch._weight import HANDLERS, PackedWeight
 
@@ -81,6 +88,8 @@ HANDLERS[_linear] = _on_packed
 def _fits(x: Tensor, weight: Tensor | None, transposed: bool, dtype: torch.dtype | None) -> bool:
     """Whether the library has a kernel for it, and the stock layer would not raise an error."""
     if weight is None or not is_plain(x) or weight.ndim != 2 or not 1 <= x.ndim <= 6:
+        return False
+    if is_transformed():
         return False
     if not is_plain(weight, PackedWeight) or x.shape[-1] != weight.shape[not transposed]:
         return False

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 import attnkit
-from attnkit.torch._library import FLOATS, autocast_dtype, define, directly
+from attnkit.torch._library import FLOATS, autocast_dtype, define, directly, is_transformed
 
 
 def _leading_axes(query: Tensor, key: Tensor, value: Tensor, enable_gqa: bool) -> tuple[int, ...]:
@@ -165,8 +165,8 @@ def scaled_dot_product_attention(
     """Compute what PyTorch's function of this name does, for any rank and broadcasting.
 
     Gradients come from PyTorch's own backward pass, which computes the attention again. What the
-    library has no kernel for is passed to PyTorch: float64, other devices, nested tensors, and
-    subclasses that redefine torch's operators.
+    library has no kernel for is passed to PyTorch: float64, other devices, nested tensors,
+    subclasses that redefine torch's operators, `torch.func` and forward-mode AD.
 
     Args:
         precision: As for `attnkit.attention`.
@@ -181,6 +181,7 @@ def scaled_dot_product_attention(
         query.dtype not in FLOATS
         or not query.is_cpu
         or query.is_nested
+        or is_transformed()
         or any(_redefines_operators(x) for x in (query, key, value, attn_mask))
     ):
         return functional.scaled_dot_product_attention(

@@ -11,10 +11,11 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
-from weakref import WeakSet, WeakValueDictionary
+from weakref import WeakKeyDictionary, WeakValueDictionary
 
 import torch
 from torch import Tensor
+from torch._C import DispatchKey
 
 import attnkit
 from attnkit import PackedWeights
@@ -23,7 +24,8 @@ from attnkit.torch._library import hosted
 _is_unwritten = torch._C._is_cow_tensor
 _changing = threading.RLock()
 _by_token: "WeakValueDictionary[int, Store]" = WeakValueDictionary()
-_claimed: "WeakSet[torch.UntypedStorage]" = WeakSet()  # two stores must not share one mark
+# The token of the store that watches each storage, since two must not share one mark.
+_claims: "WeakKeyDictionary[torch.UntypedStorage, int]" = WeakKeyDictionary()
 
 
 def _has_aliases(floats: Tensor) -> bool:
@@ -129,7 +131,8 @@ class Store:
         """Keep to the caller's memory if possible, so that earlier aliases stay aliases."""
         storage = values.untyped_storage()
         is_whole = storage.nbytes() == values.nbytes and values.is_contiguous()
-        if is_whole and not values.is_inference() and storage not in _claimed and _mark(values):
+        is_free = _claims.get(storage) not in _by_token
+        if is_whole and is_free and not values.is_inference() and _mark(values):
             self.floats = values.detach()
             if not storage.resizable():
                 values.data_ptr()  # clears the mark, so that the first product looks for arrays
@@ -137,7 +140,7 @@ class Store:
             self.floats = values.clone(memory_format=torch.contiguous_format)
             _mark(self.floats)
         if self.floats is not None:
-            _claimed.add(self.floats.untyped_storage())
+            _claims[self.floats.untyped_storage()] = self.token
 
     def _source(self) -> Tensor:
         """What was packed: [N,K] floats, or blocks."""
@@ -158,9 +161,11 @@ class Store:
         """An alias of the floats, which may be written."""
         with _outside_modes():
             if self.floats is None:
-                floats = self._decoded()
+                # `__torch_dispatch__` turns this key off, and the search for tangents needs it.
+                with torch._C._SetExcludeDispatchKeyGuard(DispatchKey.ADInplaceOrView, False):
+                    floats = self._decoded()
                 _mark(floats)
-                _claimed.add(floats.untyped_storage())
+                _claims[floats.untyped_storage()] = self.token
                 self.floats = floats
             return self.floats.detach()
 

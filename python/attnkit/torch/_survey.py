@@ -1,5 +1,6 @@
 """What each module of a model is, and who else holds or overlaps each linear layer's weight."""
 
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
@@ -93,11 +94,16 @@ class Use:
 
 def _find_overlaps(uses: list[Use]) -> None:
     spans = []
+    stores = Counter(use.weight.store for use in uses if isinstance(use.weight, PackedWeight))
     for use in uses:
         x = use.weight
+        if isinstance(x, PackedWeight) and (x.store.floats is not None or stores[x.store] > 1):
+            x = x.floats()
         if type(x) in (Tensor, nn.Parameter) and x.layout is torch.strided and x.numel():
             last = sum((size - 1) * step for size, step in zip(x.shape, x.stride(), strict=True))
-            spans.append((x.data_ptr(), x.data_ptr() + (last + 1) * x.element_size(), use))
+            spans.append(
+                (x.const_data_ptr(), x.const_data_ptr() + (last + 1) * x.element_size(), use)
+            )
     end, furthest = 0, None
     for start, stop, use in sorted(spans, key=lambda span: span[0]):
         if furthest and start < end:
