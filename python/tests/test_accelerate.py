@@ -218,6 +218,9 @@ EDITS = {
     "out": lambda layer: torch.neg(layer.weight, out=layer.weight),
     "numpy": lambda layer: layer.weight.detach().numpy().__imul__(2),
     "state_dict": lambda layer: layer.state_dict()["weight"].mul_(2),
+    "shallow copy": lambda layer: copy.copy(layer.weight).mul_(2),
+    "apply_": lambda layer: layer.weight.detach().apply_(lambda value: -value),
+    "storage": lambda layer: layer.weight.untyped_storage().fill_(0),
     "init": lambda layer: nn.init.eye_(layer.weight),
     "optimiser": step,
     "inference mode": in_inference_mode,
@@ -317,6 +320,26 @@ def test_shared_memory_and_another_device():
 def test_accelerating_again_changes_the_settings():
     model = accelerate(accelerate(tiny(), precision="f16"), precision="int8", weights="q8_0")
     assert torch.equal(model(IDS), accelerate(tiny(), precision="int8", weights="q8_0")(IDS))
+
+
+def test_accelerating_again_keeps_aliases():
+    model, stock = pair(tiny())
+    states = model.state_dict(), stock.state_dict()
+    accelerate(model)(IDS)
+    for state in states:
+        state["block.o.weight"].mul_(-2)
+    assert_near(model(IDS), stock(IDS))
+
+
+@pytest.mark.parametrize("link", [lambda weight: weight.data, lambda weight: weight])
+def test_accelerating_again_keeps_a_later_tie(link):
+    model, stock = pair(tiny())
+    for block in (model.block, stock.block):
+        block.o.weight = nn.Parameter(link(block.q.weight))
+    accelerate(model)(IDS)
+    for block in (model.block, stock.block):
+        block.q.weight.mul_(-2)
+    assert_near(model(IDS), stock(IDS))
 
 
 def test_floats_last_only_while_something_needs_them():

@@ -81,6 +81,14 @@ def test_save_pretrained(tmp_path, name, settings):
     assert torch.equal(copy.deepcopy(model)(**inputs_for(name))[0], before)
 
 
+def test_save_pretrained_when_only_one_holder_of_a_tied_weight_is_accelerated(tmp_path):
+    model = build("gpt2", None)
+    before = model(**batch()).logits
+    accelerate(model.lm_head)
+    model.save_pretrained(tmp_path)
+    assert_near(type(model).from_pretrained(tmp_path)(**batch()).logits, before)
+
+
 def test_a_checkpoints_mapping_is_released(tmp_path):
     build("llama", None).save_pretrained(tmp_path)
     model = accelerate(transformers.AutoModelForCausalLM.from_pretrained(tmp_path), weights="q8_0")

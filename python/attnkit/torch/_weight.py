@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch._guards import detect_fake_mode
 from torch.utils._pytree import tree_leaves, tree_map
 
 from attnkit.torch._library import define
@@ -96,6 +97,16 @@ class PackedWeight(Tensor):
     def data_ptr(self) -> int:
         return 0 if self.is_traced() else self.floats().data_ptr()
 
+    def untyped_storage(self) -> torch.UntypedStorage:
+        """The floats', as safetensors needs. A tracer asks too, but never reads the values."""
+        if self.is_traced() or torch.compiler.is_compiling() or detect_fake_mode():
+            return super().untyped_storage()
+        return self.floats().untyped_storage()
+
+    def apply_(self, callable: Callable[..., Any]) -> "PackedWeight":
+        self.floats().requires_grad_(self.requires_grad).apply_(callable)
+        return self
+
     def __dlpack__(self, *args: Any, **kwargs: Any) -> Any:
         floats = self.floats()
         floats.view(torch.uint8).numpy()  # tells the store that a pointer may be kept
@@ -113,6 +124,10 @@ class PackedWeight(Tensor):
             return self.floats().__reduce_ex__(protocol)
         values = self.floats().clone()  # multiprocessing would move the original to shared memory
         return _restored, (values, self.requires_grad, *self.store.settings())
+
+    def __copy__(self) -> Tensor:
+        alias = self.detach()
+        return nn.Parameter(alias, self.requires_grad) if isinstance(self, nn.Parameter) else alias
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Tensor:
         if self.is_traced():
