@@ -69,10 +69,10 @@ def measure_speeds(name: str, model: Path, keys: list[str], rounds: int) -> Iter
 
 def measure_cost(name: str, model: Path, key: str, rounds: int) -> Row:
     """Of a whole process, since weights are packed for the first token."""
-    tokens = ["-p", 0, "-n", 1] if key == "load" else ["-p", 512, "-n", 1]
+    tokens = ["-p", 0, "-n", 1, "--no-warmup"] if key == "load" else ["-p", 512, "-n", 1]
     least = {False: float("inf"), True: float("inf")}
     for plugin in (False, True) * (4 * rounds if key == "load" else 1):
-        done = run("llama-bench", "-m", model, *tokens, "-r", 1, "--no-warmup", plugin=plugin)
+        done = run("llama-bench", "-m", model, *tokens, "-r", 1, plugin=plugin)
         least[plugin] = min(least[plugin], done.seconds if key == "load" else done.peak_bytes)
     return Row(name, key, least[False], least[True])
 

@@ -126,7 +126,7 @@ def _write_random(path: Path, shape: Shape) -> None:
     for name, sizes in _tensors(shape):
         values = rng.standard_normal(sizes, dtype=np.float32)
         if len(sizes) == 1:
-            values = (1 + values / 10) * (-0.1 if name.endswith("ssm_a") else 1)
+            values[:] = (1 + values / 10) * (-0.1 if name.endswith("ssm_a") else 1)
         elif name != "token_embd.weight":
             values *= sizes[-1] ** -0.5
         stays_f32 = len(sizes) == 1 or "conv1d" in name or "gate_inp" in name

@@ -1,4 +1,6 @@
 /* MUL_MAT and MUL_MAT_ID. Their first source is attnkit's b, transposed, and their second is a. */
+#include <string.h>
+
 #include "buffer.h"
 #include "step.h"
 #include "views.h"
@@ -116,7 +118,9 @@ bool product_weights(const struct ggml_tensor *node, weights *w)
                             .transpose_b = true,
                             .precision = precision_of(node)},
                    .size = ggml_nbytes(b),
-                   .is_marked = is_marked};
+                   .is_marked = is_marked,
+                   .is_wide_table = ggml_nbytes(b) >= (size_t)ggml_nelements(b) &&
+                                    strcmp(b->name, "token_embd.weight") == 0};
     return true;
 }
 

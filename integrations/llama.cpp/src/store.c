@@ -116,6 +116,13 @@ static bool has_room(const store *s)
     return s->kind == ALLOCATED || borrowed_bytes <= memory / 4 * 3;
 }
 
+/* The rows that tokens look up come back from the file, so a packed copy is a second one. That is
+ * too much in a small model of a wide format, which ggml would have left mapped. */
+static bool would_be_held_twice(const weights *w)
+{
+    return w->is_wide_table && w->store->kind != ALLOCATED && w->size > w->store->size / 8;
+}
+
 bool store_wish(const weights *w)
 {
     const attnkit_dtype dtype = w->args.b.dtype;
@@ -123,7 +130,8 @@ bool store_wish(const weights *w)
         attnkit_dtype_block_values(dtype) > 1 || w->args.precision == ATTNKIT_PRECISION_F32;
     /* Borrowed memory keeps its plain bytes, but its owner could write to them unannounced. */
     return (w->store->kind == ALLOCATED ? is_lossless : w->is_marked) &&
-           is_new(w->store, w->args.b.data, w->size) && has_room(w->store);
+           is_new(w->store, w->args.b.data, w->size) && has_room(w->store) &&
+           !would_be_held_twice(w);
 }
 
 static char *take_from_arena(store *s, size_t size)

@@ -33,7 +33,8 @@ typedef struct {
     store *store;
     attnkit_pack_weights_args args; /* b is contiguous */
     size_t size;
-    bool is_marked; /* its buffer is said to hold weights */
+    bool is_marked;     /* its buffer is said to hold weights */
+    bool is_wide_table; /* tied embeddings of 8 bits or more */
 } weights;
 
 /* Whether store_pack would try to pack them: they are new, and there is room. */

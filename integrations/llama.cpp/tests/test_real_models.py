@@ -7,7 +7,6 @@ import urllib.error
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 
-import gguf
 import pytest
 
 from harness.models import real_model
@@ -41,7 +40,7 @@ def test_peak_memory(form, mode):
     stock, ours = (run("llama-bench", *options, plugin=p).peak_bytes for p in (False, True))
     print(f"{form} {mode}: {stock >> 20} MiB without the plug-in, {ours >> 20} with it")
     # Unmapped, llama.cpp loads tied embeddings twice, and packing them takes their size once more.
-    embeddings = max(t.n_bytes for t in gguf.GGUFReader(real_model(SMALL, form)).tensors)
+    embeddings = 49152 * 576 * (2 if form == "F16" else 34 / 32)  # else q8_0
     assert ours < 1.15 * stock + (2 * embeddings if mode == "none" else 0)
 
 
