@@ -279,6 +279,13 @@ def test_a_change_of_shape_in_place_is_refused():
         accelerate(tiny()).block.q.weight.t_()
 
 
+@each_setting
+def test_a_stock_layer_takes_a_weights_data(settings, error):
+    (model, stock), layer, x = pair(tiny(), **settings), nn.Linear(64, 64), torch.randn(3, 64)
+    layer.weight.data, layer.bias.data = model.block.q.weight.data, model.block.q.bias.data
+    assert_near(layer(x), stock.block.q(x))
+
+
 def test_weights_that_overlap_stay_linked():
     model = nn.Sequential(nn.Linear(32, 32), nn.Linear(32, 32)).eval()
     model[1].weight.data = model[0].weight.data.t()

@@ -1,5 +1,6 @@
 """The parameter that stands for packed weights, and the operators that read it in a graph."""
 
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -80,11 +81,22 @@ class PackedWeight(Tensor):
 
     @property
     def data(self) -> Tensor:
-        return self.detach()  # torch.export.save tells a subclass by this
+        """The floats: `other.data = weight.data` takes their memory, unseen by this class.
+
+        Only torch.export.save gets a PackedWeight, since it tells a subclass by this one's type.
+        """
+        if torch.compiler.is_compiling():
+            return self.detach()
+        caller = sys._getframe(1).f_globals.get("__name__", "")
+        return self.detach() if caller.startswith("torch.export.") else self.floats()
 
     @data.setter
     def data(self, values: Tensor) -> None:
         if isinstance(values, PackedWeight) and values.store is self.store:
+            return
+        floats = self.store.floats
+        is_alike = type(values) is Tensor and values.is_cpu and values.dtype == self.dtype
+        if is_alike and floats is not None and values.is_set_to(floats):
             return  # as in `weight.data += change`
         become(self, values)
 
@@ -154,7 +166,7 @@ def become(tensor: Tensor, values: Tensor) -> None:
 
 def pack(weight: Tensor, *settings: Any) -> None:
     """Turn a parameter into a PackedWeight. `settings` are the rest of Store's arguments."""
-    store = Store(weight.floats() if isinstance(weight, PackedWeight) else weight.data, *settings)
+    store = Store(weight.data, *settings)
     become(weight, PackedWeight.of(store))
     store.settle()
 
