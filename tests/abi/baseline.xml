@@ -31,6 +31,8 @@
     <elf-symbol name='attnkit_kv_append_supported' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='attnkit_last_error' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='attnkit_last_kernel' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='attnkit_layer_norm' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='attnkit_layer_norm_supported' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='attnkit_linear_attention' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='attnkit_linear_attention_supported' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='attnkit_linear_attention_workspace_size' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -39,6 +41,8 @@
     <elf-symbol name='attnkit_pack_weights' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='attnkit_pack_weights_size' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='attnkit_packed_weights_form' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='attnkit_rms_norm' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='attnkit_rms_norm_supported' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='attnkit_rope' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='attnkit_rope_supported' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='attnkit_set_host_threads' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -382,7 +386,7 @@
   </abi-instr>
   <abi-instr address-size='64' path='attention.c' language='LANG_C11'>
     <type-decl name='float' size-in-bits='32' id='a6c45d85'/>
-    <class-decl name='ak_executor' size-in-bits='256' is-struct='yes' naming-typedef-id='5e53cf30' visibility='default' id='c4153a6f'>
+    <class-decl name='ak_executor' size-in-bits='320' is-struct='yes' naming-typedef-id='5e53cf30' visibility='default' id='c4153a6f'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='threads' type-id='3ff5601b' visibility='default'/>
       </data-member>
@@ -395,8 +399,11 @@
       <data-member access='public' layout-offset-in-bits='192'>
         <var-decl name='min_work_per_thread' type-id='9da381c4' visibility='default'/>
       </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='large_work_per_lane' type-id='9da381c4' visibility='default'/>
+      </data-member>
     </class-decl>
-    <class-decl name='attnkit_attention_args' size-in-bits='12032' is-struct='yes' visibility='default' id='2b164e09'>
+    <class-decl name='attnkit_attention_args' size-in-bits='12096' is-struct='yes' visibility='default' id='2b164e09'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='struct_size' type-id='9c313c2d' visibility='default'/>
       </data-member>
@@ -469,27 +476,34 @@
       <data-member access='public' layout-offset-in-bits='12024'>
         <var-decl name='has_q_offset' type-id='c894953d' visibility='default'/>
       </data-member>
+      <data-member access='public' layout-offset-in-bits='12032'>
+        <var-decl name='precision' type-id='3ff5601b' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='12064'>
+        <var-decl name='reserved' type-id='d351502e' visibility='default'/>
+      </data-member>
     </class-decl>
-    <class-decl name='attnkit_context' size-in-bits='1280' is-struct='yes' visibility='default' id='0f512016'>
+    <class-decl name='attnkit_context' size-in-bits='1472' is-struct='yes' visibility='default' id='0f512016'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='kernels' type-id='226c9b85' visibility='default'/>
       </data-member>
-      <data-member access='public' layout-offset-in-bits='832'>
+      <data-member access='public' layout-offset-in-bits='960'>
         <var-decl name='executor' type-id='5e53cf30' visibility='default'/>
       </data-member>
-      <data-member access='public' layout-offset-in-bits='1088'>
+      <data-member access='public' layout-offset-in-bits='1280'>
         <var-decl name='workspace' type-id='eaa32e2f' visibility='default'/>
       </data-member>
-      <data-member access='public' layout-offset-in-bits='1152'>
+      <data-member access='public' layout-offset-in-bits='1344'>
         <var-decl name='workspace_size' type-id='b59d7dce' visibility='default'/>
       </data-member>
-      <data-member access='public' layout-offset-in-bits='1216'>
+      <data-member access='public' layout-offset-in-bits='1408'>
         <var-decl name='owns_workspace' type-id='c894953d' visibility='default'/>
       </data-member>
-      <data-member access='public' layout-offset-in-bits='1224'>
+      <data-member access='public' layout-offset-in-bits='1416'>
         <var-decl name='owns_itself' type-id='c894953d' visibility='default'/>
       </data-member>
     </class-decl>
+    <typedef-decl name='__uint8_t' type-id='002ac4a6' id='c51d6389'/>
     <typedef-decl name='ak_executor' type-id='c4153a6f' id='5e53cf30'/>
     <typedef-decl name='ak_kernels' type-id='0563e954' id='226c9b85'/>
     <typedef-decl name='attnkit_attention_args' type-id='2b164e09' id='21e22650'/>
@@ -497,6 +511,11 @@
     <typedef-decl name='attnkit_parallel_for_fn' type-id='b939bcc2' id='8fbd3e66'/>
     <typedef-decl name='attnkit_task_fn' type-id='dc62c7f4' id='2c904cd0'/>
     <typedef-decl name='size_t' type-id='f0981eeb' id='b59d7dce'/>
+    <typedef-decl name='uint8_t' type-id='c51d6389' id='b96825af'/>
+    <array-type-def dimensions='1' type-id='b96825af' size-in-bits='32' id='d351502e'>
+      <subrange length='4' type-id='f0981eeb' id='16fe7105'/>
+    </array-type-def>
+    <type-decl name='unsigned char' size-in-bits='8' id='002ac4a6'/>
     <pointer-type-def type-id='55e12331' size-in-bits='64' id='b448c14c'/>
     <qualified-type-def type-id='21e22650' const='yes' id='b5388320'/>
     <pointer-type-def type-id='b5388320' size-in-bits='64' id='51f648be'/>
@@ -575,7 +594,7 @@
         <var-decl name='tensor' type-id='a8d8a67f' visibility='default'/>
       </data-member>
     </class-decl>
-    <class-decl name='attnkit_gemm_args' size-in-bits='3968' is-struct='yes' visibility='default' id='80c9e983'>
+    <class-decl name='attnkit_gemm_args' size-in-bits='4864' is-struct='yes' visibility='default' id='80c9e983'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='struct_size' type-id='9c313c2d' visibility='default'/>
       </data-member>
@@ -623,6 +642,9 @@
       </data-member>
       <data-member access='public' layout-offset-in-bits='3936'>
         <var-decl name='precision' type-id='3ff5601b' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='3968'>
+        <var-decl name='b_index' type-id='a8d8a67f' visibility='default'/>
       </data-member>
     </class-decl>
     <typedef-decl name='__uint32_t' type-id='f0981eec' id='62f1140c'/>
@@ -707,14 +729,11 @@
         <var-decl name='out' type-id='a8d8a67f' visibility='default'/>
       </data-member>
     </class-decl>
-    <typedef-decl name='__uint8_t' type-id='002ac4a6' id='c51d6389'/>
     <typedef-decl name='attnkit_pack_weights_args' type-id='d73dd2ac' id='e26ace43'/>
     <typedef-decl name='attnkit_unpack_weights_args' type-id='7c5e5059' id='19c6f23e'/>
-    <typedef-decl name='uint8_t' type-id='c51d6389' id='b96825af'/>
     <array-type-def dimensions='1' type-id='b96825af' size-in-bits='24' id='d3490169'>
       <subrange length='3' type-id='f0981eeb' id='56f209d2'/>
     </array-type-def>
-    <type-decl name='unsigned char' size-in-bits='8' id='002ac4a6'/>
     <qualified-type-def type-id='e26ace43' const='yes' id='e1b45773'/>
     <pointer-type-def type-id='e1b45773' size-in-bits='64' id='a7e5811b'/>
     <pointer-type-def type-id='fd731c2a' size-in-bits='64' id='fc351400'/>
@@ -980,7 +999,7 @@
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='attention.c' language='LANG_C11'>
-    <class-decl name='attnkit_linear_attention_args' size-in-bits='10048' is-struct='yes' visibility='default' id='e775f911'>
+    <class-decl name='attnkit_linear_attention_args' size-in-bits='10944' is-struct='yes' visibility='default' id='e775f911'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='struct_size' type-id='9c313c2d' visibility='default'/>
       </data-member>
@@ -1032,6 +1051,9 @@
       <data-member access='public' layout-offset-in-bits='10000'>
         <var-decl name='reserved' type-id='0f562bd0' visibility='default'/>
       </data-member>
+      <data-member access='public' layout-offset-in-bits='10048'>
+        <var-decl name='save_slots' type-id='a8d8a67f' visibility='default'/>
+      </data-member>
     </class-decl>
     <typedef-decl name='attnkit_linear_attention_args' type-id='e775f911' id='62c61f4e'/>
     <array-type-def dimensions='1' type-id='b96825af' size-in-bits='48' id='0f562bd0'>
@@ -1057,7 +1079,7 @@
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='causal_conv.c' language='LANG_C11'>
-    <class-decl name='attnkit_causal_conv_args' size-in-bits='7296' is-struct='yes' visibility='default' id='e1cfa8fb'>
+    <class-decl name='attnkit_causal_conv_args' size-in-bits='8192' is-struct='yes' visibility='default' id='e1cfa8fb'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='struct_size' type-id='9c313c2d' visibility='default'/>
       </data-member>
@@ -1091,11 +1113,11 @@
       <data-member access='public' layout-offset-in-bits='7264'>
         <var-decl name='reserved' type-id='d351502e' visibility='default'/>
       </data-member>
+      <data-member access='public' layout-offset-in-bits='7296'>
+        <var-decl name='save_slots' type-id='a8d8a67f' visibility='default'/>
+      </data-member>
     </class-decl>
     <typedef-decl name='attnkit_causal_conv_args' type-id='e1cfa8fb' id='736f4806'/>
-    <array-type-def dimensions='1' type-id='b96825af' size-in-bits='32' id='d351502e'>
-      <subrange length='4' type-id='f0981eeb' id='16fe7105'/>
-    </array-type-def>
     <qualified-type-def type-id='736f4806' const='yes' id='9dface76'/>
     <pointer-type-def type-id='9dface76' size-in-bits='64' id='0dd2dad4'/>
     <function-decl name='attnkit_causal_conv' mangled-name='attnkit_causal_conv' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='attnkit_causal_conv'>
@@ -1112,6 +1134,89 @@
       <parameter type-id='910bb871'/>
       <parameter type-id='0dd2dad4'/>
       <parameter type-id='78c01427'/>
+      <return type-id='a9b6e148'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='norm.c' language='LANG_C11'>
+    <class-decl name='attnkit_layer_norm_args' size-in-bits='4608' is-struct='yes' visibility='default' id='73c2f585'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='struct_size' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='x' type-id='a8d8a67f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='960'>
+        <var-decl name='out' type-id='a8d8a67f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1856'>
+        <var-decl name='weight' type-id='a8d8a67f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='2752'>
+        <var-decl name='bias' type-id='a8d8a67f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='3648'>
+        <var-decl name='residual' type-id='a8d8a67f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='4544'>
+        <var-decl name='eps' type-id='a6c45d85' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='4576'>
+        <var-decl name='has_eps' type-id='c894953d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='4584'>
+        <var-decl name='reserved' type-id='d3490169' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='attnkit_rms_norm_args' size-in-bits='3712' is-struct='yes' visibility='default' id='74d468fe'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='struct_size' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='x' type-id='a8d8a67f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='960'>
+        <var-decl name='out' type-id='a8d8a67f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1856'>
+        <var-decl name='weight' type-id='a8d8a67f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='2752'>
+        <var-decl name='residual' type-id='a8d8a67f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='3648'>
+        <var-decl name='eps' type-id='a6c45d85' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='3680'>
+        <var-decl name='has_eps' type-id='c894953d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='3688'>
+        <var-decl name='reserved' type-id='d3490169' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <typedef-decl name='attnkit_layer_norm_args' type-id='73c2f585' id='85d9ded2'/>
+    <typedef-decl name='attnkit_rms_norm_args' type-id='74d468fe' id='5f075fb5'/>
+    <qualified-type-def type-id='85d9ded2' const='yes' id='0e9f25e2'/>
+    <pointer-type-def type-id='0e9f25e2' size-in-bits='64' id='cc8879d8'/>
+    <qualified-type-def type-id='5f075fb5' const='yes' id='015b8805'/>
+    <pointer-type-def type-id='015b8805' size-in-bits='64' id='521761fd'/>
+    <function-decl name='attnkit_rms_norm' mangled-name='attnkit_rms_norm' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='attnkit_rms_norm'>
+      <parameter type-id='b448c14c'/>
+      <parameter type-id='521761fd'/>
+      <return type-id='a9b6e148'/>
+    </function-decl>
+    <function-decl name='attnkit_layer_norm' mangled-name='attnkit_layer_norm' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='attnkit_layer_norm'>
+      <parameter type-id='b448c14c'/>
+      <parameter type-id='cc8879d8'/>
+      <return type-id='a9b6e148'/>
+    </function-decl>
+    <function-decl name='attnkit_rms_norm_supported' mangled-name='attnkit_rms_norm_supported' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='attnkit_rms_norm_supported'>
+      <parameter type-id='910bb871'/>
+      <parameter type-id='521761fd'/>
+      <return type-id='a9b6e148'/>
+    </function-decl>
+    <function-decl name='attnkit_layer_norm_supported' mangled-name='attnkit_layer_norm_supported' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='attnkit_layer_norm_supported'>
+      <parameter type-id='910bb871'/>
+      <parameter type-id='cc8879d8'/>
       <return type-id='a9b6e148'/>
     </function-decl>
   </abi-instr>
