@@ -112,6 +112,19 @@ def test_a_width_that_does_not_fit_keeps_its_floats():
     assert details(model)["1"].startswith("q8_0 weights")
 
 
+@pytest.mark.parametrize("format", ["q8_0", "q4_0"])
+@pytest.mark.parametrize("size", [1e-7, 1e8])
+def test_values_that_do_not_fit_the_scales_keep_their_floats(format, size):
+    stock, x = nn.Linear(64, 8, bias=False).eval().requires_grad_(False), torch.randn(3, 64)
+    loaded = accelerate(nn.Linear(64, 8, bias=False).eval(), weights=format)
+    stock.weight *= size
+    expected = stock(x)
+    loaded.load_state_dict(stock.state_dict())
+    for layer in loaded, accelerate(stock, weights=format):
+        torch.testing.assert_close(layer(x) / size, expected / size)
+    assert "too large or too small" in details(stock)[""]
+
+
 @pytest.mark.parametrize(
     ("change", "settings", "message"),
     [

@@ -73,9 +73,10 @@ def _pack_all(
     start, shown = time.monotonic(), None
     done, total = 0, sum(use.weight.numel() for use in uses)
     for use in uses:
-        own_format = None if use.why_floats(format, skipped) else format
         if isinstance(use.weight, PackedWeight):  # its store goes, so that another can adopt these
             become(use.weight, use.weight.floats())
+        why_floats = use.why_floats(format, skipped)
+        own_format = None if why_floats else format
         if not use.why_in_place:
             pack(
                 use.weight, use.transposed, use.precision_within(precision), own_format, use.is_tied
@@ -84,7 +85,7 @@ def _pack_all(
                 if not isinstance(holder, Holder) and not why_not_subclassed(holder):
                     take(holder, Holder, precision)
         for layer in use.layers:
-            vars(layer)["_attnkit_note"] = use.why_in_place or use.why_floats(format, skipped)
+            vars(layer)["_attnkit_note"] = use.why_in_place or why_floats
         done += use.weight.numel()
         percent = 100 * done // max(total, 1)
         if time.monotonic() - start > QUIET_SECONDS and percent != shown:

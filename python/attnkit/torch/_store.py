@@ -62,6 +62,13 @@ class Place(NamedTuple):
     first_row: int = 0
 
 
+def scales_fit(values: Tensor, format: str) -> bool:
+    """Whether an f16 scale, subnormal or not, keeps the largest value within half a code."""
+    largest_code = {"q8_0": 127, "q4_0": 8}[format]
+    peak = max(abs(float(end)) for end in torch.aminmax(values)) if values.numel() else 0.0
+    return peak == 0 or largest_code**2 * 2**-24 <= peak <= largest_code * 65504
+
+
 class Store:
     """The values of one weight: [N,K], or [K,N] if it is `transposed`."""
 
@@ -173,7 +180,8 @@ class Store:
         """Pack the floats again after all were replaced, in the format that was asked for."""
         with _outside_modes():
             assert self.floats is not None
-            self.format = self.asked_format
+            asked = self.asked_format
+            self.format = asked if asked and scales_fit(self.floats, asked) else None
             if self.format:
                 self._pack(self.floats)
                 self.floats.copy_(self._decoded())

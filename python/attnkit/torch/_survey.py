@@ -14,6 +14,7 @@ from attnkit.torch._classes import stock_class, why_not_subclassed
 from attnkit.torch._layers import Linear, has_stock_forward, layer_kind
 from attnkit.torch._library import is_plain
 from attnkit.torch._norms import is_norm, norm_recipe
+from attnkit.torch._store import scales_fit
 from attnkit.torch._weight import PackedWeight
 
 SHORTEST_INT8_ROW = 512
@@ -89,6 +90,8 @@ class Use:
         width, block = self.weight.shape[not self.transposed], _core.block_size(format)[0]
         if width % block:
             return f"its input width, {width}, is no multiple of {format}'s block of {block}"
+        if not scales_fit(self.weight.detach(), format):
+            return f"its values are too large or too small for {format}'s f16 scales"
         return None
 
 
