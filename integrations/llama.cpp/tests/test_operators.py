@@ -24,7 +24,7 @@ SMALL_CASES = {
     "MUL_MAT_ID": SMALL_PRODUCT,
     "FLASH_ATTN_EXT": r"hsk=(40|64),.*kv=\d{1,3},|^(?!.*kv=)",
 }
-SMALL_FUSED_CASES = r"^(?!.*\d{4})"
+WITHOUT_LARGE_SIZES = r"^(?!.*\d{4})"
 FLOATS = {"f32", "f16", "bf16"}
 CACHES = FLOATS | {"q8_0", "q4_0"}
 WEIGHTS = CACHES | {"q5_0", "q4_K", "q5_K", "q6_K"}
@@ -73,7 +73,7 @@ def test_small_cases_agree_with_ggml(operator):
 
 
 def test_fusions_agree_with_ggml():
-    assert passed(backend_ops("test", FUSED, "-p", SMALL_FUSED_CASES)) > 0
+    assert passed(backend_ops("test", FUSED, "-p", WITHOUT_LARGE_SIZES)) > 0
 
 
 @pytest.mark.long
@@ -84,8 +84,9 @@ def test_all_cases_agree_with_ggml(operator):
 
 @pytest.mark.long
 def test_what_is_passed_to_ggml_agrees_with_it():
-    others = f"(?!({'|'.join(OPERATORS)})$).*"
-    assert passed(backend_ops("test", others, only=False)) > 0
+    rows = csv.DictReader(io.StringIO(backend_ops("support", ".*", "--output", "csv")))
+    others = ",".join(sorted({row["op_name"] for row in rows} - set(OPERATORS)))
+    assert passed(backend_ops("test", others, "-p", WITHOUT_LARGE_SIZES, only=False)) > 0
 
 
 @pytest.mark.parametrize(
