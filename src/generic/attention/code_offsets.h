@@ -10,9 +10,11 @@
 /* Adds what those offsets add to a product with the words `x`. */
 AK_INLINE words add_excess(words excess, words x)
 {
+    if (KEY_OFFSET == 0)
+        return excess;
     const float word = ak_bits_float(BYTE_OFFSETS);
     const float offsets[4] = {word, word, word, word};
-    return KEY_OFFSET > 0 ? dot_lane(excess, x, vec_quad_load(offsets), 0, WIDE_QK) : excess;
+    return dot_lane(excess, x, vec_quad_load(offsets), 0, WIDE_QK);
 }
 
 #endif

@@ -47,12 +47,12 @@ AK_INLINE void score_codes_as(int64_t vecs, const ak_panel *panel, const ak_scor
         for (int64_t word = 0; word < depth; key_scales += SCALES_PITCH, row_scales += 2 * width) {
             const bool adds = word > 0;
             const int64_t end = ak_min(word + SLICE_VALUES / WORD_CODES, depth);
-            const char *seeds = (const char *)(row_scales + width);
-            code_tile sums;
+            code_tile sums; /* they start from the seeds that follow the rows' scales */
             AK_UNROLLED_FOR (i, height)
                 AK_UNROLLED_FOR (v, vecs)
-                    sums.at[i][v] =
-                        KEY_OFFSET > 0 ? words_load(seeds + v * WORDS_BYTES) : words_set(0);
+                    sums.at[i][v] = KEY_OFFSET > 0
+                                        ? vec_as_words(vec_load(row_scales + width + v * VEC_LANES))
+                                        : words_set(0);
             do {
                 add_key_words(&sums, vecs, queries, codes, pitch);
                 codes += 4;
@@ -94,9 +94,10 @@ AK_INLINE void find_weight_scales(int64_t vecs, float *scales, const ak_score_ti
             sums[v] = vec_add(sums[v], x);
         }
     AK_UNROLLED_FOR (v, vecs) {
-        const vec by_peak = vec_mul(words_as_vec(peaks[v]), vec_set(1 / LARGEST_WEIGHT_CODE));
-        const vec by_sum = vec_mul(sums[v], vec_set(1 / WEIGHT_CODES_SUM));
-        vec_store(scales + v * VEC_LANES, limits_sum ? vec_max(by_sum, by_peak) : by_peak);
+        vec scale = vec_mul(words_as_vec(peaks[v]), vec_set(1 / LARGEST_WEIGHT_CODE));
+        if (limits_sum)
+            scale = vec_max(vec_mul(sums[v], vec_set(1 / WEIGHT_CODES_SUM)), scale);
+        vec_store(scales + v * VEC_LANES, scale);
     }
 }
 

@@ -90,14 +90,29 @@ AK_INLINE void decode_slice(format f, int64_t rows, const ak_gemm_product *p, co
     finish_tile(rows, sums, p, sums_at(p, 0, 0));
 }
 
+AK_INLINE void decode_for_rows(int64_t rows, const ak_gemm_product *p, const char *blocks,
+                               lookahead *ahead)
+{
+    if (rows <= DECODING_ROWS)
+        CALL_WITH_FORMAT(p->b.dtype, decode_slice, rows, p, blocks, (float *)p->scratch, ahead)
+}
+
+/* A loop over the heights would be too large for Clang to unroll. */
 static void multiply_decoded_thin(const ak_gemm_product *p)
 {
+    _Static_assert(DECODING_ROWS <= 8, "list each height");
     lookahead ahead;
     const char *blocks = open_blocks(p, p->b.depth / OCTET, &ahead);
-    AK_UNROLLED_FOR (spare, DECODING_ROWS)
-        if (p->rows == DECODING_ROWS - spare)
-            CALL_WITH_FORMAT(p->b.dtype, decode_slice, DECODING_ROWS - spare, p, blocks,
-                             (float *)p->scratch, &ahead)
+    switch (p->rows) {
+    case 1: decode_for_rows(1, p, blocks, &ahead); break;
+    case 2: decode_for_rows(2, p, blocks, &ahead); break;
+    case 3: decode_for_rows(3, p, blocks, &ahead); break;
+    case 4: decode_for_rows(4, p, blocks, &ahead); break;
+    case 5: decode_for_rows(5, p, blocks, &ahead); break;
+    case 6: decode_for_rows(6, p, blocks, &ahead); break;
+    case 7: decode_for_rows(7, p, blocks, &ahead); break;
+    default: decode_for_rows(8, p, blocks, &ahead); break;
+    }
 }
 
 static void multiply_decoded(const ak_gemm_product *p)
