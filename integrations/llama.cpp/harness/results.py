@@ -116,6 +116,6 @@ def headline(results: Results) -> str:
     ]
     return (
         f"Tokens per second in `llama-bench`, on {results.layers} of Llama 3.2 1B's 16 layers as "
-        f"{HEADLINE_MODEL}, with {results.threads} threads:\n\n"
+        f"{HEADLINE_MODEL}, with random weights and {results.threads} threads:\n\n"
         + _table([["", "llama.cpp", "With attnkit", "Gain"], *lines])
     )
