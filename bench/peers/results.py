@@ -1,7 +1,7 @@
 """What a run records, and its JSON form."""
 
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from bench.peers.row import ATTNKIT, BASELINE, CLASS_ERRORS
@@ -43,7 +43,7 @@ class RowResult:
     timings: list[Timing]
     limit_seconds: float
     limit: str  # "FMA", "read", or a narrow precision for its peak
-    precision: str = "f32"
+    precision: str
 
     @property
     def family(self) -> str:
@@ -105,7 +105,7 @@ class Machine:
     peak_flops: float
     memory_rate: float  # bytes/s at which a buffer larger than the caches is read
     versions: dict[str, str]
-    narrow_peaks: dict[str, float] = field(default_factory=dict)  # operations/s, by precision
+    narrow_peaks: dict[str, float]  # operations/s, by precision
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from bench.peers.measure import Schedule, measure
 from bench.peers.results import Machine, Results, RowResult, Timing
 from bench.peers.row import ATTNKIT, BASELINE, GGML, ORT, TORCH, Call, Case, Form, UnsupportedError
 
-MACHINE = Machine("Some CPU", "avx2", 2, 2e11, 2e10, {ATTNKIT: "1.0"})
+MACHINE = Machine("Some CPU", "avx2", 2, 2e11, 2e10, {ATTNKIT: "1.0"}, {})
 
 
 def measured(contender, prepare):
@@ -26,7 +26,7 @@ def row(name="decode/a", ours=0.002, limit=0.001, rival=GGML):
         Timing(rival, "fast", 0.003, 1e-2),
         Timing(ORT, "Attention", note="cannot run: no kernel"),
     ]
-    return RowResult(name, "1 x 2", 2, timings, limit, "read")
+    return RowResult(name, "1 x 2", 2, timings, limit, "read", "f32")
 
 
 @pytest.mark.parametrize(

@@ -83,7 +83,6 @@ def main() -> None:
     parser.add_argument("patterns", nargs="*", default=["*"], help="rows, such as 'Q4_0/deep-*'")
     parser.add_argument("--layers", type=int, default=4, choices=range(1, 17), metavar="1..16")
     parser.add_argument("--rounds", type=int, default=2, choices=range(1, 100), metavar="1..99")
-    parser.add_argument("--prepare", action="store_true", help="only make the model files")
     options = parser.parse_args()
     chosen: dict[str, list[str]] = defaultdict(list)
     for row in ROWS:
@@ -93,8 +92,6 @@ def main() -> None:
     if not chosen:
         parser.error(f"no row matches; they are {', '.join(ROWS)}")
     files = {name: model_file(name, options.layers) for name in chosen}
-    if options.prepare:
-        return
 
     rows = []
     for name, keys in chosen.items():
