@@ -21,6 +21,7 @@ from pathlib import Path
 from bench.peers import chart, isa, tables
 from bench.peers.results import Results
 
+CORES = Path("build/peers/cores.md")  # under any ATTNKIT_ISA: the table names its own
 PAGES = ("README.md", "docs/performance.md")
 TO_END = r"\n.*?^(<!-- /bench -->)"
 MARKED = re.compile(rf"^(<!-- bench: ([^\n]+?) -->){TO_END}", re.MULTILINE | re.DOTALL)
@@ -83,10 +84,9 @@ def main() -> None:
     if results.quick:
         parser.error("a --quick run is too rough to publish")
     record = root / f"docs/performance-{results.machine.isa}.json"
-    cores = isa.RESULTS_FOLDER / "cores.md"
     for path, page in pages.items():
         text = fill_with(page, "others", other_runs(record))
-        path.write_text(fill_with(text, "cores", cores.read_text()) if cores.is_file() else text)
+        path.write_text(fill_with(text, "cores", CORES.read_text()) if CORES.is_file() else text)
     results.save(record)
     chart.draw(results, root / "docs/performance.png")
 
