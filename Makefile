@@ -421,7 +421,7 @@ test-divergence: python-package $(call needs,venv-full/dev) $(needs_ggml)
 # The llama.cpp plug-in. docs/llama-cpp.md has the options: make bench-llama FILTER='Q4_0/*'
 
 llama_venv := $(or $(VENV),build/venv-llama)
-in_llama := PYTHONPATH=integrations/llama.cpp:build/llama/source/gguf-py
+in_llama := PYTHONPATH=.:integrations/llama.cpp:build/llama/source/gguf-py
 llama_tests = -m pytest --quiet integrations/llama.cpp/tests $(if $(FILTER),-k '$(FILTER)')
 llama_test_programs := ggml-cpu ggml-rpc ggml-rpc-server llama test-backend-ops
 

@@ -7,8 +7,8 @@ import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from attnkit.torch import accelerate
+from bench import markdown
 from bench.models.jobs import SMOLLM
-from bench.peers.tables import markdown
 
 TEXT = Path(__file__).parents[1] / "peers/divergence.txt"
 SETTINGS: list[dict[str, Any]] = [
@@ -31,7 +31,7 @@ def main() -> None:
         perplexity = model(ids, labels=ids).loss.exp()
         names = settings.get("precision", "f32"), settings.get("weights", "float")
         rows.append([*names, f"{perplexity:.2f}"])
-    print(markdown(["`precision`", "`weights`", f"Perplexity, {ids.numel()} tokens"], rows))
+    print(markdown.table(["`precision`", "`weights`", f"Perplexity, {ids.numel()} tokens"], rows))
 
 
 if __name__ == "__main__":

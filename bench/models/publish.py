@@ -5,12 +5,10 @@
 """
 
 import argparse
-import re
 from pathlib import Path
 
+from bench.markdown import fill_marked
 from bench.models.results import Results
-
-MARKED = re.compile(r"^(<!-- bench-models -->\n).*?^(<!-- /bench-models -->)", re.M | re.S)
 
 
 def publish(results: Results, root: Path) -> None:
@@ -21,9 +19,7 @@ def publish(results: Results, root: Path) -> None:
         raise ValueError("attnkit failed or was wrong in this run")
     pages = {}
     for name, table in ("README.md", results.summary()), ("docs/pytorch.md", results.details()):
-        pages[name], count = MARKED.subn(rf"\1\n{table}\n\n\2", (root / name).read_text())
-        if count != 1:
-            raise ValueError(f"{name}: has {count} pairs of markers; expected 1")
+        pages[name] = fill_marked((root / name).read_text(), "bench-models", table)
     for name, text in pages.items():
         (root / name).write_text(text)
     results.save(root / "docs/models.json")

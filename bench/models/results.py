@@ -4,7 +4,7 @@ import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from bench.peers.tables import markdown
+from bench import markdown
 
 STOCK = "stock"
 MODELS = {
@@ -87,7 +87,7 @@ class Results:
                 text = f"{ratio:.2f}x ({o.error:.0e})" if ratio else "n/a"
                 cells.setdefault(o.contender, {})[o.model] = text
         rows = ([CONTENDERS[c], *(own.get(m, "n/a") for m in models)] for c, own in cells.items())
-        return markdown(["", *(MODELS[model] for model in models)], rows)
+        return markdown.table(["", *(MODELS[model] for model in models)], rows)
 
     def details(self) -> str:
         """The machine, and a row for each outcome."""
@@ -107,4 +107,4 @@ class Results:
                 row += [f"{1e3 * o.seconds:.0f}", f"{ratio:.2f}x", target, error]
                 row += [f"{o.peak_megabytes:.0f}", f"{o.setup_seconds:.0f}"]
             rows.append(row if len(row) > 2 else [*row, o.note, *[""] * 5])
-        return f"{self.machine}\n\n{markdown(header, rows)}"
+        return f"{self.machine}\n\n{markdown.table(header, rows)}"

@@ -6,25 +6,22 @@
 The first word is `machine`, `headline`, `targets`, or one of the tables `times` and `forms`. Any
 further words are patterns that choose the rows.
 
-The docs keep one run for each ISA. Those of the other ISAs are summed up between markers that open
-with `bench-others`. The last table of `make bench-cores`, if there is one, goes between markers
-that open with `bench-cores`.
+The docs keep one run for each ISA. Those of the other ISAs are summed up between markers named
+`bench-others`. The last table of `make bench-cores`, if there is one, goes between markers named
+`bench-cores`.
 """
 
 import argparse
 import dataclasses
-import re
 from collections.abc import Callable
 from fnmatch import fnmatch
 from pathlib import Path
 
+from bench.markdown import fill_marked
 from bench.peers import chart, isa, tables
 from bench.peers.results import Results
 
 CORES = Path("build/peers/cores.md")  # under any ATTNKIT_ISA: the table names its own
-PAGES = ("README.md", "docs/performance.md")
-TO_END = r"\n.*?^(<!-- /bench -->)"
-MARKED = re.compile(rf"^(<!-- bench: ([^\n]+?) -->){TO_END}", re.MULTILINE | re.DOTALL)
 RENDERERS: dict[str, Callable[[Results], str]] = {
     "machine": tables.machine,
     "headline": tables.headline,
@@ -37,23 +34,16 @@ RENDERERS: dict[str, Callable[[Results], str]] = {
 def fill(page: str, results: Results) -> str:
     """The page with new text between each pair of markers."""
 
-    def render(marked: re.Match[str]) -> str:
-        kind, *patterns = marked[2].split()
+    def render(words: str) -> str:
+        kind, *patterns = words.split(" ")
         if kind not in RENDERERS:
-            raise ValueError(f"{marked[1]}: {kind} is none of {', '.join(RENDERERS)}")
+            raise ValueError(f"bench: {words}: {kind} is none of {', '.join(RENDERERS)}")
         rows = [r for r in results.rows if any(fnmatch(r.name, p) for p in patterns or ["*"])]
         if not rows:
-            raise ValueError(f"{marked[1]}: the run has no such row")
-        text = RENDERERS[kind](dataclasses.replace(results, rows=rows))
-        return f"{marked[1]}\n\n{text}\n\n{marked[3]}"
+            raise ValueError(f"bench: {words}: the run has no such row")
+        return RENDERERS[kind](dataclasses.replace(results, rows=rows))
 
-    return MARKED.sub(render, page)
-
-
-def fill_with(page: str, name: str, text: str) -> str:
-    """The page with `text` between the markers that open with `bench-NAME`."""
-    place = re.compile(rf"^(<!-- bench-{name} -->){TO_END}", re.MULTILINE | re.DOTALL)
-    return place.sub(lambda marked: f"{marked[1]}\n\n{text.strip()}\n\n{marked[2]}", page)
+    return fill_marked(page, "bench", render)
 
 
 def other_runs(record: Path) -> str:
@@ -76,17 +66,20 @@ def main() -> None:
         "results", nargs="?", type=Path, default=isa.RESULTS_FOLDER / "results.json"
     )
     root = Path(__file__).parents[2]
+    readme, page = root / "README.md", root / "docs/performance.md"
     try:
         results = Results.load(parser.parse_args().results)
-        pages = {root / name: fill((root / name).read_text(), results) for name in PAGES}
+        record = root / f"docs/performance-{results.machine.isa}.json"
+        texts = {path: fill(path.read_text(), results) for path in (readme, page)}
+        texts[page] = fill_marked(texts[page], "bench-others", other_runs(record))
+        if CORES.is_file():
+            texts[page] = fill_marked(texts[page], "bench-cores", CORES.read_text())
     except (OSError, ValueError) as error:
         parser.error(str(error))
     if results.quick:
         parser.error("a --quick run is too rough to publish")
-    record = root / f"docs/performance-{results.machine.isa}.json"
-    for path, page in pages.items():
-        text = fill_with(page, "others", other_runs(record))
-        path.write_text(fill_with(text, "cores", CORES.read_text()) if CORES.is_file() else text)
+    for path, text in texts.items():
+        path.write_text(text)
     results.save(record)
     chart.draw(results, root / "docs/performance.png")
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
+from bench import markdown
 from bench.peers.results import Results, RowResult, Timing
 from bench.peers.row import ATTNKIT, BASELINE, PEERS
 
@@ -60,12 +61,6 @@ def console_lines(row: RowResult, show_forms: bool) -> str:
     return "\n".join(lines)
 
 
-def markdown(header: Sequence[str], lines: Iterable[Sequence[str]]) -> str:
-    return "\n".join(
-        f"| {' | '.join(cells)} |" for cells in (header, ["---"] * len(header), *lines)
-    )
-
-
 def _cell(row: RowResult, contender: str) -> str:
     timing = row.best(contender)
     if not timing and any(t.is_wrong for t in row.timings if t.contender == contender):
@@ -81,7 +76,7 @@ def times(rows: Sequence[RowResult]) -> str:
     entered = {timing.contender for row in rows for timing in row.timings}
     contenders = [name for name in (ATTNKIT, BASELINE, *PEERS) if name in entered]
     header = ["Row", "Shape", *contenders, "Ratio", "Target", "Met", "Of limit", "Error"]
-    return markdown(
+    return markdown.table(
         header,
         ([r.name, r.shape, *(_cell(r, name) for name in contenders), *_standing(r)] for r in rows),
     )
@@ -97,7 +92,7 @@ def forms(rows: Sequence[RowResult]) -> str:
     lines = (
         [r.name, *(describe(r.best(name)) for name in peers)] for r in rows if not r.has_baseline
     )
-    return markdown(["Row", *peers], lines)
+    return markdown.table(["Row", *peers], lines)
 
 
 def machine(results: Results) -> str:
@@ -125,7 +120,9 @@ def headline(results: Results) -> str:
         return f"{' to '.join(ends)}x" if ends else "n/a"
 
     families = results.families
-    table = markdown([FAMILY_TITLES.get(f, f) for f in families], [[span(f) for f in families]])
+    table = markdown.table(
+        [FAMILY_TITLES.get(f, f) for f in families], [[span(f) for f in families]]
+    )
     rows = results.contested
     lost = [row for row in rows if (row.ratio or 0) < 1]
     return (

@@ -106,13 +106,6 @@ def test_the_other_runs_are_summed_up_without_the_published_one(tmp_path):
     assert "1.50x" not in text
 
 
-def test_publishing_puts_the_simulated_workers_between_their_own_markers():
-    others = "<!-- bench: headline -->\nkept\n<!-- /bench -->\n"
-    page = "<!-- bench-cores -->\n{}<!-- /bench -->\n" + others
-    filled = publish.fill_with(page.format("old\n"), "cores", "| new |\n")
-    assert filled == page.format("\n| new |\n\n")
-
-
 def test_the_headline_gives_ranges_and_losses_but_no_targets():
     rows = [row(), row("new/c"), row("decode/b", ours=0.004), row("serving/d", rival=BASELINE)]
     assert tables.headline(Results(MACHINE, False, rows)).splitlines() == [

@@ -1,9 +1,10 @@
 """A run of the benchmark, and its tables."""
 
 import json
-from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
+
+from bench import markdown
 
 
 @dataclass(frozen=True)
@@ -60,11 +61,6 @@ class Results:
         return Results(**fields | {"rows": [Row(**row) for row in fields["rows"]]})
 
 
-def _table(lines: Iterable[Sequence[str]]) -> str:
-    head, *body = lines
-    return "\n".join(f"| {' | '.join(line)} |" for line in [head, ["---"] * len(head), *body])
-
-
 def _grid(
     results: Results, cells: dict[tuple[str, str], str], names: dict[str, list[str]], goal: str
 ) -> str:
@@ -74,7 +70,7 @@ def _grid(
         for test, name in names.items()
         if any((model, test) in cells for model in models)
     ]
-    return _table([["", goal, *models], *lines])
+    return markdown.table(["", goal, *models], lines)
 
 
 def speeds(results: Results) -> str:
@@ -117,5 +113,5 @@ def headline(results: Results) -> str:
     return (
         f"Tokens per second in `llama-bench`, on {results.layers} of Llama 3.2 1B's 16 layers as "
         f"{HEADLINE_MODEL}, with random weights and {results.threads} threads:\n\n"
-        + _table([["", "llama.cpp", "With attnkit", "Gain"], *lines])
+        + markdown.table(["", "llama.cpp", "With attnkit", "Gain"], lines)
     )
