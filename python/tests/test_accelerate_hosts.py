@@ -14,6 +14,7 @@ from torch.autograd import forward_ad
 import attnkit
 from attnkit.torch import accelerate
 from attnkit.torch._fused_calls import chain
+from attnkit.torch._library import hosted
 from torch_models import IDS, SETTINGS, assert_near, each_setting, pair, tiny
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -185,6 +186,17 @@ def test_it_follows_torchs_thread_count():
     finally:
         torch.set_num_threads(threads)
     assert seen == [own + 1] * 8
+    assert attnkit.get_num_threads() == own
+
+
+def test_packing_within_a_call_leaves_it_on_torchs_thread_count():
+    threads, own = torch.get_num_threads(), attnkit.get_num_threads()
+    torch.set_num_threads(own + 1)
+    try:
+        seen = hosted(lambda: (hosted(attnkit.get_num_threads), attnkit.get_num_threads()))
+    finally:
+        torch.set_num_threads(threads)
+    assert seen == (own + 1, own + 1)
     assert attnkit.get_num_threads() == own
 
 

@@ -1,5 +1,6 @@
 """Registering an operator under `torch.ops.attnkit`, and running the library as torch's guest."""
 
+import threading
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NoReturn, TypeVar
@@ -21,13 +22,23 @@ _PLAIN_CLASSES = (Tensor, torch.nn.Parameter, FakeTensor, FunctionalTensor)
 _LIBRARY = torch.library.Library("attnkit", "DEF")
 
 
+class _Host(threading.local):
+    threads = 0  # what the library was last told
+
+
+_host = _Host()
+
+
 def hosted(function: Callable[..., Result], *args: Any, **kwargs: Any) -> Result:
-    """Call `function` on torch's thread count."""
-    _core.set_host_threads(torch.get_num_threads())
+    """Call `function` on torch's thread count. It may call this again, as when it packs."""
+    outer, threads = _host.threads, torch.get_num_threads()
+    _core.set_host_threads(threads)
+    _host.threads = threads
     try:
         return function(*args, **kwargs)
     finally:
-        _core.set_host_threads(0)
+        _core.set_host_threads(outer)
+        _host.threads = outer
 
 
 class _WithoutGradient(torch.autograd.Function):
