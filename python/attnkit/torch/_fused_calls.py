@@ -14,10 +14,11 @@ from torch.nn import functional
 from torch.nn.modules import module as modules
 
 from attnkit._core import eager_layer
-from attnkit.torch._classes import has_forward_of
+from attnkit.torch._classes import Taken, has_forward_of, is_patched
 from attnkit.torch._layers import Conv1D, Linear
 from attnkit.torch._library import autocast_dtype, is_plain
 from attnkit.torch._products import project, project_eagerly, project_to_heads, project_together
+from attnkit.torch._residual import add
 from attnkit.torch._rotary import rotated
 from attnkit.torch._sdpa import scaled_dot_product_attention
 from attnkit.torch._weight import PackedWeight
@@ -80,6 +81,7 @@ def may_be_passed_by(module: nn.Module) -> bool:
         or modules._global_forward_hooks
         or modules._global_forward_pre_hooks
         or "forward" in module.__dict__
+        or (isinstance(module, Taken) and is_patched(module))
     )
 
 
@@ -162,7 +164,7 @@ def chain(layer: Any, x: Any, *operations: tuple[str, Any, Any]) -> Any:
         elif kind == "gate":
             value = value * first(second)
         elif kind == "add":
-            value = first + value if second else value + first
+            value = add(first, value) if second else add(value, first)
         else:
             value = first * value if second else value * first
     return value

@@ -9,8 +9,9 @@ from typing import Any, ClassVar, NamedTuple
 from torch import nn
 
 from attnkit.torch import _fused_calls as calls
-from attnkit.torch._classes import Taken, stock_class
+from attnkit.torch._classes import Taken, is_patched, stock_class
 from attnkit.torch._layers import Linear
+from attnkit.torch._residual import add
 from attnkit.torch._rewrite import Rewriter, is_attention_table
 from attnkit.torch._source import edited
 
@@ -93,6 +94,7 @@ class Parent(Taken):
     _attnkit_chain = staticmethod(calls.chain)
     _attnkit_together = staticmethod(calls.together)
     _attnkit_together_as_heads = staticmethod(calls.together_as_heads)
+    _attnkit_add = staticmethod(add)
     _attnkit_rotate = staticmethod(calls.rotate)
     _attnkit_attend = staticmethod(calls.attend)
     _attnkit_attentions: ClassVar[dict[Any, Any]]  # what replaces each of transformers' functions
@@ -136,6 +138,8 @@ class Sequential(Taken):
         return {}
 
     def forward(self, input: Any) -> Any:
+        if is_patched(self):
+            return self._attnkit_stock.forward(self, input)
         for run in sequence_runs(list(self)):  # type: ignore[call-overload]
             operations: list[Any] = [("call", module, {}) for module in run[1:]]
             input = calls.chain(run[0], input, *operations) if operations else run[0](input)

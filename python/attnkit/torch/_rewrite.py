@@ -56,6 +56,11 @@ def _ends(name: str, statements: list[ast.stmt]) -> bool:
     return False
 
 
+def _is_residual_sum(node: Any) -> bool:
+    is_sum = isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add)
+    return is_sum and getattr(node.left, "id", "") == "residual"
+
+
 def _replace(node: ast.expr, other: ast.expr) -> None:
     node.__class__, node.__dict__ = type(other), vars(other)
 
@@ -271,4 +276,7 @@ class Rewriter(ast.NodeTransformer):
             self.rotaries.append(self._global(node.func))
             node.args[:0] = [self._helper("rotaries"), node.func]
             node.func = self._helper("rotate")
+        elif _is_residual_sum(node):
+            call = ast.Call(self._helper("add"), [node.left, node.right], [])
+            return ast.copy_location(call, node)
         return node
