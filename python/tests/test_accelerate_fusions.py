@@ -13,8 +13,17 @@ import torch
 from torch import nn
 from torch.nn import functional
 
+from attnkit import _core
 from attnkit.torch import _norms, accelerate, report
-from torch_models import Block, assert_near, operators_of, pair, tiny
+from torch_models import (
+    Block,
+    assert_near,
+    assert_same_state,
+    each_setting,
+    operators_of,
+    pair,
+    tiny,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -119,19 +128,29 @@ def test_a_later_patch_of_the_class_takes_effect(monkeypatch):
 
 @pytest.mark.parametrize(
     "kind",
-    [nn.Linear, nn.LayerNorm, nn.MultiheadAttention, nn.TransformerEncoder, nn.Sequential],
+    [
+        nn.Linear,
+        nn.LayerNorm,
+        nn.RMSNorm,
+        nn.MultiheadAttention,
+        nn.TransformerEncoder,
+        nn.Sequential,
+    ],
 )
-def test_an_earlier_patch_of_one_of_torchs_classes_is_kept(monkeypatch, kind):
+@pytest.mark.parametrize("is_earlier", [True, False])
+def test_a_patch_of_one_of_torchs_classes_takes_effect(monkeypatch, kind, is_earlier):
     original = kind.forward
 
     @wraps(original)
     def patched(self, x, *args, **kwargs):
-        return original(self, 2 * x, *args, **kwargs)
+        return original(self, x.square(), *args, **kwargs)
 
-    monkeypatch.setattr(kind, "forward", patched)
+    if is_earlier:
+        monkeypatch.setattr(kind, "forward", patched)
     monkeypatch.setattr(torch.backends.mha, "get_fastpath_enabled", lambda: False)
     encoder = nn.TransformerEncoder(nn.TransformerEncoderLayer(32, 4, 64, batch_first=True), 1)
-    model, stock = pair(nn.Sequential(nn.Linear(32, 32), nn.ReLU(), encoder))
+    model, stock = pair(nn.Sequential(nn.Linear(32, 32), nn.ReLU(), nn.RMSNorm(32), encoder))
+    monkeypatch.setattr(kind, "forward", patched)
     x = torch.randn(3, 5, 32)
     assert_near(model(x), stock(x))
 
@@ -291,6 +310,67 @@ def test_multihead_attention(build, call, cross):
     x, y = torch.randn(2, *((2, 5) if build.get("batch_first") else (5, 2)), 32)
     inputs = (x, y, y + 1) if cross else (x, x, x)
     torch.testing.assert_close(model(*inputs, **call), stock(*inputs, **call))
+
+
+@each_setting
+@pytest.mark.parametrize("is_compiled", [False, True])
+def test_cross_attention_multiplies_by_its_packed_weights(settings, error, is_compiled):
+    model = nn.MultiheadAttention(64, 4)
+    nn.init.normal_(model.in_proj_bias)
+    (model, stock), (x, y) = pair(model, **settings), torch.randn(2, 5, 2, 64)
+    torch.compiler.reset()
+    run = torch.compile(model, backend="aot_eager", fullgraph=True) if is_compiled else model
+    store, state = model.in_proj_weight.store, stock.state_dict()
+
+    def check(*inputs):
+        assert_near(run(*inputs)[0], stock(*inputs)[0], error)
+        assert store.keeps_floats or store.floats is None
+        assert_same_state(model, state)
+
+    check(x, y, y)
+    assert len(store.place.thirds) == 3
+    if not settings.get("weights"):
+        for own in (model, stock):
+            own.in_proj_weight.mul_(2)
+        check(x, y, y)
+        assert len(store.place.thirds) == 3
+    check(x, x, x)
+    whole = store.place.packed
+    check(x, y, y + 1)
+    check(x, x, x)
+    assert store.place.packed is whole
+
+
+class TransposedStream(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.fc = nn.Linear(64, 64)
+
+    def forward(self, residual, y):
+        y = residual + y
+        return y, y + self.fc(y)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize("y_shape", [(2, 300, 64), (300, 64)])
+def test_a_transposed_residual_keeps_its_bits_and_strides(monkeypatch, dtype, y_shape):
+    (model, stock), copies, copy = pair(TransposedStream().to(dtype)), [], _core.copy
+    monkeypatch.setattr(_core, "copy", lambda *args: copies.append(0) or copy(*args))
+    x, y = torch.randn(2, 64, 300, dtype=dtype).mT, torch.randn(y_shape, dtype=dtype)
+    x[0, 0], y.view(-1)[:64] = 0, 1e-39  # subnormal
+    (first, second), (expected, _) = model(x, y), stock(x, y)
+    assert torch.equal(first, expected)
+    assert torch.equal(second, expected + model.fc(expected))
+    assert first.stride() == second.stride() == expected.stride() == x.stride()
+    assert len(copies) == 1 + (y.shape == x.shape)
+
+
+def test_a_sum_with_a_transposed_residual_keeps_its_gradient():
+    model, x = accelerate(TransposedStream().eval()), torch.randn(2, 64, 300).mT
+    y = torch.randn(2, 300, 64, requires_grad=True)
+    with torch.enable_grad():
+        model(x, y)[0].sum().backward()
+    assert torch.equal(y.grad, torch.ones_like(y))
 
 
 @pytest.mark.parametrize("padding", [None, PADDING, PADDING.flip(1)])

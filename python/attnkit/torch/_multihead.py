@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from attnkit.torch._classes import Taken, has_forward_of, stock_class
+from attnkit.torch._classes import Taken, has_forward_of, is_patched, stock_class
 from attnkit.torch._fused_calls import may_be_passed_by
 from attnkit.torch._layers import Holder
 from attnkit.torch._library import is_plain
@@ -31,8 +31,20 @@ class MultiheadAttention(Holder):
             out = project(x, weight, bias, False, self._attnkit_precision)
         return functional.linear(x, weight, bias) if out is None else out
 
+    def _attnkit_input(self: Any, x: Tensor, index: int) -> Any:
+        """The projection of the query, the key or the value."""
+        weight, bias = self.in_proj_weight, self.in_proj_bias
+        out = project(x, weight, bias, False, self._attnkit_precision, third=index)
+        if out is not None:
+            return out
+        separate = self.q_proj_weight, self.k_proj_weight, self.v_proj_weight
+        own = (separate if weight is None else weight.chunk(3))[index]
+        return self._attnkit_linear(x, own, None if bias is None else bias.chunk(3)[index])
+
     def _attnkit_is_usual(self: Any, inputs: Any, padding: Any, mask: Any, is_causal: bool) -> bool:
         query, key, value = inputs
+        if is_patched(self):
+            return False
         if self.bias_k is not None or self.add_zero_attn or (self.training and self.dropout):
             return False
         if not all(is_plain(x) and x.ndim == 3 for x in inputs) or key.shape[:2] != value.shape[:2]:
@@ -53,11 +65,7 @@ class MultiheadAttention(Holder):
         if weight is not None and query is key and key is value:
             parts = self._attnkit_linear(query, weight, bias).chunk(3, -1)
         else:
-            separate = self.q_proj_weight, self.k_proj_weight, self.v_proj_weight
-            weights = separate if weight is None else weight.chunk(3)
-            biases = (None,) * 3 if bias is None else bias.chunk(3)
-            inputs = query, key, value
-            parts = [self._attnkit_linear(inputs[i], weights[i], biases[i]) for i in range(3)]
+            parts = [self._attnkit_input(x, index) for index, x in enumerate((query, key, value))]
         order = (0, 2, 1, 3) if self.batch_first else (1, 2, 0, 3)
         return [x.unflatten(-1, (self.num_heads, self.head_dim)).permute(order) for x in parts]
 
@@ -150,7 +158,7 @@ class TransformerEncoder(Taken):
             return False
         if torch.compiler.is_compiling() or not torch.backends.mha.get_fastpath_enabled():
             return False
-        if src.is_nested or padding.shape != src.shape[:2]:
+        if is_patched(self) or src.is_nested or padding.shape != src.shape[:2]:
             return False
         if padding.dtype != torch.bool and not padding.is_floating_point():
             return False

@@ -21,7 +21,24 @@ from attnkit.torch._library import (
 from attnkit.torch._store import Store, joined_operand
 from attnkit.torch._weight import HANDLERS, PackedWeight
 
-_OPTIONS = "Tensor? bias, bool transposed, str? precision, str[]? epilogue, Tensor[] operands"
+_OPTIONS = (
+    "Tensor? bias, bool transposed, str? precision, str[]? epilogue, Tensor[] operands, "
+    "int? third=None"
+)
+
+
+def _multiply_third(
+    x: Tensor, weight: Store | Tensor, bias: Tensor | None, precision: str | None, third: int
+) -> Tensor:
+    """On a third of the rows of `weight` and of `bias`, as in cross-attention."""
+    own_bias = None if bias is None else bias.chunk(3)[third]
+    if isinstance(weight, Store):
+        if packed := weight.third(third):
+            return _core.linear(x, packed, own_bias, None, None)
+        if packed := weight.operand():
+            return _core.linear(x, packed, bias, None, None).chunk(3, -1)[third].contiguous()
+        weight = weight.values()
+    return _core.linear(x, weight.chunk(3)[third], own_bias, None, precision)
 
 
 def _multiply(
@@ -32,7 +49,10 @@ def _multiply(
     precision: str | None,
     epilogue: list[str] | None,
     operands: list[Tensor],
+    third: int | None = None,
 ) -> Tensor:
+    if third is not None:
+        return _multiply_third(x, weights[0], bias, precision, third)
     stores = [w for w in weights if isinstance(w, Store) and w.transposed == transposed]
     b: Tensor | PackedWeights | None = None
     if len(stores) == len(weights):
@@ -54,9 +74,15 @@ def _multiply(
     return _core.linear(x, b, bias, paired_steps(epilogue, operands), precision)
 
 
+def _width(weights: list[Tensor], transposed: bool, third: int | None) -> int:
+    return sum(weight.shape[transposed] for weight in weights) // (1 if third is None else 3)
+
+
 @define(f"linear(Tensor x, Tensor[] weights, {_OPTIONS}) -> Tensor", _multiply)
-def _shape(x: Tensor, weights: list[Tensor], transposed: bool, **unused: Any) -> Tensor:
-    return x.new_empty((*x.shape[:-1], sum(weight.shape[transposed] for weight in weights)))
+def _shape(
+    x: Tensor, weights: list[Tensor], transposed: bool, third: int | None, **unused: Any
+) -> Tensor:
+    return x.new_empty((*x.shape[:-1], _width(weights, transposed, third)))
 
 
 def _multiply_stored(tokens: list[Tensor], width: int, **arguments: Any) -> Tensor:
@@ -77,7 +103,7 @@ def _on_packed(x: Tensor, weights: list[Tensor], *options: Any) -> Any:
         return NotImplemented
     if not packed[0].is_traced():
         return hosted(_multiply, x, [weight.store for weight in packed], *options)
-    width = sum(weight.shape[options[1]] for weight in weights)
+    width = _width(weights, options[1], options[5] if len(options) > 5 else None)
     return torch.ops.attnkit.stored_linear(x, [weight.token for weight in packed], width, *options)
 
 
@@ -132,8 +158,12 @@ def project(
     transposed: bool,
     precision: str | None,
     steps: Sequence[Any] = (),
+    third: int | None = None,
 ) -> Tensor | None:
-    """A layer's product with gemm's epilogue, as an operator. None if it is left to PyTorch."""
+    """A layer's product with gemm's epilogue, as an operator. None if it is left to PyTorch.
+
+    `third` selects that third of the rows of an [N,K] weight and of its bias, and takes no steps.
+    """
     dtype = autocast_dtype()
     if not _fits(x, weight, transposed, dtype) or not (bias is None or is_plain(bias)):
         return None
@@ -143,7 +173,7 @@ def project(
     operands = [
         y if isinstance(y, Tensor) else x.new_full((), y, dtype=torch.float32) for y in operands
     ]
-    return _linear(x, [weight], bias, transposed, precision, names or None, operands)
+    return _linear(x, [weight], bias, transposed, precision, names or None, operands, third)
 
 
 def project_together(

@@ -68,6 +68,7 @@ class Place(NamedTuple):
     packed: PackedWeights | None  # None while the floats serve
     joined: tuple[int, ...] = ()  # the tokens of all weights in `packed`, if there are several
     first_row: int = 0
+    thirds: tuple[PackedWeights, ...] = ()  # if it is packed in parts; `joined` is then not empty
 
 
 def scales_fit(values: Tensor, format: str) -> bool:
@@ -190,8 +191,11 @@ class Store:
         """What was packed: [N,K] floats, or blocks."""
         if self.floats is not None and not self.format:
             return self.by_row(self.floats).clone()  # the bindings would clear their mark
-        source: Tensor = hosted(attnkit.unpack_weights, self.place.packed)
-        return source.narrow(0, self.place.first_row, self.width)
+        place = self.place
+        if place.thirds:
+            return torch.cat([hosted(attnkit.unpack_weights, third) for third in place.thirds])
+        source: Tensor = hosted(attnkit.unpack_weights, place.packed)
+        return source.narrow(0, place.first_row, self.width)
 
     def _decoded(self) -> Tensor:
         values = torch.empty(self.shape, dtype=self.dtype, device="cpu")
@@ -293,6 +297,20 @@ class Store:
                 place = self.place = Place(self._packed_from(self._source()))
         return place.packed
 
+    def third(self, index: int) -> PackedWeights | None:
+        """gemm's b for Q's, K's or V's rows of a weight that holds all three.
+
+        None if the floats must serve, or if products use the weight whole as well.
+        """
+        if not self.settle():
+            return None
+        place = self.place
+        if not place.thirds and self.may_join:
+            with _outside_modes():
+                thirds = tuple(map(self._packed_from, self._source().chunk(3)))
+                place = self.place = Place(thirds[0], (self.token,), 0, thirds)
+        return place.thirds[index] if place.thirds else None
+
 
 def joined_operand(stores: Sequence[Store]) -> PackedWeights | None:
     """gemm's b for these weights side by side, or None if each needs a product of its own."""
@@ -300,7 +318,7 @@ def joined_operand(stores: Sequence[Store]) -> PackedWeights | None:
         if store.floats is not None and not store.settle():
             return None
     tokens = tuple([store.token for store in stores])
-    packed, joined, _ = stores[0].place
+    packed, joined = stores[0].place[:2]
     for store in stores:
         if store.place.packed is not packed:
             joined = ()
