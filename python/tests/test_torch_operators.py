@@ -71,6 +71,7 @@ OTHERS = [
     ("attention_with_lse", (Q, K, BLOCKS), {"v_format": "q8_0", "token_major": True}),
     ("scaled_dot_product_attention", (Q.clone().requires_grad_(), K, K), {"enable_gqa": True}),
     ("linear", (X, [W, W[:3]], randn(11), False, None, None, []), {}),
+    ("linear", (X, [W[:6]], randn(6), False, None, None, [], 1), {}),
 ]
 
 
@@ -94,6 +95,11 @@ def test_every_function_on_tensors_is_an_operator():
 @cases(SAME + WRITING + OTHERS)
 def test_opcheck(case):
     torch.library.opcheck(getattr(ops, case[0]).default, *case[1:3])
+
+
+def test_a_third_of_a_weight_takes_no_epilogue():
+    with pytest.raises(ValueError, match="third"):
+        ops.linear(X, [W[:6]], None, False, None, ["relu"], [], 0)
 
 
 @cases(SAME)

@@ -14,7 +14,6 @@ class Taken(nn.Module):
     """The base of every such subclass."""
 
     _attnkit_stock: ClassVar[Any]
-    _attnkit_original: ClassVar[Any]  # the stock forward that this class stands in for
     _attnkit_recipe: ClassVar[tuple[Any, ...]]  # the arguments of `subclass`
     _attnkit_precision: ClassVar[str | None]
 
@@ -30,13 +29,12 @@ class Taken(nn.Module):
 
 
 @cache
-def subclass(kind: type[Taken], stock: Any, precision: str | None, *details: Any) -> type[Taken]:
+def subclass(kind: type[Taken], stock: type, precision: str | None, *details: Any) -> type[Taken]:
     members = {
         "__module__": stock.__module__,
         "__qualname__": stock.__qualname__,
         "__doc__": stock.__doc__,
         "_attnkit_stock": stock,
-        "_attnkit_original": stock.forward,
         "_attnkit_recipe": (kind, stock, precision, *details),
         "_attnkit_precision": precision,
     }
@@ -50,12 +48,6 @@ def _blank(*recipe: Any) -> Taken:
 
 def stock_class(module: nn.Module) -> Any:
     return vars(type(module)).get("_attnkit_stock", type(module))
-
-
-def is_patched(module: Taken) -> bool:
-    """Whether its stock class has been given another forward since, which must then run."""
-    kind = type(module)
-    return kind._attnkit_stock.forward is not kind._attnkit_original
 
 
 def home_of(function: Any) -> str | None:

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.compiler import is_dynamo_compiling
 
 from attnkit._core import eager_layer
-from attnkit.torch._classes import Taken, home_of, is_patched
+from attnkit.torch._classes import Taken, home_of
 from attnkit.torch._library import is_plain
 from attnkit.torch._products import project, project_eagerly
 from attnkit.torch._weight import PackedWeight, become, pack
@@ -52,9 +52,7 @@ class Linear(Holder):
 
     _attnkit_transposed: ClassVar[bool] = False
 
-    def forward(self, input: Tensor) -> Any:
-        if is_patched(self):
-            return self._attnkit_stock.forward(self, input)
+    def forward(self, input: Tensor) -> Tensor:
         own, out = self._parameters, None  # far quicker than attributes
         if type(input) is Tensor and not is_dynamo_compiling():
             out = eager_layer(input, own, PackedWeight, self._attnkit_transposed, ())
@@ -71,7 +69,7 @@ class Conv1D(Linear):
 
     _attnkit_transposed = True
 
-    def forward(self, x: Tensor) -> Any:
+    def forward(self, x: Tensor) -> Tensor:
         return super().forward(x)
 
 

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.compiler import is_dynamo_compiling
 
 from attnkit import _core
-from attnkit.torch._classes import Taken, has_forward_of, is_patched, stock_class
+from attnkit.torch._classes import Taken, has_forward_of, stock_class
 from attnkit.torch._library import is_plain, is_transformed, without_gradient
 from attnkit.torch._norm_formulas import rms_formula
 
@@ -43,10 +43,8 @@ class LayerNorm(Taken):
 
     def forward(self, input: Tensor) -> Any:
         own: Any = self
-        out = None
-        if not is_patched(self):
-            weight, bias = _parameter(self, "weight"), _parameter(self, "bias")
-            out = _normalise("layer_norm", input, own.eps, own.normalized_shape, weight, bias)
+        weight, bias = _parameter(self, "weight"), _parameter(self, "bias")
+        out = _normalise("layer_norm", input, own.eps, own.normalized_shape, weight, bias)
         return self._attnkit_stock.forward(self, input) if out is None else out
 
 
@@ -56,7 +54,7 @@ class RMSNorm(Taken):
     def forward(self, x: Tensor) -> Any:
         own: Any = self
         out = None
-        if not is_patched(self) and (own.eps is not None or x.dtype == torch.float32):
+        if own.eps is not None or x.dtype == torch.float32:
             eps = torch.finfo(torch.float32).eps if own.eps is None else own.eps
             out = _normalise("rms_norm", x, eps, own.normalized_shape, _parameter(self, "weight"))
         return self._attnkit_stock.forward(self, x) if out is None else out
@@ -78,7 +76,7 @@ class WrittenOutRMSNorm(Taken):
             # In 16 bits the sum would lose the weight's digits.
             weight = 1 + weight if weight.dtype == torch.float32 else None
         out = None
-        if len(args) == 1 and not kwargs and weight is not None and not is_patched(self):
+        if len(args) == 1 and not kwargs and weight is not None:
             eps = getattr(self, self._attnkit_eps)
             out = _normalise("rms_norm", args[0], eps, weight.shape, weight)
         return self._attnkit_stock.forward(self, *args, **kwargs) if out is None else out

@@ -52,6 +52,8 @@ def _multiply(
     third: int | None = None,
 ) -> Tensor:
     if third is not None:
+        if epilogue or transposed or len(weights) > 1 or weights[0].shape[0] % 3:
+            raise ValueError("third: needs one [3N,K] weight, and no epilogue")
         return _multiply_third(x, weights[0], bias, precision, third)
     stores = [w for w in weights if isinstance(w, Store) and w.transposed == transposed]
     b: Tensor | PackedWeights | None = None
@@ -182,11 +184,12 @@ def project_together(
     """The products of packed layers side by side, or None if each needs its own."""
     if not all(type(weight) is PackedWeight and weight.dtype == x.dtype for weight in weights):
         return None
-    bias = None
+    dtype, bias = autocast_dtype(), None
+    if dtype is not None and x.dtype not in (dtype, torch.float32):
+        return None  # under autocast, torch.cat refuses the other 16-bit type
     if any(part is not None for part in biases):
         pairs = zip(weights, biases, strict=True)
         bias = torch.cat([x.new_zeros(w.shape[transposed]) if b is None else b for w, b in pairs])
-    dtype = autocast_dtype()
     if not is_compiling() and dtype is None and weights[0].store.transposed is transposed:
         b = joined_operand([weight.store for weight in weights])
         if b is None:

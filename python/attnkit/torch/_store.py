@@ -55,7 +55,13 @@ def _digest(floats: Tensor) -> int:
 @contextmanager
 def _outside_modes() -> Iterator[None]:
     """What a store keeps must serve later calls, in whatever mode."""
-    with _changing, torch.inference_mode(False), torch.no_grad(), _disable_current_modes():
+    with (
+        _changing,
+        torch.inference_mode(False),
+        torch.no_grad(),
+        torch.autocast("cpu", enabled=False),
+        _disable_current_modes(),
+    ):
         yield
 
 
