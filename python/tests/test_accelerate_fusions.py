@@ -2,6 +2,7 @@
 
 import copy
 import linecache
+import pickle
 import runpy
 from functools import wraps
 
@@ -153,6 +154,28 @@ def test_a_patch_of_one_of_torchs_classes_takes_effect(monkeypatch, kind, is_ear
     monkeypatch.setattr(kind, "forward", patched)
     x = torch.randn(3, 5, 32)
     assert_near(model(x), stock(x))
+
+
+def test_a_later_patch_gets_the_callers_arguments(monkeypatch):
+    model = accelerate(nn.MultiheadAttention(32, 4).eval())
+    monkeypatch.setattr(nn.MultiheadAttention, "forward", lambda self, *a, **k: (a, k))
+    assert model(1, scale=2) == ((1,), {"scale": 2})
+
+
+def test_a_later_patch_takes_effect_in_a_compiled_model(monkeypatch):
+    (model, stock), x = pair(Block()), torch.randn(1, 3, 64)
+    compiled = torch.compile(model, backend="eager", fullgraph=True)
+    assert_near(compiled(x), stock(x))
+    monkeypatch.setattr(nn.LayerNorm, "forward", lambda self, x: -x)
+    assert_near(compiled(x), stock(x))
+
+
+def test_a_pickle_that_is_loaded_under_a_patch_runs_it(monkeypatch):
+    saved, x = pickle.dumps(accelerate(nn.Linear(32, 32).eval())), torch.randn(3, 32)
+    with monkeypatch.context() as patches:
+        patches.setattr(nn.Linear, "forward", lambda self, x: -x)
+        assert torch.equal(pickle.loads(saved)(x), -x)
+    assert operators_of(pickle.loads(saved), x) == ["attnkit::linear"]
 
 
 def test_a_shallow_copy_and_a_slice_use_their_own_parts():
@@ -339,6 +362,18 @@ def test_cross_attention_multiplies_by_its_packed_weights(settings, error, is_co
     check(x, y, y + 1)
     check(x, x, x)
     assert store.place.packed is whole
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_weights_are_split_and_joined_under_autocast_of_the_other_type(dtype):
+    attention = accelerate(nn.MultiheadAttention(64, 2).eval().to(dtype))
+    (block, stock), (x, y) = pair(Block().to(dtype)), torch.randn(2, 2, 3, 64, dtype=dtype)
+    expected = attention(x, x, x)[0]
+    other = torch.bfloat16 if dtype == torch.float16 else torch.float16
+    with torch.autocast("cpu", other):
+        attention(x, y, y)
+        assert_near(attention(x, x, x)[0].to(dtype), expected, 2**-6)
+        assert_near(block(x), stock(x), 2**-6)
 
 
 class TransposedStream(nn.Module):

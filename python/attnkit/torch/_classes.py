@@ -4,7 +4,7 @@ Its parameters, hooks and attributes stay where they are, and so does whatever r
 subclass keeps all its settings itself, so copies and slices of a module need no state of ours.
 """
 
-from functools import cache
+from functools import cache, wraps
 from typing import Any, ClassVar
 
 from torch import nn
@@ -16,6 +16,8 @@ class Taken(nn.Module):
     _attnkit_stock: ClassVar[Any]
     _attnkit_recipe: ClassVar[tuple[Any, ...]]  # the arguments of `subclass`
     _attnkit_precision: ClassVar[str | None]
+    _attnkit_forward: ClassVar[Any]  # if the kind has a forward: what the subclass was given
+    _attnkit_original: ClassVar[Any]  # and the stock one that it stands in for
 
     @classmethod
     def _attnkit_members(cls, stock: type, precision: str | None, *details: Any) -> dict[str, Any]:
@@ -28,8 +30,41 @@ class Taken(nn.Module):
         return _blank, self._attnkit_recipe, self.__getstate__()
 
 
+def unless_patched(stock: Any, name: str, original: Any, own: Any) -> Any:
+    """A method that runs `own` while the stock class has `original`, and otherwise what it has."""
+
+    @wraps(original or own)
+    def method(self: Any, *args: Any, **kwargs: Any) -> Any:
+        current = getattr(stock, name)
+        return (own if current is original else current)(self, *args, **kwargs)
+
+    return method
+
+
+def _original_forward(stock: Any) -> Any:
+    """None if a library's forward has been patched, as it may be when a pickle is loaded."""
+    home = next(base for base in stock.__mro__ if "forward" in vars(base)).__module__
+    is_patched = home.startswith(("torch.", "transformers.")) and home_of(stock.forward) != home
+    return None if is_patched else stock.forward
+
+
+def runs_as(kind: type[Taken], module: Any) -> bool:
+    """Whether the forward of the module's class is, at this moment, that of such a kind."""
+    own: Any = type(module)
+    if not isinstance(module, kind) or own.forward is not own._attnkit_forward:
+        return False
+    return own._attnkit_stock.forward is own._attnkit_original
+
+
+def subclass(kind: Any, stock: Any, precision: str | None, *details: Any) -> type[Taken]:
+    return _subclass(stock.forward, kind, stock, precision, *details)
+
+
 @cache
-def subclass(kind: type[Taken], stock: type, precision: str | None, *details: Any) -> type[Taken]:
+def _subclass(
+    forward: Any, kind: type[Taken], stock: type, precision: str | None, *details: Any
+) -> type[Taken]:
+    """Each `forward` that `stock` has had gets its own."""
     members = {
         "__module__": stock.__module__,
         "__qualname__": stock.__qualname__,
@@ -38,6 +73,10 @@ def subclass(kind: type[Taken], stock: type, precision: str | None, *details: An
         "_attnkit_recipe": (kind, stock, precision, *details),
         "_attnkit_precision": precision,
     }
+    if kind.forward is not Taken.forward:
+        original = members["_attnkit_original"] = _original_forward(stock)
+        own = unless_patched(stock, "forward", original, kind.forward)
+        members["forward"] = members["_attnkit_forward"] = own
     members |= kind._attnkit_members(stock, precision, *details)
     return type(stock.__name__, (kind, stock), members)
 

@@ -14,8 +14,8 @@ from torch.nn import functional
 from torch.nn.modules import module as modules
 
 from attnkit._core import eager_layer
-from attnkit.torch._classes import Taken, has_forward_of, is_patched
-from attnkit.torch._layers import Conv1D, Linear
+from attnkit.torch._classes import has_forward_of, runs_as
+from attnkit.torch._layers import Linear
 from attnkit.torch._library import autocast_dtype, is_plain
 from attnkit.torch._products import project, project_eagerly, project_to_heads, project_together
 from attnkit.torch._residual import add
@@ -81,7 +81,6 @@ def may_be_passed_by(module: nn.Module) -> bool:
         or modules._global_forward_hooks
         or modules._global_forward_pre_hooks
         or "forward" in module.__dict__
-        or (isinstance(module, Taken) and is_patched(module))
     )
 
 
@@ -101,8 +100,7 @@ def steps_of(function: Any, options: dict[str, Any]) -> Steps | None:
 
 
 def _is_our_layer(layer: Any) -> bool:
-    forward = getattr(type(layer), "forward", None)
-    if forward is not Linear.forward and forward is not Conv1D.forward:
+    if not runs_as(Linear, layer):
         return False
     return "weight" in layer._parameters and "bias" in layer._parameters and may_be_passed_by(layer)
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from attnkit.torch._classes import Taken, has_forward_of, is_patched, stock_class
+from attnkit.torch._classes import Taken, has_forward_of, runs_as, stock_class
 from attnkit.torch._fused_calls import may_be_passed_by
 from attnkit.torch._layers import Holder
 from attnkit.torch._library import is_plain
@@ -43,8 +43,6 @@ class MultiheadAttention(Holder):
 
     def _attnkit_is_usual(self: Any, inputs: Any, padding: Any, mask: Any, is_causal: bool) -> bool:
         query, key, value = inputs
-        if is_patched(self):
-            return False
         if self.bias_k is not None or self.add_zero_attn or (self.training and self.dropout):
             return False
         if not all(is_plain(x) and x.ndim == 3 for x in inputs) or key.shape[:2] != value.shape[:2]:
@@ -135,7 +133,7 @@ def _takes_sequences(layer: Any) -> bool:
     if layer.norm_first:
         return False
     attention: Any = layer.self_attn
-    if type(attention).forward is not MultiheadAttention.forward or not attention.batch_first:
+    if not runs_as(MultiheadAttention, attention) or not attention.batch_first:
         return False
     if attention.bias_k is not None or attention.add_zero_attn:
         return False
@@ -158,7 +156,7 @@ class TransformerEncoder(Taken):
             return False
         if torch.compiler.is_compiling() or not torch.backends.mha.get_fastpath_enabled():
             return False
-        if is_patched(self) or src.is_nested or padding.shape != src.shape[:2]:
+        if src.is_nested or padding.shape != src.shape[:2]:
             return False
         if padding.dtype != torch.bool and not padding.is_floating_point():
             return False

@@ -2,14 +2,14 @@
 
 import inspect
 import sys
-from functools import cache, wraps
+from functools import cache
 from types import FunctionType
 from typing import Any, ClassVar, NamedTuple
 
 from torch import nn
 
 from attnkit.torch import _fused_calls as calls
-from attnkit.torch._classes import Taken, is_patched, stock_class
+from attnkit.torch._classes import Taken, stock_class, unless_patched
 from attnkit.torch._layers import Linear
 from attnkit.torch._residual import add
 from attnkit.torch._rewrite import Rewriter, is_attention_table
@@ -79,15 +79,6 @@ def rewritten(stock: Any, details: Any) -> dict[str, Rewritten]:
     return {name: _rewritten(x, *details) for name, x in methods if _mentions(x, details[0])}
 
 
-def _unless_patched(stock: Any, name: str, original: Any, fused: Any) -> Any:
-    @wraps(original)
-    def method(self: Any, *args: Any, **kwargs: Any) -> Any:
-        current = getattr(stock, name)
-        return (fused if current is original else current)(self, *args, **kwargs)
-
-    return method
-
-
 class Parent(Taken):
     """A module whose forward is rewritten, or a method that it names."""
 
@@ -109,7 +100,7 @@ class Parent(Taken):
         members: dict[str, Any] = {"_attnkit_rotaries": []}
         for name, (original, fused, changes, _) in rewritten(stock, details).items():
             if fused:
-                members[name] = _unless_patched(stock, name, original, fused)
+                members[name] = unless_patched(stock, name, original, fused)
                 members["_attnkit_rotaries"] += changes.rotaries
             if changes.looks_up_attention:
                 from attnkit._transformers_layers import replacements
@@ -138,8 +129,6 @@ class Sequential(Taken):
         return {}
 
     def forward(self, input: Any) -> Any:
-        if is_patched(self):
-            return self._attnkit_stock.forward(self, input)
         for run in sequence_runs(list(self)):  # type: ignore[call-overload]
             operations: list[Any] = [("call", module, {}) for module in run[1:]]
             input = calls.chain(run[0], input, *operations) if operations else run[0](input)
