@@ -34,14 +34,21 @@ void ak_encode_block(int32_t dtype, char *block, const float values[ATTNKIT_QUAN
     *(uint16_t *)block = isnan(d) ? F16_NAN : ak_float_to_f16(d);
 
     uint8_t *codes = (uint8_t *)block + AK_QUANT_SCALE_BYTES;
-    if (d == 0.0F && dtype == ATTNKIT_Q8_0) /* padding is often zeros, so they take a short cut */
-        memset(codes, 0, ATTNKIT_QUANT_BLOCK);
-    else if (d == 0.0F)
-        memset(codes, 0x88, HALF_BLOCK);
-    else if (dtype == ATTNKIT_Q8_0)
-        for (int32_t i = 0; i < ATTNKIT_QUANT_BLOCK; i++)
-            codes[i] = (uint8_t)q8_code(values[i] * r);
-    else
-        for (int32_t i = 0; i < HALF_BLOCK; i++)
-            codes[i] = (uint8_t)(q4_code(values[i] * r) | q4_code(values[i + HALF_BLOCK] * r) << 4);
+    switch ((ak_block_cache_dtype)dtype) {
+    case AK_Q8_0:
+        if (d == 0.0F) /* padding is often zeros, so they take a short cut */
+            memset(codes, 0, ATTNKIT_QUANT_BLOCK);
+        else
+            for (int32_t i = 0; i < ATTNKIT_QUANT_BLOCK; i++)
+                codes[i] = (uint8_t)q8_code(values[i] * r);
+        break;
+    case AK_Q4_0:
+        if (d == 0.0F)
+            memset(codes, 0x88, HALF_BLOCK);
+        else
+            for (int32_t i = 0; i < HALF_BLOCK; i++)
+                codes[i] =
+                    (uint8_t)(q4_code(values[i] * r) | q4_code(values[i + HALF_BLOCK] * r) << 4);
+        break;
+    }
 }

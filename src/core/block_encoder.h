@@ -13,7 +13,11 @@ void ak_encode_block(int32_t dtype, char *block, const float values[ATTNKIT_QUAN
 /* The block's scale d, from its first value of largest magnitude. */
 AK_INLINE float ak_block_scale(int32_t dtype, float largest)
 {
-    return dtype == ATTNKIT_Q8_0 ? __builtin_fabsf(largest) / 127.0F : largest / -8.0F;
+    switch ((ak_block_cache_dtype)dtype) {
+    case AK_Q8_0: return __builtin_fabsf(largest) / 127.0F;
+    case AK_Q4_0: return largest / -8.0F;
+    }
+    __builtin_unreachable();
 }
 
 #endif

@@ -1,7 +1,8 @@
 /* What the library knows of each storage format. A new format is a row here and a decoder.
  *
- * Code that differs by format switches on an enum, without a default, so that -Wswitch lists all
- * that a new one lacks. With a constant dtype, every function here folds to a constant. */
+ * Code that differs by format switches on an enum, without a default, or asserts which formats it
+ * knows, so that the compiler lists all that a new one lacks. With a constant dtype, every function
+ * here folds to a constant. */
 #ifndef AK_CORE_TRAITS_H
 #define AK_CORE_TRAITS_H
 

@@ -81,6 +81,8 @@ AK_INLINE vec vec_block_scale(const char *block) { return vec_set_f16((const uin
 /* The index-th vector of a block's values. They are exact: an f16 times 8 bits fits an f32. */
 AK_INLINE vec vec_dequantise(int32_t dtype, const char *block, int64_t index, vec scale)
 {
+    _Static_assert(AK_CACHE_DTYPES == (AK_FLOATS | 1 << ATTNKIT_Q8_0 | 1 << ATTNKIT_Q4_0),
+                   "decode each cache");
     const char *codes = block + AK_QUANT_SCALE_BYTES;
     return dtype == ATTNKIT_Q8_0 ? vec_decode_q8((const int8_t *)codes, index, scale)
                                  : vec_decode_q4((const uint8_t *)codes, index, scale);

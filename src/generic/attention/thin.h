@@ -170,6 +170,9 @@ AK_INLINE void score_thin_as(int32_t dtype, int64_t width, bool in_order, const 
     EACH_WIDTH(X, F32)                                                                             \
     EACH_WIDTH(X, F16) EACH_WIDTH(X, BF16) EACH_WIDTH(X, Q8_0) EACH_WIDTH(X, Q4_0)
 
+#define DTYPE_BIT(dtype, width) | 1 << ATTNKIT_##dtype
+_Static_assert(AK_CACHE_DTYPES == (0 EACH_DTYPE_AND_WIDTH(DTYPE_BIT)), "list each cache");
+
 #define SPECIALISE(dtype, width)                                                                   \
     static void score_##dtype##_##width(const ak_panel *panel, const ak_score_tile *tile,          \
                                         const ak_kv_operand *keys)                                 \

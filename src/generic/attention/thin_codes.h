@@ -7,6 +7,9 @@
 #include "generic/attention/thin_codes_weights.h"
 #include "generic/attention/totals.h"
 
+_Static_assert(AK_CACHE_DTYPES == (AK_FLOATS | 1 << ATTNKIT_Q8_0 | 1 << ATTNKIT_Q4_0),
+               "these products, and each ISA's spans, take a cache that is not q8_0 for q4_0");
+
 /* Turns a vector for each row into the score tile's order, [key][width]. */
 AK_INLINE void interleave_rows(vec *x, int64_t width)
 {
