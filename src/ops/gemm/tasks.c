@@ -1,24 +1,6 @@
 /* Finding and running the blocks of each task. */
 #include "ops/gemm/block.h"
 
-/* Neighbouring blocks share their columns, so workers meet the same part of `b` in the cache.
- * Where workers keep `a`, they share their rows. */
-void ak_gemm_place_block(ak_gemm_block *block, int64_t index)
-{
-    const ak_gemm_cut *cut = block->cut;
-    const int64_t neighbours = cut->keeps_a ? cut->column_blocks : cut->row_blocks;
-    const int64_t lines = cut->keeps_a ? cut->row_blocks : cut->column_blocks;
-    const int64_t lines_before = neighbours == 1 ? index : ak_quotient(index, neighbours);
-    const int64_t along = index - lines_before * neighbours;
-    block->batch = lines == 1 ? lines_before : ak_quotient(lines_before, lines);
-    const int64_t line = lines_before - block->batch * lines;
-    const int64_t row_block = cut->keeps_a ? line : along;
-    block->first_row = ak_gemm_first_row(cut, row_block);
-    block->rows = ak_gemm_first_row(cut, row_block + 1) - block->first_row;
-    block->first_column = (cut->keeps_a ? along : line) * cut->block_columns;
-    block->columns = ak_min(cut->block_columns, cut->matrix.width - block->first_column);
-}
-
 static _Atomic int64_t *pieces_taken(const ak_gemm_plan *plan, int64_t split)
 {
     return &ak_gemm_notes_of(plan, split)->pieces_taken;
