@@ -116,12 +116,12 @@ static size_t workspace_for(const attnkit_context *context, sizes s)
     return size;
 }
 
-/* Sizes that random calls are too small for: several waves, decks, or the most segments. */
+/* Sizes that random calls are too small for: several lots, decks, or the most segments. */
 KERNEL_TEST(attention, large_schedules)
 {
     const int64_t long_keys = test_is_reduced() ? 5000 : 140000;
     const sizes calls[] = {
-        {300, 2, 1, 1, 5, 4},       /* three waves */
+        {300, 2, 1, 1, 5, 4},       /* three lots */
         {1, 1, 1, 1500, 20, 3},     /* more rows than a deck holds */
         {1, 2, 1, 1, long_keys, 2}, /* segments of more than the least length */
         {2, 12, 1, 8, 600, 3},      /* the most rows that are still cut into segments */

@@ -8,7 +8,7 @@ enum { PARTIALS_BYTES_PER_THREAD = 1 << 20 };
 /* A sequence whose panels do not fit has each group scan the mask for itself. */
 enum { MAX_SHARED_TRIMS = 1024 };
 
-/* Where each part of the call's scratch starts, in bytes. The wave's plans come first. */
+/* Where each part of the call's scratch starts, in bytes. The lot's plans come first. */
 typedef struct {
     int64_t trims, partials, workers, end;
 } call_layout;
@@ -17,7 +17,7 @@ static call_layout layout_call(const ak_call *call, const ak_attention_problem *
                                const ak_worker_layout *worker)
 {
     const int64_t threads = call->executor.threads;
-    const int64_t plans = ak_min(problem->sequences, AK_WAVE_SEQUENCES);
+    const int64_t plans = ak_min(problem->sequences, AK_LOT_SEQUENCES);
     const int64_t trims =
         ak_min(ak_size_mul(plans * problem->heads, problem->args.q.shape[2]), MAX_SHARED_TRIMS);
     call_layout at;
@@ -28,14 +28,14 @@ static call_layout layout_call(const ak_call *call, const ak_attention_problem *
     return at;
 }
 
-static void run_wave(const ak_call *call, ak_attention_job *j)
+static void run_lot(const ak_call *call, ak_attention_job *j)
 {
-    for (ak_wave *wave = &j->wave;; ak_schedule_next_round(wave)) {
-        ak_parallel_for(call, wave->workers, ak_attention_task, j, wave->task_count[AK_ATTEND]);
-        if (wave->task_count[AK_MERGE] > 0)
-            ak_parallel_for(call, wave->workers, ak_attention_merge_task, j,
-                            wave->task_count[AK_MERGE]);
-        if (!wave->has_more_rounds)
+    for (ak_lot *lot = &j->lot;; ak_schedule_next_round(lot)) {
+        ak_parallel_for(call, lot->workers, ak_attention_task, j, lot->task_count[AK_ATTEND]);
+        if (lot->task_count[AK_MERGE] > 0)
+            ak_parallel_for(call, lot->workers, ak_attention_merge_task, j,
+                            lot->task_count[AK_MERGE]);
+        if (!lot->has_more_rounds)
             return;
     }
 }
@@ -56,24 +56,24 @@ static attnkit_status drive(const ak_call *call, const void *args)
     char *scratch;
     AK_TRY(ak_call_scratch(call, at.end, &scratch));
     ak_attention_job j = {
-        .wave = {.problem = &problem,
-                 .kernels = call->kernels,
-                 .plans = (ak_sequence_plan *)scratch,
-                 .large_work =
-                     (double)(call->executor.large_work_per_lane * call->kernels->attention->lanes),
-                 .least_shared_work = call->executor.min_work_per_thread,
-                 .most_rows = layout.most_rows,
-                 .partials = scratch + at.partials,
-                 .partials_bytes = at.workers - at.partials,
-                 .trims = (ak_shared_trim *)(scratch + at.trims),
-                 .trim_count = (at.partials - at.trims) / (int64_t)sizeof(ak_shared_trim)},
+        .lot = {.problem = &problem,
+                .kernels = call->kernels,
+                .plans = (ak_sequence_plan *)scratch,
+                .large_work =
+                    (double)(call->executor.large_work_per_lane * call->kernels->attention->lanes),
+                .least_shared_work = call->executor.min_work_per_thread,
+                .most_rows = layout.most_rows,
+                .partials = scratch + at.partials,
+                .partials_bytes = at.workers - at.partials,
+                .trims = (ak_shared_trim *)(scratch + at.trims),
+                .trim_count = (at.partials - at.trims) / (int64_t)sizeof(ak_shared_trim)},
         .layout = layout,
         .workers = scratch + at.workers};
     for (int64_t next = 0; next < problem.sequences;) {
-        next = ak_plan_wave(call, &j.wave, next);
-        run_wave(call, &j);
+        next = ak_plan_lot(call, &j.lot, next);
+        run_lot(call, &j);
     }
-    ak_note_kernel(j.wave.main_kernel);
+    ak_note_kernel(j.lot.main_kernel);
     return ATTNKIT_OK;
 }
 

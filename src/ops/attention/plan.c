@@ -21,9 +21,9 @@ static const ak_attention_products *pick_products(const ak_kernels *kernels, ak_
             return *each;
 }
 
-static void estimate_work(const ak_wave *wave, ak_sequence_plan *plan)
+static void estimate_work(const ak_lot *lot, ak_sequence_plan *plan)
 {
-    const attnkit_attention_args *args = &wave->problem->args;
+    const attnkit_attention_args *args = &lot->problem->args;
     const ak_sequence *s = &plan->sequence;
     int64_t sampled = 0;
     plan->most_keys = 0;
@@ -41,45 +41,45 @@ static void estimate_work(const ak_wave *wave, ak_sequence_plan *plan)
         (double)((s->keys.end - s->keys.begin) * (ak_row_bytes(&args->k) + ak_row_bytes(&args->v)));
     plan->group_work = arithmetic + bytes * AK_WORK_PER_BYTE;
     plan->is_large =
-        (double)wave->problem->groups * (arithmetic + bytes * LONE_BYTE_WORK) >= wave->large_work;
+        (double)lot->problem->groups * (arithmetic + bytes * LONE_BYTE_WORK) >= lot->large_work;
 }
 
-static void plan_arithmetic(const ak_wave *wave, ak_sequence_plan *plan, int64_t n)
+static void plan_arithmetic(const ak_lot *lot, ak_sequence_plan *plan, int64_t n)
 {
-    const attnkit_attention_args *args = &wave->problem->args;
+    const attnkit_attention_args *args = &lot->problem->args;
     const bool masked = ak_present(&args->mask);
-    plan->sequence = ak_sequence_at(wave->problem, n);
-    plan->rows = plan->sequence.q_len * wave->problem->group_size;
+    plan->sequence = ak_sequence_at(lot->problem, n);
+    plan->rows = plan->sequence.q_len * lot->problem->group_size;
     const ak_attention_shape shape = {plan->rows,    args->k.shape[3], args->v.shape[3],
-                                      args->k.dtype, args->v.dtype,    wave->kernels->cpu};
-    plan->products = pick_products(wave->kernels, wave->problem->precision, &shape);
+                                      args->k.dtype, args->v.dtype,    lot->kernels->cpu};
+    plan->products = pick_products(lot->kernels, lot->problem->precision, &shape);
     plan->panels = ak_parts_of(plan->rows, plan->products->width);
     plan->panels += ak_panel_start(plan, plan->panels) < plan->rows;
     /* Short blocks let a mask hide more of them whole. */
     plan->block_keys = masked ? AK_KEY_BLOCK : plan->products->block_keys;
-    estimate_work(wave, plan);
-    ak_cut_into_segments(plan, wave->problem->groups);
+    estimate_work(lot, plan);
+    ak_cut_into_segments(plan, lot->problem->groups);
 }
 
-int64_t ak_plan_wave(const ak_call *call, ak_wave *wave, int64_t first)
+int64_t ak_plan_lot(const ak_call *call, ak_lot *lot, int64_t first)
 {
-    const int64_t groups = wave->problem->groups;
+    const int64_t groups = lot->problem->groups;
     double work = 0;
     int64_t next = first;
-    wave->plan_count = 0;
-    while (next < wave->problem->sequences && wave->plan_count < AK_WAVE_SEQUENCES) {
-        ak_sequence_plan *plan = &wave->plans[wave->plan_count];
-        plan_arithmetic(wave, plan, next++);
+    lot->plan_count = 0;
+    while (next < lot->problem->sequences && lot->plan_count < AK_LOT_SEQUENCES) {
+        ak_sequence_plan *plan = &lot->plans[lot->plan_count];
+        plan_arithmetic(lot, plan, next++);
         if (plan->rows == 0)
             continue;
-        wave->plan_count++;
+        lot->plan_count++;
         work += (double)groups * plan->group_work;
-        if (plan->group_work > wave->main_work) {
-            wave->main_kernel = plan->products->head.name;
-            wave->main_work = plan->group_work;
+        if (plan->group_work > lot->main_work) {
+            lot->main_kernel = plan->products->head.name;
+            lot->main_work = plan->group_work;
         }
     }
-    wave->workers = ak_workers_for(call, ak_whole_work(work));
-    ak_schedule_wave(wave, work);
+    lot->workers = ak_workers_for(call, ak_whole_work(work));
+    ak_schedule_lot(lot, work);
     return next;
 }

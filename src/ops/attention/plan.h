@@ -75,8 +75,8 @@ typedef struct {
     int64_t settled; /* with several that settle */
 } ak_deck_limits;
 
-/* Sequences are planned and run in waves, so that scratch does not grow with the batch. */
-enum { AK_WAVE_SEQUENCES = 128 };
+/* Sequences are planned and run in lots, so that scratch does not grow with the batch. */
+enum { AK_LOT_SEQUENCES = 128 };
 
 typedef struct {
     const ak_attention_problem *problem;
@@ -85,7 +85,7 @@ typedef struct {
     int64_t plan_count, task_count[AK_PHASES];
     bool has_more_rounds;
     int32_t workers;
-    /* The name of the costliest sequence's products, in any wave so far, and its work. */
+    /* The name of the costliest sequence's products, in any lot so far, and its work. */
     const char *main_kernel;
     double main_work;
     double large_work; /* see ak_executor */
@@ -96,10 +96,10 @@ typedef struct {
     int64_t partials_bytes;
     ak_shared_trim *trims;
     int64_t trim_count;
-} ak_wave;
+} ak_lot;
 
-/* Plans the sequences from `first` on, as many as fit a wave, and returns the next. */
-int64_t ak_plan_wave(const ak_call *call, ak_wave *wave, int64_t first);
+/* Plans the sequences from `first` on, as many as fit a lot, and returns the next. */
+int64_t ak_plan_lot(const ak_call *call, ak_lot *lot, int64_t first);
 
 /* The first row of panel `index`, or for index == plan->panels the end of the last one's width. */
 static inline int64_t ak_panel_start(const ak_sequence_plan *plan, int64_t index)

@@ -4,10 +4,10 @@
 
 #include "ops/attention/plan.h"
 
-/* Schedules the first round of a wave whose arithmetic and workers are set. `work` is all of it. */
-void ak_schedule_wave(ak_wave *wave, double work);
+/* Schedules the first round of a lot whose arithmetic and workers are set. `work` is all of it. */
+void ak_schedule_lot(ak_lot *lot, double work);
 
-/* For a wave that `has_more_rounds`, once this one's tasks are done. */
-void ak_schedule_next_round(ak_wave *wave);
+/* For a lot that `has_more_rounds`, once this one's tasks are done. */
+void ak_schedule_next_round(ak_lot *lot);
 
 #endif

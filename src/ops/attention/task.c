@@ -5,14 +5,14 @@
 #include "ops/attention/partials.h"
 #include "ops/attention/state.h"
 
-static const ak_sequence_plan *plan_of_task(const ak_wave *wave, ak_phase phase, int64_t task)
+static const ak_sequence_plan *plan_of_task(const ak_lot *lot, ak_phase phase, int64_t task)
 {
     int64_t low = 0;
-    for (int64_t high = wave->plan_count; high - low > 1;) {
+    for (int64_t high = lot->plan_count; high - low > 1;) {
         const int64_t middle = (low + high) / 2;
-        *(wave->plans[middle].first_task[phase] <= task ? &low : &high) = middle;
+        *(lot->plans[middle].first_task[phase] <= task ? &low : &high) = middle;
     }
-    return &wave->plans[low];
+    return &lot->plans[low];
 }
 
 static float *state_of(const ak_deck *deck, int64_t segment)
@@ -92,8 +92,8 @@ static void open_band(ak_band *band, const ak_attention_job *j, const ak_sequenc
     band->count = 0;
     do {
         ak_deck *deck = &band->decks[band->count];
-        deck->problem = j->wave.problem;
-        deck->kernels = j->wave.kernels;
+        deck->problem = j->lot.problem;
+        deck->kernels = j->lot.kernels;
         deck->plan = plan;
         deck->group = groups.begin + band->count;
         deck_bytes = ak_deck_open(deck, &j->layout, scratch, offset, panels) - offset;
@@ -115,7 +115,7 @@ static int64_t take_digit(int64_t *number, int64_t count)
 void ak_attention_task(void *opaque, int64_t task, int32_t worker)
 {
     const ak_attention_job *j = opaque;
-    const ak_sequence_plan *plan = plan_of_task(&j->wave, AK_ATTEND, task);
+    const ak_sequence_plan *plan = plan_of_task(&j->lot, AK_ATTEND, task);
     task -= plan->first_task[AK_ATTEND];
     const int64_t segment =
         plan->round.begin +
@@ -128,7 +128,7 @@ void ak_attention_task(void *opaque, int64_t task, int32_t worker)
     const ak_range panels = {first, ak_min(first + plan->panels_per_deck, plan->panels)};
 
     ak_band band;
-    for (ak_range groups = {group, ak_min(group + plan->groups_per_task, j->wave.problem->groups)};
+    for (ak_range groups = {group, ak_min(group + plan->groups_per_task, j->lot.problem->groups)};
          groups.begin < groups.end; groups.begin += band.count) {
         open_band(&band, j, plan, j->workers + worker * j->layout.end, groups, panels);
         if (plan->partials)
@@ -141,7 +141,7 @@ void ak_attention_task(void *opaque, int64_t task, int32_t worker)
 void ak_attention_merge_task(void *opaque, int64_t task, int32_t worker)
 {
     const ak_attention_job *j = opaque;
-    const ak_sequence_plan *plan = plan_of_task(&j->wave, AK_MERGE, task);
+    const ak_sequence_plan *plan = plan_of_task(&j->lot, AK_MERGE, task);
     task -= plan->first_task[AK_MERGE];
     const int64_t part = take_digit(&task, plan->merge_parts);
     const int64_t panel = take_digit(&task, plan->panels);

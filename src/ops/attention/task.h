@@ -1,11 +1,11 @@
-/* One task of a wave: some panels of some groups, through all of their segments or one. */
+/* One task of a lot: some panels of some groups, through all of their segments or one. */
 #ifndef AK_OPS_ATTENTION_TASK_H
 #define AK_OPS_ATTENTION_TASK_H
 
 #include "ops/attention/deck.h"
 
 typedef struct {
-    ak_wave wave;
+    ak_lot lot;
     ak_worker_layout layout;
     char *workers; /* layout.end bytes for each */
 } ak_attention_job;

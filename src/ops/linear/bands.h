@@ -7,7 +7,7 @@
 /* Units of the same length, whose states come from the same view and go to the same view. */
 typedef struct {
     int64_t count;
-    ak_linear_unit units[AK_MAX_BAND];
+    ak_linear_unit units[AK_MAX_LINEAR_BAND];
 
     /* Under save_slots: the leg's place in its sequence, and the state that the task's next unit
      * starts from, if there is one. */

@@ -28,7 +28,7 @@ static void add_range(ak_range_list *list, const char *first, int64_t bytes, int
 /* One view's rows for a band. */
 typedef struct {
     const attnkit_tensor *view;
-    const char *origins[AK_MAX_BAND];
+    const char *origins[AK_MAX_LINEAR_BAND];
     int64_t width, queries;
 } band_rows;
 

@@ -61,7 +61,7 @@ AK_INLINE int64_t lay_out_scratch(ak_linear_worker *w, void *base, int64_t key_d
     w->debt_floats = keys;
     w->state_floats = keys + key_dim * values;
     w->states = take_floats(&layout, ak_clamp(BAND_BYTES / (int64_t)sizeof(float), w->state_floats,
-                                              AK_MAX_BAND * w->state_floats));
+                                              AK_MAX_LINEAR_BAND * w->state_floats));
     int64_t bytes = layout.used * (int64_t)sizeof(float);
     w->ranges = ak_take_scratch(base, &bytes, sizeof *w->ranges);
     return bytes;
@@ -156,7 +156,7 @@ void ak_linear_run_task(void *opaque, int64_t task, int32_t slot)
         ak_quotient(BAND_BYTES / (int64_t)sizeof(float), ak_max(w.state_floats, 1));
     ak_band_walk walk;
     ak_start_bands(&walk, job, first_unit(job, task), first_unit(job, task + 1),
-                   ak_clamp(fitting, 1, AK_MAX_BAND));
+                   ak_clamp(fitting, 1, AK_MAX_LINEAR_BAND));
     ak_linear_band bands[2];
     ak_linear_band *b = &bands[0];
     ak_linear_band *next = &bands[1];

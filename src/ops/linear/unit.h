@@ -7,7 +7,7 @@
 #include "core/linear_kernels.h"
 #include "ops/linear/job.h"
 
-#define AK_MAX_BAND INT64_C(8) /* units that advance together */
+#define AK_MAX_LINEAR_BAND INT64_C(8) /* units that advance together */
 
 typedef struct {
     const ak_kernels *kernels;
