@@ -59,6 +59,29 @@ AK_INLINE void exponentiate(float *first, const float *end)
         vec_store(first, vec_exp2(vec_load(first)));
 }
 
+/* Raises the running maximum of the rows at `offset` to that of their scores from `first` up to
+ * `end`. Gives `rescale` the log2 of their factor, and returns their new origin. */
+AK_INLINE vec raise_largest(const ak_panel *panel, const float *first, const float *end,
+                            int64_t width, int64_t offset, float *rescale)
+{
+    const vec before = vec_load(panel->largest + offset);
+    const vec largest = vec_max(
+        fold_rows(reduce_keys(first, end, lane_period(width), false), width, false), before);
+    const vec origin = origin_for(largest);
+    vec_store(panel->largest + offset, largest);
+    vec_store(rescale + offset, log_weight_of(before, origin));
+    return origin;
+}
+
+/* Rescales the running sum of the rows at `offset`, and adds the tile's weights, summed by lane. */
+AK_INLINE void add_to_sum(const ak_panel *panel, vec weights, int64_t width, int64_t offset,
+                          const float *rescale)
+{
+    const vec added = fold_rows(weights, width, true);
+    vec_store(panel->sum + offset,
+              vec_fma(vec_load(panel->sum + offset), vec_load(rescale + offset), added));
+}
+
 static void weigh(const ak_panel *panel, const ak_score_tile *tile, float *rescale)
 {
     const int64_t width = tile->width;
@@ -68,22 +91,13 @@ static void weigh(const ak_panel *panel, const ak_score_tile *tile, float *resca
 
     for (int64_t offset = 0; offset < period; offset += VEC_LANES) {
         float *first = tile->scores + offset;
-        const vec before = vec_load(panel->largest + offset);
-        const vec largest =
-            vec_max(fold_rows(reduce_keys(first, end, period, false), width, false), before);
-        const vec origin = origin_for(largest);
-        vec_store(panel->largest + offset, largest);
-        vec_store(rescale + offset, log_weight_of(before, origin));
-        measure_from(origin, first, end, period);
+        measure_from(raise_largest(panel, first, end, width, offset, rescale), first, end, period);
     }
     exponentiate(rescale, rescale + period);
     exponentiate(tile->scores, end);
-    for (int64_t offset = 0; offset < period; offset += VEC_LANES) {
-        const vec added =
-            fold_rows(reduce_keys(tile->scores + offset, end, period, true), width, true);
-        vec_store(panel->sum + offset,
-                  vec_fma(vec_load(panel->sum + offset), vec_load(rescale + offset), added));
-    }
+    for (int64_t offset = 0; offset < period; offset += VEC_LANES)
+        add_to_sum(panel, reduce_keys(tile->scores + offset, end, period, true), width, offset,
+                   rescale);
 }
 
 AK_INLINE vec weigh_in_place(float *score, vec origin)
@@ -114,21 +128,13 @@ static void weigh_roughly(const ak_panel *panel, const ak_score_tile *tile, floa
     float *end = tile->scores + tile->keys * width;
     vec_store(end, vec_set(-INFINITY));
 
-    for (int64_t offset = 0; offset < period; offset += VEC_LANES) {
-        const vec before = vec_load(panel->largest + offset);
-        const vec largest =
-            vec_max(fold_rows(reduce_keys(tile->scores + offset, end, period, false), width, false),
-                    before);
-        vec_store(panel->largest + offset, largest);
-        vec_store(rescale + offset, log_weight_of(before, origin_for(largest)));
-    }
+    for (int64_t offset = 0; offset < period; offset += VEC_LANES)
+        raise_largest(panel, tile->scores + offset, end, width, offset, rescale);
     exponentiate(rescale, rescale + period);
     for (int64_t offset = 0; offset < period; offset += VEC_LANES) {
         const vec origin = origin_for(vec_load(panel->largest + offset));
-        const vec added =
-            fold_rows(weigh_keys(tile->scores + offset, end, period, origin), width, true);
-        vec_store(panel->sum + offset,
-                  vec_fma(vec_load(panel->sum + offset), vec_load(rescale + offset), added));
+        add_to_sum(panel, weigh_keys(tile->scores + offset, end, period, origin), width, offset,
+                   rescale);
     }
 }
 
