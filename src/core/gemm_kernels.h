@@ -27,6 +27,11 @@ _Static_assert(AK_GEMM_SLICE % AK_MAX_BLOCK_VALUES == 0, "a slice must be whole 
  * a slab as f32, beside its stored form. */
 #define AK_GEMM_SCRATCH_PER_K (AK_GEMM_SLAB * 11 / 2)
 
+/* Dot products beat panels for up to this many rows, if each row has this much of K to repay its
+ * sums across the lanes. The driver transposes a tall product to suit. */
+#define AK_GEMM_MOST_DOT_ROWS INT64_C(16)
+#define AK_GEMM_DEPTH_PER_DOT_ROW INT64_C(16)
+
 /* A matrix of `b`, or a part of one that starts at a panel. */
 typedef struct {
     char *data; /* written by `unpack` alone */

@@ -12,9 +12,6 @@ enum { DOT_COLUMNS = 4 };
 /* Values of K that are summed in registers. That much of four columns stays in L1 for all rows. */
 #define DOT_SPAN ((VEC_LANES < 4 ? 1 : 4) * AK_GEMM_SLICE)
 
-/* The most rows of `a`, or columns of packed weights, for which this beats the panels. */
-#define DOT_MOST_ROWS INT64_C(16)
-
 typedef struct {
     const float *a;
     int64_t slice_step; /* floats from one slice of `a` to the next */
@@ -126,10 +123,11 @@ static void multiply_dots(const ak_gemm_product *p)
     }
 }
 
-/* A dot product ends in a sum across lanes, which only a long K repays. */
+/* The columns of packed weights play the part of rows. */
 static bool dots_suit(const ak_gemm_source *b, int64_t rows)
 {
-    const int64_t most = ak_min(DOT_MOST_ROWS, ak_max(b->depth / 16, 2));
+    const int64_t most =
+        ak_min(AK_GEMM_MOST_DOT_ROWS, ak_max(b->depth / AK_GEMM_DEPTH_PER_DOT_ROW, 2));
     return b->is_packed ? b->width <= most
                         : rows <= most && b->k_stride == ak_element_bytes(b->dtype);
 }
@@ -138,7 +136,7 @@ static ak_gemm_route route_dots(const ak_gemm_source *b, int64_t rows)
 {
     (void)b;
     return (ak_gemm_route){multiply_dots,
-                           rows <= DOT_MOST_ROWS ? AK_READ_STREAMED : AK_READ_IN_PLACE,
+                           rows <= AK_GEMM_MOST_DOT_ROWS ? AK_READ_STREAMED : AK_READ_IN_PLACE,
                            AK_GEMM_SLAB, INT64_C(1) << 20};
 }
 

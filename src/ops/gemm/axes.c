@@ -7,7 +7,10 @@ enum { ROW_AXIS = ATTNKIT_MAX_RANK - 2 };
 /* Up to this many columns, a tall product runs as its transpose, which is a thin one. */
 enum { FEW_COLUMNS = 12 };
 /* The same, where the transpose runs as long dot products. */
-enum { FEW_DOT_COLUMNS = 16, LONG_DOT = 256 };
+enum {
+    FEW_DOT_COLUMNS = AK_GEMM_MOST_DOT_ROWS,
+    LONG_DOT = FEW_DOT_COLUMNS * AK_GEMM_DEPTH_PER_DOT_ROW
+};
 
 typedef struct {
     int32_t count;
