@@ -185,14 +185,6 @@ static void decay_past_the_subnormals(attnkit_context *context)
     CHECK_WITHIN(&args.state_out, ((const double[]){0}), 0);
 }
 
-KERNEL_TEST(linear, subnormal_scale_is_not_the_default)
-{
-    attnkit_linear_attention_args args = ones(1, 1, 1);
-    args.scale = 1e-40F;
-    CHECK_OK(attnkit_linear_attention(test_context(isa, 1), &args));
-    check_output(&args, 0, 0);
-}
-
 KERNEL_TEST(linear, pitfalls)
 {
     static const int64_t dims[] = {1, 17, 64};

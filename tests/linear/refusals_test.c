@@ -54,6 +54,8 @@ static void bad_linear_tensors(void)
     LINEAR_REFUSES(ARGUMENT, "head_mapping", a.head_mapping = 2);
     LINEAR_REFUSES(ARGUMENT, "scale: is nan", a.scale = NAN);
     LINEAR_REFUSES(ARGUMENT, "scale: is inf", a.scale = INFINITY);
+    LINEAR_REFUSES(ARGUMENT, "scale: is subnormal", a.scale = 1e-40F);
+    LINEAR_REFUSES(ARGUMENT, "scale: is subnormal", a.scale = -1e-40F, a.has_scale = true);
     LINEAR_REFUSES(UNSUPPORTED, "reserved", a.reserved[5] = 1);
     LINEAR_REFUSES(DTYPE, "q: dtype is i32", a.q.dtype = ATTNKIT_I32);
     LINEAR_REFUSES(SHAPE, "k: 3 heads do not divide v's 4", a.k = FLOATS(1, 3, 5, 2));

@@ -1,6 +1,4 @@
 /* Checking the arguments of linear attention. */
-#include <math.h>
-
 #include "core/args.h"
 #include "core/error.h"
 #include "core/operands.h"
@@ -79,8 +77,7 @@ attnkit_status ak_linear_check_shapes(ak_linear_job *job, const attnkit_linear_a
     AK_TRY(ak_read_args("args", &job->args, sizeof job->args, args));
     AK_TRY(ak_check_reserved(a->reserved, sizeof a->reserved));
     AK_TRY(ak_check_head_mapping(a->head_mapping));
-    if (!isfinite(a->scale))
-        return AK_FAIL(ATTNKIT_ERROR_ARGUMENT, "scale: is %g; it must be finite", a->scale);
+    AK_TRY(ak_check_float("scale", a->scale));
     AK_TRY(check_inputs(a));
     AK_TRY(check_gates(a));
 
