@@ -7,6 +7,7 @@
 
 #include "core/divide.h"
 #include "core/layout_kernels.h"
+#include "ops/linear/state.h"
 #include "ops/linear/worker.h"
 
 #define BAND_BYTES (INT64_C(320) << 10) /* of states, which should stay in L2 */

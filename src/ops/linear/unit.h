@@ -1,6 +1,4 @@
-/* A unit of linear attention: a range of columns of one head of one sequence. unit.c finds its
- * tokens for the kernels, and moves its state between the caller's memory and a worker's scratch.
- */
+/* A unit of linear attention: a range of columns of one head of one sequence. */
 #ifndef AK_OPS_LINEAR_UNIT_H
 #define AK_OPS_LINEAR_UNIT_H
 
@@ -28,24 +26,5 @@ static inline int64_t ak_linear_query_stride(const ak_linear_job *job, const att
 {
     return t->strides[1] * (job->args.head_mapping == ATTNKIT_HEADS_TILED ? job->heads : 1);
 }
-
-/* Scratch for the rows of a chunk that kernels cannot use where they lie. */
-typedef struct {
-    ak_token_rows q, k, gates, log_gates, v, out;
-} ak_row_copies;
-
-/* Points `tokens` at `count` tokens from `first` on, at most a chunk. With `may_pad`, a kernel may
- * use the rows of a whole chunk. */
-void ak_linear_load_tokens(const ak_linear_job *job, const ak_linear_unit *unit, int64_t first,
-                           int64_t count, bool may_pad, const ak_row_copies *copies,
-                           ak_linear_tokens *tokens);
-
-/* Writes out those tokens' results, unless the kernel has. */
-void ak_linear_store_outputs(const ak_linear_job *job, const ak_linear_unit *unit, int64_t first,
-                             const ak_row_copies *copies, const ak_linear_tokens *tokens);
-
-/* An absent state loads as zeros, and is not stored. */
-void ak_linear_load_state(const ak_linear_job *job, const ak_linear_unit *unit, float *strips);
-void ak_linear_store_state(const ak_linear_job *job, const ak_linear_unit *unit, float *strips);
 
 #endif

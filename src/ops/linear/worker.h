@@ -4,6 +4,7 @@
 
 #include "ops/linear/bands.h"
 #include "ops/linear/ranges.h"
+#include "ops/linear/tokens.h"
 
 typedef struct {
     const ak_linear_job *job;
