@@ -1,15 +1,9 @@
 /* The causal convolution. A task takes a range of channels through a run of sequences. */
-#include "attnkit/linear_attention.h"
-#include "core/args.h"
 #include "core/error.h"
 #include "core/linear_kernels.h"
-#include "core/operands.h"
 #include "core/row_kernels.h"
 #include "dispatch/call.h"
-#include "ops/linear/sequences.h"
-
-_Static_assert(sizeof(attnkit_causal_conv_args) == 8 + 9 * sizeof(attnkit_tensor) + 8,
-               "the arguments have no implicit padding");
+#include "ops/linear/conv_check.h"
 
 #define MAX_CHANNELS INT64_C(512) /* four taps and their inputs fill most of L1 */
 #define MIN_CHANNELS INT64_C(32)
@@ -36,56 +30,12 @@ typedef struct {
     char **addresses;     /* [width + CONV_BLOCK_TOKENS] */
 } conv_task;
 
-static attnkit_status check_shapes(conv_job *job, const attnkit_causal_conv_args *args)
+static attnkit_status start_job(conv_job *job, const attnkit_causal_conv_args *args)
 {
-    const attnkit_causal_conv_args *a = &job->args;
-    AK_TRY(ak_read_args("args", &job->args, sizeof job->args, args));
-    AK_TRY(ak_check_reserved(a->reserved, sizeof a->reserved));
-    if (a->activation != ATTNKIT_CONV_IDENTITY && a->activation != ATTNKIT_CONV_SILU)
-        return AK_FAIL(ATTNKIT_ERROR_ARGUMENT,
-                       "activation: is %" PRId32 "; expected 0 (identity) or 1 (silu)",
-                       a->activation);
-    AK_TRY(ak_check_form("x", &a->x, AK_FLOATS, 3));
-    AK_TRY(ak_check_leading_axes("x", &a->x, 3));
-    AK_TRY(ak_check_form("weight", &a->weight, AK_FLOATS, 2));
-    AK_TRY(ak_check_leading_axes("weight", &a->weight, 2));
-    job->channels = a->x.shape[2];
-    job->width = a->weight.shape[1];
-    if (job->width == 0)
-        return AK_FAIL(ATTNKIT_ERROR_SHAPE, "weight: has 0 taps; it needs at least 1");
-    AK_TRY(ak_check_shape("weight", &a->weight, 2, (const int64_t[]){job->channels, job->width}));
-    if (ak_present(&a->bias)) {
-        AK_TRY(ak_check_form("bias", &a->bias, AK_FLOATS, 1));
-        AK_TRY(ak_check_shape("bias", &a->bias, 1, &job->channels));
-    }
-    AK_TRY(ak_check_form("out", &a->out, AK_FLOATS, 3));
-    AK_TRY(ak_check_shape("out", &a->out, 3, a->x.shape));
-    job->sequences = (ak_sequences){.input_name = "x",
-                                    .starts = &a->q_starts,
-                                    .slots = &a->state_slots,
-                                    .saves = &a->save_slots,
-                                    .state_in = &a->state_in,
-                                    .state_out = &a->state_out,
-                                    .batch = a->x.shape[0],
-                                    .tokens = a->x.shape[1]};
-    return ak_check_sequence_shapes(&job->sequences, 3,
-                                    (const int64_t[]){0, job->width - 1, job->channels});
-}
-
-static attnkit_status check_memory(attnkit_causal_conv_args *a)
-{
-    const ak_operand operands[] = {
-        {.name = "x", .view = &a->x},
-        {.name = "weight", .view = &a->weight},
-        {.name = "bias", .view = &a->bias},
-        {.name = "q_starts", .view = &a->q_starts},
-        {.name = "state_slots", .view = &a->state_slots},
-        {.name = "save_slots", .view = &a->save_slots},
-        {.name = "state_in", .view = &a->state_in, .in_place_with = &a->state_out},
-        {.name = "out", .view = &a->out, .is_output = true},
-        {.name = "state_out", .view = &a->state_out, .is_output = true},
-    };
-    return ak_check_operands(operands, AK_COUNT_OF(operands));
+    AK_TRY(ak_conv_check_shapes(&job->args, &job->sequences, args));
+    job->channels = job->args.x.shape[2];
+    job->width = job->args.weight.shape[1];
+    return ATTNKIT_OK;
 }
 
 static int64_t lay_out_scratch(conv_task *t, char *base, int64_t channels, int64_t width)
@@ -295,8 +245,8 @@ static void run_tasks(const ak_call *call, conv_job *job)
 static attnkit_status run_causal_conv(const ak_call *call, const void *args)
 {
     conv_job job;
-    AK_TRY(check_shapes(&job, args));
-    AK_TRY(check_memory(&job.args));
+    AK_TRY(start_job(&job, args));
+    AK_TRY(ak_conv_check_memory(&job.args));
     job.kernels = call->kernels;
     AK_TRY(ak_call_scratch(call, size_scratch(call, &job), &job.scratch));
     AK_TRY(ak_check_sequence_indices(&job.sequences, job.scratch));
@@ -325,6 +275,6 @@ attnkit_status attnkit_causal_conv_workspace_size(const attnkit_context *context
     ak_call call;
     conv_job job;
     AK_TRY(ak_call_describe(context, &call));
-    AK_TRY(check_shapes(&job, args));
+    AK_TRY(start_job(&job, args));
     return ak_workspace_size(size_scratch(&call, &job), size);
 }
