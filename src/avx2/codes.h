@@ -22,15 +22,6 @@ AK_INLINE void order_columns(words x[2])
     x[1] = (words)_mm256_permute2x128_si256(first, (__m256i)x[1], 0x31);
 }
 
-AK_INLINE void vec_zip(vec pair[2])
-{
-    words x[2] = {(words)_mm256_unpacklo_ps(pair[0], pair[1]),
-                  (words)_mm256_unpackhi_ps(pair[0], pair[1])};
-    order_columns(x);
-    pair[0] = (vec)x[0];
-    pair[1] = (vec)x[1];
-}
-
 AK_INLINE vec vec_pick(vec x, words lanes) { return _mm256_permutevar8x32_ps(x, (__m256i)lanes); }
 
 #define GATHERED_WORDS INT64_C(4)

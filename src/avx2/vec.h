@@ -219,6 +219,27 @@ AK_INLINE void vec_transpose(vec rows[VEC_LANES])
     }
 }
 
+AK_INLINE void vec_zip(vec pair[2])
+{
+    const vec low = _mm256_unpacklo_ps(pair[0], pair[1]);
+    const vec high = _mm256_unpackhi_ps(pair[0], pair[1]);
+    pair[0] = _mm256_permute2f128_ps(low, high, 0x20);
+    pair[1] = _mm256_permute2f128_ps(low, high, 0x31);
+}
+
+AK_INLINE vec swap_middle_quarters(vec x)
+{
+    return _mm256_castpd_ps(_mm256_permute4x64_pd(_mm256_castps_pd(x), 0xD8));
+}
+
+AK_INLINE void vec_unzip(vec pair[2])
+{
+    const vec even = _mm256_shuffle_ps(pair[0], pair[1], 0x88);
+    const vec odd = _mm256_shuffle_ps(pair[0], pair[1], 0xDD);
+    pair[0] = swap_middle_quarters(even);
+    pair[1] = swap_middle_quarters(odd);
+}
+
 AK_INLINE vec vec_exp2(vec x) { return Sleef_exp2f8_u35avx2(x); }
 AK_INLINE vec vec_tanh(vec x) { return Sleef_tanhf8_u35avx2(x); }
 AK_INLINE vec vec_pow(vec x, vec y) { return Sleef_powf8_u10avx2(x, y); }

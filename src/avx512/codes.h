@@ -25,14 +25,6 @@ AK_INLINE void pick_words(words x[2], words picks, uint32_t step)
     x[1] = (words)_mm512_permutex2var_epi32(first, (__m512i)(picks + step), (__m512i)x[1]);
 }
 
-AK_INLINE void vec_zip(vec pair[2])
-{
-    words x[2] = {(words)pair[0], (words)pair[1]};
-    pick_words(x, (words){0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23}, 8);
-    pair[0] = (vec)x[0];
-    pair[1] = (vec)x[1];
-}
-
 AK_INLINE vec vec_pick(vec x, words lanes) { return _mm512_permutexvar_ps((__m512i)lanes, x); }
 
 /* Transposes each 128-bit quarter of four vectors. */

@@ -1,8 +1,4 @@
-/* The bodies of core/serving_kernels.h.
- *
- * Besides its vec.h and what generic/quantise.h asks for, an ISA defines:
- *   unzip(pair)   turns two vectors a0 b0 a1 b1 ... into the a's and the b's
- *   zip(pair)     the inverse */
+/* The bodies of core/serving_kernels.h. An ISA first defines what generic/quantise.h asks for. */
 #ifndef AK_GENERIC_SERVING_H
 #define AK_GENERIC_SERVING_H
 
@@ -28,13 +24,13 @@ AK_INLINE void rotate_vector(int32_t dtype, bool interleaved, rotated_row row, i
     vec pair[2] = {vec_load_some_as(dtype, row.x, low, low_count),
                    high_count ? vec_load_some_as(dtype, row.x, high, high_count) : vec_zero()};
     if (interleaved)
-        unzip(pair);
+        vec_unzip(pair);
     const vec cosine = vec_load_some_as(ATTNKIT_F32, row.cos, first, count);
     const vec sine = vec_load_some_as(ATTNKIT_F32, row.sin, first, count);
     vec turned[2] = {vec_fnma(pair[1], sine, vec_mul(pair[0], cosine)),
                      vec_fma(pair[0], sine, vec_mul(pair[1], cosine))};
     if (interleaved)
-        zip(turned);
+        vec_zip(turned);
     vec_store_some_as(dtype, row.out, low, turned[0], low_count);
     if (high_count)
         vec_store_some_as(dtype, row.out, high, turned[1], high_count);

@@ -12,13 +12,6 @@ AK_INLINE words words_join_halves(words low, words high)
     return (words)vtrn1q_u16((uint16x8_t)low, (uint16x8_t)high);
 }
 
-AK_INLINE void vec_zip(vec pair[2])
-{
-    const vec first = pair[0];
-    pair[0] = vzip1q_f32(first, pair[1]);
-    pair[1] = vzip2q_f32(first, pair[1]);
-}
-
 AK_INLINE vec vec_pick(vec x, words lanes)
 {
     return (vec)vqtbl1q_u8((uint8x16_t)x, (uint8x16_t)(lanes * 0x04040404 + 0x03020100));

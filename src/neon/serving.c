@@ -21,20 +21,6 @@ AK_INLINE void store_q4_codes(char *codes, const vec x[8])
     vst1q_s8((int8_t *)codes, vsliq_n_s8(pack_sixteen(x), pack_sixteen(x + 4), 4));
 }
 
-AK_INLINE void unzip(vec pair[2])
-{
-    const float32x4x2_t apart = vuzpq_f32(pair[0], pair[1]);
-    pair[0] = apart.val[0];
-    pair[1] = apart.val[1];
-}
-
-AK_INLINE void zip(vec pair[2])
-{
-    const float32x4x2_t together = vzipq_f32(pair[0], pair[1]);
-    pair[0] = together.val[0];
-    pair[1] = together.val[1];
-}
-
 #include "generic/serving.h"
 
 const ak_serving_kernels ak_serving_neon = SERVING_KERNELS;

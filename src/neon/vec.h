@@ -215,4 +215,18 @@ AK_INLINE void vec_transpose(vec rows[VEC_LANES])
     }
 }
 
+AK_INLINE void vec_unzip(vec pair[2])
+{
+    const float32x4x2_t apart = vuzpq_f32(pair[0], pair[1]);
+    pair[0] = apart.val[0];
+    pair[1] = apart.val[1];
+}
+
+AK_INLINE void vec_zip(vec pair[2])
+{
+    const float32x4x2_t together = vzipq_f32(pair[0], pair[1]);
+    pair[0] = together.val[0];
+    pair[1] = together.val[1];
+}
+
 #endif

@@ -12,10 +12,6 @@ AK_INLINE void store_q4_codes(char *codes, const vec x[32])
         codes[i] = (char)((int32_t)x[i] | (int32_t)x[i + 16] << 4);
 }
 
-/* With one lane, a pair is already apart. */
-AK_INLINE void unzip(const vec pair[2]) { (void)pair; }
-AK_INLINE void zip(const vec pair[2]) { (void)pair; }
-
 #include "generic/serving.h"
 
 const ak_serving_kernels ak_serving_scalar = SERVING_KERNELS;

@@ -139,6 +139,10 @@ AK_INLINE void vec_transpose(vec rows[VEC_LANES]) // NOLINT(readability-non-cons
     (void)rows;
 }
 
+/* Turns the a's and the b's into a0 b0 a1 b1 ..., the first half and then the second, and back. */
+AK_INLINE void vec_zip(const vec pair[2]) { (void)pair; }
+AK_INLINE void vec_unzip(const vec pair[2]) { (void)pair; }
+
 /* From SLEEF (libm here), within 3.5 ulp. They are calls, which spill every vector register. */
 
 AK_INLINE vec vec_exp2(vec x) { return exp2f(x); }

@@ -8,7 +8,6 @@
  *
  *   words_max(a, b)                  unsigned
  *   words_join_halves(low, high)     the lower halves of two words as one word
- *   vec_zip(pair)                    a0 b0 a1 b1 ...: the first half, then the second
  *   vec_pick(x, lanes)               lane i becomes lane lanes[i]
  *   words_gather(x, count, rows, offset)   lane j of x[i] becomes word i of rows[j] + offset, for a
  *                                          `count` of 4 or GATHERED_WORDS
