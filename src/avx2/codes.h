@@ -33,12 +33,7 @@ AK_INLINE void words_gather(words *quartet, int64_t count, const char *const *ro
     AK_UNROLLED_FOR (i, 4)
         x[i] = (vec)_mm256_loadu2_m128i((const void *)(rows[i + 4] + offset),
                                         (const void *)(rows[i] + offset));
-    const vec upper[2] = {_mm256_shuffle_ps(x[0], x[1], 0x44), _mm256_shuffle_ps(x[0], x[1], 0xEE)};
-    const vec lower[2] = {_mm256_shuffle_ps(x[2], x[3], 0x44), _mm256_shuffle_ps(x[2], x[3], 0xEE)};
-    AK_UNROLLED_FOR (i, 2) {
-        quartet[2 * i] = (words)_mm256_shuffle_ps(upper[i], lower[i], 0x88);
-        quartet[2 * i + 1] = (words)_mm256_shuffle_ps(upper[i], lower[i], 0xDD);
-    }
+    transpose_halves(quartet, x);
 }
 
 /* The even bytes, or the odd ones. */

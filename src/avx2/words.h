@@ -20,21 +20,24 @@ AK_INLINE void words_store_low_bytes(char *to, const words *x)
                         _mm256_permutevar8x32_epi32(_mm256_packus_epi16(first, second), in_order));
 }
 
+/* Transposes each 128-bit half of four vectors. */
+AK_INLINE void transpose_halves(words to[4], const vec x[4])
+{
+    const vec upper[2] = {_mm256_shuffle_ps(x[0], x[1], 0x44), _mm256_shuffle_ps(x[0], x[1], 0xEE)};
+    const vec lower[2] = {_mm256_shuffle_ps(x[2], x[3], 0x44), _mm256_shuffle_ps(x[2], x[3], 0xEE)};
+    AK_UNROLLED_FOR (i, 2) {
+        to[2 * i] = (words)_mm256_shuffle_ps(upper[i], lower[i], 0x88);
+        to[2 * i + 1] = (words)_mm256_shuffle_ps(upper[i], lower[i], 0xDD);
+    }
+}
+
 AK_INLINE void words_load_quartets(words quartet[4], const char *first, int64_t pitch)
 {
     vec rows[4];
-    vec pairs[4];
     AK_UNROLLED_FOR (i, 4)
         rows[i] = (vec)_mm256_loadu2_m128i((const void *)(first + (i + 4) * pitch),
                                            (const void *)(first + i * pitch));
-    AK_UNROLLED_FOR (i, 2) {
-        pairs[i] = _mm256_shuffle_ps(rows[2 * i], rows[2 * i + 1], 0x44);
-        pairs[i + 2] = _mm256_shuffle_ps(rows[2 * i], rows[2 * i + 1], 0xEE);
-    }
-    AK_UNROLLED_FOR (i, 2) {
-        quartet[2 * i] = (words)_mm256_shuffle_ps(pairs[2 * i], pairs[2 * i + 1], 0x88);
-        quartet[2 * i + 1] = (words)_mm256_shuffle_ps(pairs[2 * i], pairs[2 * i + 1], 0xDD);
-    }
+    transpose_halves(quartet, rows);
 }
 
 #endif

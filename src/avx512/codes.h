@@ -27,17 +27,6 @@ AK_INLINE void pick_words(words x[2], words picks, uint32_t step)
 
 AK_INLINE vec vec_pick(vec x, words lanes) { return _mm512_permutexvar_ps((__m512i)lanes, x); }
 
-/* Transposes each 128-bit quarter of four vectors. */
-AK_INLINE void transpose_quarters(words to[4], const __m512i x[4])
-{
-    const __m512i upper[2] = {_mm512_unpacklo_epi32(x[0], x[1]), _mm512_unpackhi_epi32(x[0], x[1])};
-    const __m512i lower[2] = {_mm512_unpacklo_epi32(x[2], x[3]), _mm512_unpackhi_epi32(x[2], x[3])};
-    AK_UNROLLED_FOR (i, 2) {
-        to[2 * i] = (words)_mm512_unpacklo_epi64(upper[i], lower[i]);
-        to[2 * i + 1] = (words)_mm512_unpackhi_epi64(upper[i], lower[i]);
-    }
-}
-
 /* Loads are what run short, so each takes all of a row's words. */
 #define GATHERED_WORDS INT64_C(8)
 

@@ -17,10 +17,20 @@ AK_INLINE void words_store_low_bytes(char *to, const words *x)
         _mm_storeu_si128((void *)(to + 16 * i), _mm512_cvtepi32_epi8((__m512i)x[i]));
 }
 
+/* Transposes each 128-bit quarter of four vectors. */
+AK_INLINE void transpose_quarters(words to[4], const __m512i x[4])
+{
+    const __m512i upper[2] = {_mm512_unpacklo_epi32(x[0], x[1]), _mm512_unpackhi_epi32(x[0], x[1])};
+    const __m512i lower[2] = {_mm512_unpacklo_epi32(x[2], x[3]), _mm512_unpackhi_epi32(x[2], x[3])};
+    AK_UNROLLED_FOR (i, 2) {
+        to[2 * i] = (words)_mm512_unpacklo_epi64(upper[i], lower[i]);
+        to[2 * i + 1] = (words)_mm512_unpackhi_epi64(upper[i], lower[i]);
+    }
+}
+
 AK_INLINE void words_load_quartets(words quartet[4], const char *first, int64_t pitch)
 {
     __m512i rows[4];
-    __m512i pairs[4];
     AK_UNROLLED_FOR (part, 4) {
         /* GCC would keep all sixteen offsets, on the stack. */
         first = ak_opaque((char *)first + (part ? 4 * pitch : 0));
@@ -30,14 +40,7 @@ AK_INLINE void words_load_quartets(words quartet[4], const char *first, int64_t 
                            : _mm512_broadcast_i32x4(row);
         }
     }
-    AK_UNROLLED_FOR (i, 2) {
-        pairs[i] = _mm512_unpacklo_epi32(rows[2 * i], rows[2 * i + 1]);
-        pairs[i + 2] = _mm512_unpackhi_epi32(rows[2 * i], rows[2 * i + 1]);
-    }
-    AK_UNROLLED_FOR (i, 2) {
-        quartet[2 * i] = (words)_mm512_unpacklo_epi64(pairs[2 * i], pairs[2 * i + 1]);
-        quartet[2 * i + 1] = (words)_mm512_unpackhi_epi64(pairs[2 * i], pairs[2 * i + 1]);
-    }
+    transpose_quarters(quartet, rows);
 }
 
 #endif
