@@ -298,25 +298,20 @@ AK_INLINE void accumulate_as(int64_t vecs, const ak_panel *panel, const ak_score
 
 static void score(const ak_panel *panel, const ak_score_tile *tile, const ak_kv_operand *keys)
 {
-    AK_UNROLLED_FOR (spare, WIDE_VECS)
-        if (panel->width == WIDE_WIDTH - spare * VEC_LANES)
-            score_as(WIDE_VECS - spare, panel, tile, keys);
+    WITH_PANEL_VECS(score_as, panel, tile, keys);
 }
 
 static void accumulate(const ak_panel *panel, const ak_score_tile *tile,
                        const ak_kv_operand *values, const float *rescale)
 {
-    AK_UNROLLED_FOR (spare, WIDE_VECS)
-        if (panel->width == WIDE_WIDTH - spare * VEC_LANES)
-            accumulate_as(WIDE_VECS - spare, panel, tile, values, rescale);
+    WITH_PANEL_VECS(accumulate_as, panel, tile, values, rescale);
 }
 
 /* VDPBF16PS is as fast as VPDPWSSD on AMD, and half as fast on Intel. */
 static bool suits(const ak_attention_shape *shape)
 {
     const bool beats_int16 = shape->cpu.is_amd || !(shape->cpu.features & ATTNKIT_CPU_AVX512_VNNI);
-    return beats_int16 && shape->rows >= MIN_ROUNDING_ROWS && shape->key_size > 16 &&
-           shape->value_size > 16;
+    return beats_int16 && wide_codes_suit(shape);
 }
 
 const ak_attention_products ak_attention_bf16_wide_avx512_bf16 = {

@@ -16,6 +16,21 @@ typedef struct {
     words at[TALLEST_TILE][WIDE_VECS];
 } code_tile;
 
+/* Enough rows must share the rounding of each block. The packed forms of shorter heads would not
+ * fit their room, either. */
+static inline bool wide_codes_suit(const ak_attention_shape *shape)
+{
+    return shape->rows >= MIN_ROUNDING_ROWS && shape->key_size > 16 && shape->value_size > 16;
+}
+
+/* Calls body(vecs, panel, ...) with the panel's width in vectors as a constant. */
+#define WITH_PANEL_VECS(body, panel, ...)                                                          \
+    do {                                                                                           \
+        AK_UNROLLED_FOR (spare, WIDE_VECS)                                                         \
+            if ((panel)->width == WIDE_WIDTH - spare * VEC_LANES)                                  \
+                body(WIDE_VECS - spare, panel, __VA_ARGS__);                                       \
+    } while (0)
+
 #ifndef HAS_CODE_TILE
 /* An ISA with too few registers for all of a tile's vectors of rows defines how many it holds, and
  * a dot_lane that reads the others from memory. */

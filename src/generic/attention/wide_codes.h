@@ -226,24 +226,13 @@ AK_INLINE void accumulate_codes_as(int64_t vecs, const ak_panel *panel, const ak
 static void score_wide_codes(const ak_panel *panel, const ak_score_tile *tile,
                              const ak_kv_operand *keys)
 {
-    AK_UNROLLED_FOR (spare, WIDE_VECS)
-        if (panel->width == WIDE_WIDTH - spare * VEC_LANES)
-            score_codes_as(WIDE_VECS - spare, panel, tile, keys);
+    WITH_PANEL_VECS(score_codes_as, panel, tile, keys);
 }
 
 static void accumulate_wide_codes(const ak_panel *panel, const ak_score_tile *tile,
                                   const ak_kv_operand *values, const float *rescale)
 {
-    AK_UNROLLED_FOR (spare, WIDE_VECS)
-        if (panel->width == WIDE_WIDTH - spare * VEC_LANES)
-            accumulate_codes_as(WIDE_VECS - spare, panel, tile, values, rescale);
-}
-
-/* Enough rows must share the rounding of each block. The packed forms of shorter heads would not
- * fit their room, either. */
-static bool wide_codes_suit(const ak_attention_shape *shape)
-{
-    return shape->rows >= MIN_ROUNDING_ROWS && shape->key_size > 16 && shape->value_size > 16;
+    WITH_PANEL_VECS(accumulate_codes_as, panel, tile, values, rescale);
 }
 
 /* The fields of an ak_attention_products after its head. */
