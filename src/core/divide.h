@@ -20,4 +20,14 @@ static inline int64_t ak_parts_of(int64_t n, int64_t size)
     return ak_quotient(n + size - 1, size);
 }
 
+static inline int64_t ak_gcd(int64_t a, int64_t b)
+{
+    while (b != 0) {
+        const int64_t rest = a - ak_quotient(a, b) * b;
+        a = b;
+        b = rest;
+    }
+    return a;
+}
+
 #endif

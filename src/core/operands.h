@@ -5,8 +5,11 @@
 #include "attnkit/gemm.h"
 #include "core/tensor.h"
 
-/* GEMM has the most: a, b, b_index, out, bias and a tensor for each step. */
-enum { AK_MAX_OPERANDS = 5 + ATTNKIT_MAX_EPILOGUE_STEPS };
+/* GEMM has the most: a, b or packed_b, out, bias and b_index, then a tensor for each step. */
+enum {
+    AK_GEMM_FIXED_OPERANDS = 5,
+    AK_MAX_OPERANDS = AK_GEMM_FIXED_OPERANDS + ATTNKIT_MAX_EPILOGUE_STEPS
+};
 
 typedef struct {
     const char *name;

@@ -45,16 +45,6 @@ static int64_t reach(span s)
     return sum;
 }
 
-static int64_t gcd(int64_t a, int64_t b)
-{
-    while (b != 0) {
-        const int64_t rest = a - ak_quotient(a, b) * b;
-        a = b;
-        b = rest;
-    }
-    return a;
-}
-
 /* The terms before `tail` make only multiples of `unit`. Those from `low` to `high` leave a rest
  * that is within reach of the others. */
 typedef struct {
@@ -76,7 +66,7 @@ static cut best_cut(span s, int64_t target)
     int64_t unit = s.first->stride;
     cut best = cut_at(s, s.first + 1, unit, target);
     for (const term *tail = s.first + 2; tail <= s.end && best.high - best.low >= 2; tail++) {
-        unit = gcd(unit, tail[-1].stride);
+        unit = ak_gcd(unit, tail[-1].stride);
         const cut next = cut_at(s, tail, unit, target);
         /* A cut after the last term splits nothing, but may show that no sum fits. */
         if (next.high - next.low < (tail < s.end ? best.high - best.low : 0))

@@ -39,13 +39,7 @@ static int64_t broadcast(int64_t a, int64_t b, int64_t c)
 
 static int64_t least_common_multiple(int64_t a, int64_t b)
 {
-    int64_t divisor = a;
-    for (int64_t rest = b; rest != 0;) {
-        const int64_t next = divisor % rest;
-        divisor = rest;
-        rest = next;
-    }
-    return a / divisor * b;
+    return ak_quotient(a, ak_gcd(a, b)) * b;
 }
 
 static attnkit_status check_heads(ak_attention_problem *p)

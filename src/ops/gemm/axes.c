@@ -1,4 +1,5 @@
 /* Sorting a GEMM's axes into batch and rows, and finding addresses along them. */
+#include "core/operands.h"
 #include "ops/gemm/matrix.h"
 #include "ops/gemm/problem.h"
 
@@ -14,7 +15,7 @@ enum {
 
 typedef struct {
     int32_t count;
-    attnkit_tensor *views[5 + ATTNKIT_MAX_EPILOGUE_STEPS];
+    attnkit_tensor *views[AK_MAX_OPERANDS];
 } view_list;
 
 /* Swaps the last two axes. */

@@ -9,9 +9,6 @@
 _Static_assert(sizeof(attnkit_gemm_args) == 5 * sizeof(attnkit_tensor) + 48, "implicit padding");
 _Static_assert(sizeof(attnkit_epilogue_step) == sizeof(attnkit_tensor) + 8, "implicit padding");
 
-/* a, b or its packed bytes, out, bias and b_index. */
-enum { FIXED_OPERANDS = 5 };
-
 /* The first release's step ended here, so a smaller size is a mistake. */
 enum { SHORTEST_STEP = offsetof(attnkit_epilogue_step, tensor) + sizeof(attnkit_tensor) };
 
@@ -198,7 +195,7 @@ attnkit_status ak_gemm_check_forms(ak_gemm_problem *p, const attnkit_gemm_args *
 attnkit_status ak_gemm_check_memory(ak_gemm_problem *p)
 {
     attnkit_tensor packed_bytes;
-    ak_operand operands[FIXED_OPERANDS + ATTNKIT_MAX_EPILOGUE_STEPS];
+    ak_operand operands[AK_MAX_OPERANDS];
     operands[0] = (ak_operand){"a", &p->a, false, NULL};
     operands[1] = (ak_operand){"b", &p->b, false, NULL};
     if (p->packed) {
@@ -212,9 +209,9 @@ attnkit_status ak_gemm_check_memory(ak_gemm_problem *p)
     for (int32_t i = 0; i < p->step_count; i++) {
         labels[i] = label_step(i);
         const bool stores = ak_step_kind(p->steps[i].op) == ATTNKIT_STEP_KIND_OUTPUT;
-        operands[FIXED_OPERANDS + i] =
+        operands[AK_GEMM_FIXED_OPERANDS + i] =
             (ak_operand){labels[i].text, &p->steps[i].tensor, stores, stores ? NULL : &p->out};
     }
-    AK_TRY(ak_check_operands(operands, FIXED_OPERANDS + p->step_count));
+    AK_TRY(ak_check_operands(operands, AK_GEMM_FIXED_OPERANDS + p->step_count));
     return ak_present(&p->b_index) ? ak_gemm_check_index_values(p) : ATTNKIT_OK;
 }
