@@ -67,16 +67,16 @@ typedef struct {
     char name[8];
     int16_t values, bytes; /* in an element */
     int16_t alignment;     /* of its address, in bytes */
-    int8_t log2_values, uses;
+    int8_t log2_values;
 } ak_traits;
 
 #define AK_TRAITS_ROW(dtype, name, values, bytes, alignment, uses, unused)                         \
-    [dtype] = {name, values, bytes, alignment, __builtin_ctz(values), uses},
+    [dtype] = {name, values, bytes, alignment, __builtin_ctz(values)},
 
 /* An absent or unknown dtype has sizes of 1, so that they are always safe to divide by. */
 AK_INLINE const ak_traits *ak_traits_of(int32_t dtype)
 {
-    static const ak_traits table[] = {{"none", 1, 1, 1, 0, 0}, AK_DTYPES(AK_TRAITS_ROW, )};
+    static const ak_traits table[] = {{"none", 1, 1, 1, 0}, AK_DTYPES(AK_TRAITS_ROW, )};
     return &table[(uint32_t)dtype < AK_COUNT_OF(table) ? dtype : ATTNKIT_NONE];
 }
 
