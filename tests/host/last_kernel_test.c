@@ -18,3 +18,16 @@ KERNEL_TEST(last_kernel, names_the_isa_after_every_operator)
               "a refused call changed the name");
     }
 }
+
+KERNEL_TEST(last_kernel, names_the_isa_after_an_empty_gemm)
+{
+    const attnkit_gemm_args args = {.struct_size = sizeof args,
+                                    .a = test_tensor(ATTNKIT_F32, SHAPE(0, 2)),
+                                    .b = test_tensor(ATTNKIT_F32, SHAPE(2, 3)),
+                                    .out = test_tensor(ATTNKIT_F32, SHAPE(0, 3))};
+    ak_note_kernel("stale");
+    CHECK_OK(attnkit_gemm(test_context(isa, 1), &args));
+    const char *name = attnkit_last_kernel();
+    CHECK(strncmp(name, "gemm/", 5) == 0 && strcmp(name + 5, attnkit_isa_name(isa)) == 0,
+          "the kernel is \"%s\"", name);
+}

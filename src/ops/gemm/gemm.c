@@ -36,7 +36,7 @@ static attnkit_status run_gemm(const ak_call *call, const void *given)
     AK_TRY(ak_gemm_check_forms(&problem, args, call->kernels));
     AK_TRY(ak_gemm_check_memory(&problem));
     if (ak_is_empty(&problem.out)) {
-        ak_note_kernel("gemm/none");
+        ak_note_kernel(call->kernels->names.gemm);
         return ATTNKIT_OK;
     }
     ak_gemm_arrange(&problem);
