@@ -1,4 +1,5 @@
-/* The steps of GEMM's epilogue. A new one is a row here and a case in generic/gemm/step.h. */
+/* The steps of GEMM's epilogue. A new one is a row here, a new end for AK_STEP_COUNT, and a case
+ * in generic/gemm/step.h. */
 #ifndef AK_CORE_STEPS_H
 #define AK_CORE_STEPS_H
 
