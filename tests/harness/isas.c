@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "dispatch/context.h"
+#include "dispatch/features.h"
 #include "harness/arena.h"
 #include "reference/values.h"
 
@@ -50,6 +51,9 @@ attnkit_context *test_context_without(attnkit_isa isa, int32_t threads, uint32_t
 {
     static attnkit_context *contexts[ATTNKIT_ISA_NEON + 1][MAX_TEST_THREADS + 1][FEATURE_SETS];
     CHECK(threads >= 1 && threads <= MAX_TEST_THREADS, "no context for %d threads", threads);
+    /* Callers pass ~needed, so the bits that the index drops must name no feature. */
+    CHECK(ak_usable_features(isa, ~0U) < FEATURE_SETS, "FEATURE_SETS lacks a feature of %s",
+          attnkit_isa_name(isa));
     attnkit_context **context = &contexts[isa][threads][features % FEATURE_SETS];
     if (!*context) {
         const attnkit_context_options options = {.struct_size = sizeof options,
