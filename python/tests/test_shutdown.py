@@ -4,15 +4,16 @@ import pytest
 
 from test_runtime import run
 
+# The results are kept, since torch itself may abort if a daemon thread frees a tensor at exit.
 LOOP = """
 import threading, attnkit, {library}
 started = threading.Semaphore(0)
 def loop(tokens):
     x = {library}.ones((1, 2, tokens, 16), dtype={library}.float32)
-    attnkit.attention(x, x, x)
+    results = [attnkit.attention(x, x, x)]
     started.release()
     while True:
-        attnkit.attention(x, x, x)
+        results.append(attnkit.attention(x, x, x))
 for tokens in (1, 1, 64, 256):
     threading.Thread(target=loop, args=(tokens,), daemon=True).start()
     started.acquire()
